@@ -12,7 +12,13 @@ from bridge.settings import Table
 Columns = Mapping[str, Any]
 BROADCAST = -1
 # In `deliveries.frames` each frame on the air is one letter, which gives its fate at that receiver.
-FATES = {"+": "delivered", "w": "weak", "c": "collision", "h": "half-duplex", "e": "expired", "o": "off"}
+FATES = {
+    "+": "delivered", "w": "weak", "c": "collision", "h": "half-duplex", "e": "expired", "o": "off", "n": "no-route",
+}  # fmt: skip
+
+
+def outcome_of(letters: np.typing.NDArray[np.str_]) -> np.typing.NDArray[np.str_]:
+    return np.select([letters == letter for letter in FATES], list(FATES.values()), default="")
 
 
 def schema(**types: str) -> pa.Schema:
@@ -34,9 +40,9 @@ SCHEMAS = {
     ),
     "deliveries": schema(
         message="i8", round="i4", sender="i4", receiver="i4", sent_at="f8", arrived_at="f8", frames="str",
-        outcome="str", addressed="bool", heard_at="f8", distance="f8", rx_power="f8",
+        outcome="str", addressed="bool", heard_at="f8", distance="f8", rx_power="f8", hops="i4",
     ),
-    "radios": schema(round="i4", device="i4", tx_time="f8", rx_time="f8", idle_time="f8"),
+    "radios": schema(round="i4", device="i4", tx_time="f8", rx_time="f8", idle_time="f8", routing_bytes="i8"),
     "captures": schema(round="i4", device="i4", pcap="binary"),
 }  # fmt: skip
 

@@ -7,10 +7,12 @@ from bridge.settings import Table
 # Each frame names its message, its place in it and its sender's degree, so that it is of use without the others.
 FRAME_HEADER_BYTES = 12
 MAX_FRAMES = 2**16 - 1
+MTU, UDP_IP_BYTES = 2296, 28
+MAX_ROUTED_BYTES = MTU - UDP_IP_BYTES - FRAME_HEADER_BYTES
 
 
 class Transport(Table):
-    frame_bytes: int = Field(2250, ge=64, le=2296 - FRAME_HEADER_BYTES)
+    frame_bytes: int = Field(2250, ge=64, le=MTU - FRAME_HEADER_BYTES)
     """Bytes of the message in one frame."""
     repeats: int = Field(0, ge=0, le=20)
     """How many more times all frames are sent."""

@@ -88,9 +88,11 @@ def empty_inbox(trial: Trial) -> str | None:
 
 def only_delivered_messages(trial: Trial) -> str | None:
     """Whatever data a device has that nobody hears, the others must end with the same models."""
-    reports, changed = trial.silencing([0]), trial.learner()
-    changed.workload.samples[0] = np.concatenate(changed.workload.samples[1:])
-    if not _same(trial.play(reports)[1:], trial.play(reports, changed)[1:]):
+    changed = trial.learner()
+    quiet = int(changed.server == 0)
+    reports, others = trial.silencing([quiet]), torch.arange(len(trial.models)) != quiet
+    changed.workload.samples[quiet] = np.concatenate(changed.workload.samples)
+    if not _same(trial.play(reports)[others], trial.play(reports, changed)[others]):
         return "a device that nobody heard changed the others' models. Read only the rows in hand, and the inbox."
     return None
 
@@ -100,16 +102,16 @@ def declared_size(trial: Trial) -> str | None:
     learner, widths = trial.learner(), set()
     prepare = learner.algorithm.prepare
 
-    def measured(*arguments: Any) -> Tensor:
-        messages = prepare(*arguments)
-        widths.add(messages.shape[1] - declared(trial.scenario).scalars + len(learner.workload.model.initial_buffers))
+    def measured(state: Any, devices: Tensor, exchange: int, grad: Any) -> Tensor:
+        messages, shapes = prepare(state, devices, exchange, grad), declared(trial.scenario).shapes()
+        widths.add(messages.shape[1] - shapes[exchange % len(shapes)][1] + len(learner.workload.model.initial_buffers))
         return messages
 
     learner.algorithm.prepare = measured  # type: ignore[method-assign, assignment]
     trial.play(trial.reports[:2], learner)
-    told = trial.scenario.changed([("learning.compression", "none")]).plan().exchanges[0].bytes
+    told = {each.bytes for each in trial.scenario.changed([("learning.compression", "none")]).plan().exchanges}
     real = {HEADER_BYTES + 4 * width for width in widths}
-    return None if real == {told} else f"messages have {sorted(real)} bytes, and the network is told of {told}."
+    return None if real == told else f"messages have {sorted(real)} bytes, and the network is told of {sorted(told)}."
 
 
 CHECKS: list[Callable[[Trial], str | None]] = [

@@ -97,6 +97,11 @@ class RunFolder:
                 return number - 1
         return len(lines)
 
+    def has_reached(self, accuracy: float) -> bool:
+        """Whether the last finished round has this accuracy."""
+        lines = self._metric_lines()
+        return bool(lines) and float(lines[-1].split(",")[self._columns.index("accuracy")] or 0) >= accuracy
+
     def _metric_lines(self) -> list[str]:
         file = self.path / "metrics.csv"
         return file.read_text(encoding="utf-8", errors="replace").split("\n")[1:-1] if file.exists() else []

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from bridge.plan import DOWN, UP
 from bridge.report import FATES, Report, schema, table
 from ns3_scenarios.radio.settings import Energy
 
@@ -17,6 +18,7 @@ COLUMNS = [
     "mean_degree", "largest_component", "delivery_ratio", "bytes_sent", "bytes_on_air", "energy", "latency_mean",
     "staleness_mean", "delivered", *LOSSES.values(),
 ]  # fmt: skip
+WITH_SERVER = ["selected", "updates", "routing_bytes"]
 DEVICE_METRICS = schema(
     round="i4", device="i4", accuracy="f8", bytes_sent="i8", bytes_received="i8", bytes_on_air="i8", energy="f8"
 )
@@ -29,6 +31,8 @@ def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:
     messages, deliveries = report["messages"], report["deliveries"]
     arrived = deliveries["outcome"] == "delivered"
     count, simulated = len(present), report.tables["radios"].num_rows > 0
+    exchange = messages["exchange"][np.searchsorted(messages["message"], deliveries["message"])]
+    routing = int(np.nansum(report["radios"]["routing_bytes"]))
     return {
         "round": report.round,
         "time": report.round * period,
@@ -39,11 +43,14 @@ def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:
         "largest_component": _ratio(_largest_component(present, links), count),
         "delivery_ratio": _ratio((arrived & deliveries["addressed"]).sum(), deliveries["addressed"].sum()),
         "bytes_sent": int(messages["bytes"].sum()),
-        "bytes_on_air": int(messages["bytes_on_air"].sum()) if simulated else None,
+        "bytes_on_air": int(messages["bytes_on_air"].sum()) + routing if simulated else None,
         "energy": float(_joules(report, energy).sum()) if simulated else None,
         "latency_mean": _ratio((deliveries["arrived_at"] - deliveries["sent_at"])[arrived].sum(), arrived.sum()),
         "delivered": int(arrived.sum()),
         **{column: int((deliveries["outcome"] == cause).sum()) for cause, column in LOSSES.items()},
+        "selected": int((exchange == DOWN).sum()),
+        "updates": int((arrived & (exchange == UP)).sum()),
+        "routing_bytes": routing if simulated else None,
     }
 
 
@@ -59,7 +66,8 @@ def of_devices(report: Report, devices: int, energy: Energy, accuracy: NDArray[n
         "bytes_received": np.bincount(deliveries["receiver"][arrived], sizes, devices),
     }
     if len(radios["device"]):
-        columns["bytes_on_air"] = np.bincount(messages["sender"], messages["bytes_on_air"], devices)
+        routing = np.bincount(radios["device"], np.nan_to_num(radios["routing_bytes"]), devices)
+        columns["bytes_on_air"] = np.bincount(messages["sender"], messages["bytes_on_air"], devices) + routing
         columns["energy"] = np.bincount(radios["device"], _joules(report, energy), devices)
     seen = [report["positions"]["device"], radios["device"], messages["sender"], deliveries["receiver"][arrived]]
     rows = np.unique(np.concatenate(seen))

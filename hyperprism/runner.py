@@ -70,6 +70,7 @@ class Runner:
         self._started = time.perf_counter()
         self._seconds = {"start_up": 0.0, "radio": 0.0}
         self._training: Training | None = None
+        self._accuracy = 0.0
         self._earlier = read_summary(folder.path) if (folder.path / "scenario.toml").exists() else None
         self._summary: dict[str, Any] = {"algorithm": Path(scenario.learning.algorithm).name if options.learn else None}
         self._done = self._resumable() if self._earlier else 0
@@ -145,7 +146,8 @@ class Runner:
         write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
         folder.recording.begin(used.plan(), roster)
         folder.write_devices(training.describe(roster.devices) if training else roster.devices)
-        folder.keep(self._done, metrics.COLUMNS + (training.columns() if training else []))
+        columns = metrics.COLUMNS + (metrics.WITH_SERVER if used.plan().served else [])
+        folder.keep(self._done, columns + (training.columns() if training else []))
         self._scenario = used
         self._display.stage(f"Resuming after round {self._done}" if self._done else "Waiting for round 1", self._done)
 
@@ -157,26 +159,32 @@ class Runner:
         scenario, training = self._scenario, self._training
         saved = time.perf_counter()
         recorded = recorder.submit(lambda: True)
-        for report in client.reports(scenario.rounds):
+        target = scenario.evaluation.stop_at if training else None
+        last = self._done if target and self._folder.has_reached(target) else scenario.rounds
+        for report in client.reports(last):
             self._seconds["start_up"] = self._seconds["start_up"] or time.perf_counter() - self._started
             self._seconds["radio"] += report.seconds
             trained = training.advance(report) if training else None
             if not recorded.result():
                 break
             recorded = recorder.submit(self._record, report, roster, trained)
-            due = report.round == scenario.rounds or time.perf_counter() - saved >= CHECKPOINT_SECONDS
+            # The next round must not be trained if this one is the last.
+            stop = bool(target and recorded.result() and self._accuracy >= target)
+            due = stop or report.round == last or time.perf_counter() - saved >= CHECKPOINT_SECONDS
             if training and due and recorded.result():
                 self._folder.sync(report.round)
                 training.save_checkpoint(self._folder.path, report.round)
                 saved = time.perf_counter()
+            if stop:
+                break
         if not recorded.result():
             self._summary["diverged_at"] = self._done + 1
             return "diverged"
         if training:
             training.save_models(self._folder.path)
-            if scenario.rounds % scenario.evaluation.every:
+            if self._done % scenario.evaluation.every:
                 # Not in metrics.csv, where it would make this run differ from the start of a longer one.
-                self._summary["final_accuracy"] = training.accuracy(self._folder.recording.report(scenario.rounds))
+                self._summary["final_accuracy"] = training.accuracy(self._folder.recording.report(self._done))
         return "complete"
 
     def _record(self, report: Report, roster: Roster, trained: "Trained | None") -> bool:
@@ -190,7 +198,7 @@ class Runner:
             row, accuracy, tables["merges"] = row | learned.metrics, learned.accuracy, learned.merges
         tables["device_metrics"] = metrics.of_devices(report, scenario.devices, scenario.energy, accuracy)
         self._folder.add_round(report, tables, row)
-        self._done = report.round
+        self._done, self._accuracy = report.round, row.get("accuracy", 0.0)
         self._display.round(row, scenario.rounds)
         return True
 

@@ -14,7 +14,7 @@ import ns3_scenarios
 from bridge.errors import InputError
 from bridge.plan import Plan
 from bridge.settings import nearest
-from bridge.transport import MAX_FRAMES
+from bridge.transport import MAX_FRAMES, MAX_ROUTED_BYTES
 from hyperprism.complaints import explain
 from hyperprism.inputs import Tree, check_files, map_files
 from learner import traffic
@@ -46,6 +46,8 @@ class Scenario(LearnerSettings, NetworkSettings):
         """Every setting, with the defaults that follow from others written out."""
         times = {"max_age": self.schedule.oldest, "lifetime": self.schedule.expiry}
         explicit = {"radio": self.radio.explicit(), "schedule": self.schedule.model_copy(update=times)}
+        delay = {"upload_delay": self.server.longest_delay(self.schedule.period)}
+        explicit["server"] = self.server.model_copy(update=delay)
         return self.model_copy(update=explicit).model_dump(exclude_none=True)
 
     def changed(self, changes: Iterable[tuple[str, Any]]) -> "Scenario":
@@ -108,8 +110,22 @@ def _check_traffic(scenario: Scenario) -> None:
     exchange = scenario.plan().exchanges[0]
     if (frames := len(scenario.transport.frames(exchange.bytes))) > MAX_FRAMES:
         raise InputError(f"transport makes {frames:,} frames of a message, and the limit is {MAX_FRAMES:,}.")
+    if scenario.plan().served:
+        _check_server(scenario)
     if scenario.schedule.policy and exchange.pattern != "broadcast":
         raise InputError(f"schedule.policy takes the place of a broadcast, and {scenario.learning.algorithm} has none.")
+
+
+def _check_server(scenario: Scenario) -> None:
+    """The devices of a trace are counted only once it is read."""
+    counts = [group.count or len(mobility.positions) for _, group, mobility in scenario.members()]
+    if all(counts) and all(mobility.model != "trace" for _, _, mobility in scenario.members()):
+        scenario.server.check(sum(counts))
+    if scenario.network.kind == "ns3" and scenario.transport.frame_bytes > MAX_ROUTED_BYTES:
+        raise InputError(
+            f"transport.frame_bytes is {scenario.transport.frame_bytes}, and with a server the limit is "
+            f"{MAX_ROUTED_BYTES}, which leaves room for the UDP and IP headers."
+        )
 
 
 def locate(name: str, folder: Path) -> Path:

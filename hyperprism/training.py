@@ -17,7 +17,7 @@ from bridge.errors import InputError
 from bridge.files import replacing
 from bridge.report import Report, Roster, table
 from hyperprism import checkpoints
-from hyperprism.metrics import COLUMNS, MERGES
+from hyperprism.metrics import COLUMNS, MERGES, WITH_SERVER
 from hyperprism.scenario import Scenario
 from learner import datasets
 from learner.evaluation import Scores, Snapshot
@@ -82,7 +82,7 @@ class Training:
         with self._blaming():
             names = list(self._learner.algorithm.metrics(self._learner.state))
         for name in names:
-            if name in COLUMNS or not str(name).isidentifier():
+            if name in COLUMNS + WITH_SERVER or not str(name).isidentifier():
                 raise InputError(f"{self._scenario.learning.algorithm}: {name!r} cannot name a column of metrics.csv.")
         return names
 

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from bridge.errors import InputError
 from hyperprism import provenance
-from hyperprism.metrics import COLUMNS
+from hyperprism.metrics import COLUMNS, WITH_SERVER
 from hyperprism.results import TABLES, Run
 from hyperprism.runner import Options, execute
 from hyperprism.scenario import flatten, resolve
@@ -139,7 +139,7 @@ def _in_rows(
     by_round = table == "metrics.csv"
     for index, (row, repeat) in enumerate(zip(rows, repeats, strict=False), 1):
         for column in repeat | row:
-            learned = column in LEARNED or (by_round and column not in COLUMNS)
+            learned = column in LEARNED or (by_round and column not in COLUMNS + WITH_SERVER)
             if detail := _mismatch(column, row, repeat, tolerance if learned else 0.0):
                 where = "" if by_round else f"row {index}, "
                 return Difference(table, index if by_round else number, f"{where}column {detail}")

@@ -37,6 +37,17 @@ class Dataset:
             digest.update(np.ascontiguousarray(values).data)
         return replace(self, checksums={self.title: digest.hexdigest()})
 
+    def normalised(self) -> Self:
+        """By the mean and deviation of the training samples: of each channel for images, or else of each value."""
+        train, test = (images.astype(np.float32) for images in (self.train_images, self.test_images))
+        over = (0, 2, 3) if train.ndim == 4 else (0,)
+        mean = train.mean(over, np.float64, keepdims=True).astype(np.float32)
+        train -= mean
+        deviation = np.sqrt(np.square(train).mean(over, np.float64, keepdims=True)).astype(np.float32)
+        deviation[deviation == 0] = 1
+        train /= deviation
+        return replace(self, train_images=train, test_images=(test - mean) / deviation)
+
     def for_validation(self, share: float) -> Self:
         """This share of the training samples, the same whatever the seed, takes the place of the test set."""
         count = len(self.train_labels)

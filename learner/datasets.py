@@ -1,6 +1,7 @@
 """The built-in data sets: where they come from, and when they may be fetched."""
 
 import contextlib
+import functools
 import hashlib
 import importlib.util
 import io
@@ -31,6 +32,11 @@ MNIST_SHA256 = {
 FILES = {
     "mnist": ("MNIST/raw", list(MNIST_SHA256)),
     "fashion-mnist": ("FashionMNIST/raw", list(MNIST_SHA256)),
+    "emnist-l": (
+        "EMNIST/raw",
+        [f"emnist-letters-{name.replace('t10k', 'test')}" for name in MNIST_SHA256],
+    ),
+    "cifar100": ("cifar-100-python", ["meta", "train", "test"]),
     "cifar10": ("cifar-10-batches-py", ["batches.meta", "test_batch", *(f"data_batch_{n}" for n in range(1, 6))]),
 }
 
@@ -51,7 +57,8 @@ def files(name: str) -> list[Path]:
 
 def load(data: Data) -> tuple[Dataset, list[str]]:
     """The data set, and a warning if it is the fallback."""
-    loaders = {"mnist": mnist, "mnist-5k": mnist_5k, "fashion-mnist": fashion_mnist, "cifar10": cifar10}
+    loaders = {"mnist": mnist, "mnist-5k": mnist_5k, "fashion-mnist": fashion_mnist, "emnist-l": emnist_l}
+    loaders |= {"cifar10": lambda: cifar(10), "cifar100": lambda: cifar(100)}
     try:
         dataset, warnings = loaders[data.dataset]() if data.dataset in loaders else own_data.load(data.dataset), []
     except Unavailable as error:
@@ -59,7 +66,8 @@ def load(data: Data) -> tuple[Dataset, list[str]]:
             raise
         dataset = mnist_5k()
         warnings = [f"{error} This run uses mnist-5k instead, and its accuracy is not that of mnist."]
-    return dataset.for_validation(data.validation) if data.validation else dataset, warnings
+    dataset = dataset.for_validation(data.validation) if data.validation else dataset
+    return dataset.normalised() if data.normalise else dataset, warnings
 
 
 def mnist() -> Dataset:
@@ -103,13 +111,28 @@ def fashion_mnist() -> Dataset:
     return Dataset("fashion-mnist", images[0][:, None], labels[0], images[1][:, None], labels[1], {}).fingerprinted()
 
 
-def cifar10() -> Dataset:
-    """Krizhevsky, Nair and Hinton. torchvision checks each file's checksum before it unpickles it."""
-    from torchvision.datasets import CIFAR10
+def emnist_l() -> Dataset:
+    """Cohen, Afshar, Tapson and van Schaik: of EMNIST Letters only A to J, as in FedDyn and FedDC."""
+    from torchvision.datasets import EMNIST
 
-    train, test = _through_torchvision("cifar10", CIFAR10, {data_root() / CIFAR10.filename: CIFAR10.tgz_md5})
+    archives = {data_root() / "EMNIST" / "raw" / EMNIST.url.rpartition("/")[2]: EMNIST.md5}
+    parts = []
+    for part in _through_torchvision("emnist-l", functools.partial(EMNIST, split="letters"), archives):
+        # The files number the letters from 1, and hold each image with rows and columns swapped.
+        labels, images = part.targets.numpy() - 1, part.data.numpy().transpose(0, 2, 1)
+        parts += [np.ascontiguousarray(images[labels < 10, None]), labels[labels < 10]]
+    return Dataset("emnist-l", parts[0], parts[1], parts[2], parts[3], {}).fingerprinted()
+
+
+def cifar(classes: int) -> Dataset:
+    """Krizhevsky, Nair and Hinton. torchvision checks each file's checksum before it unpickles it."""
+    from torchvision.datasets import CIFAR10, CIFAR100
+
+    name, kind = f"cifar{classes}", CIFAR10 if classes == 10 else CIFAR100
+    train, test = _through_torchvision(name, kind, {data_root() / kind.filename: kind.tgz_md5})
     images = [np.ascontiguousarray(part.data.transpose(0, 3, 1, 2)) for part in (train, test)]
-    return Dataset("cifar10", images[0], np.array(train.targets), images[1], np.array(test.targets), {}).fingerprinted()
+    labels = [np.array(part.targets) for part in (train, test)]
+    return Dataset(name, images[0], labels[0], images[1], labels[1], {}, classes).fingerprinted()
 
 
 def _through_torchvision(name: str, kind: Any, archives: dict[Path, str]) -> list[Any]:

@@ -12,7 +12,7 @@ from learner.loop import Learner
 @dataclass(frozen=True)
 class Scores:
     means: dict[str, float]
-    """Over the devices that are present and have data. What was not measured is left out."""
+    """Over the devices that are present and have data, or of the server's model. What was not measured is left out."""
     accuracy: NDArray[np.float64]
     """For each device, or NaN."""
 
@@ -26,7 +26,8 @@ class Snapshot:
 
     def __init__(self, learner: Learner, present: NDArray[np.int32]) -> None:
         self._workload = learner.workload
-        self._counted = present[learner.workload.has_data[present]]
+        self._served = learner.server is not None
+        self._counted = np.array([learner.server]) if self._served else present[learner.workload.has_data[present]]
         rows = learner.workload.tensor(self._counted).long()
         self._weights = learner.models[rows]
         self._own = {name: values[rows] for name, values in learner.algorithm.metrics(learner.state).items()}
@@ -42,4 +43,5 @@ class Snapshot:
             right, loss = self._workload.score(self._weights)
             accuracy[self._counted] = right
             means |= {"accuracy": float(right.mean()), "accuracy_std": float(right.std()), "loss": float(loss.mean())}
-        return Scores(means, accuracy)
+        spreads = ("consensus_distance", "accuracy_std") if self._served else ()
+        return Scores({name: value for name, value in means.items() if name not in spreads}, accuracy)

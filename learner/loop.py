@@ -9,15 +9,29 @@ import torch
 from torch import Tensor
 
 from bridge.errors import InputError
+from bridge.plan import UP
 from bridge.report import Report
 from bridge.transport import Transport
-from learner import algorithms, traffic
+from learner import algorithms, star, traffic
 from learner.algorithms.base import Inbox
 from learner.compression import Codec
 from learner.mailbox import COLUMNS, Mailbox, Rows, select
 from learner.payloads import Key, Payloads
 from learner.settings import LearnerSettings
 from learner.workload import Workload
+
+
+@dataclasses.dataclass(frozen=True)
+class Kind:
+    """Messages of one shape: `width` values of the vectors, then the scalars."""
+
+    width: int
+    scalars: int
+    codec: Codec
+    payloads: Payloads
+
+    def round_trip(self, messages: Tensor) -> Tensor:
+        return torch.cat([self.codec.round_trip(messages[:, : self.width]), messages[:, self.width :]], dim=1)
 
 
 class Learner:
@@ -34,20 +48,32 @@ class Learner:
         self.models = torch.cat([weights, self._buffers], dim=1)
         """Each device's weights and buffers right after its latest merge."""
         self.algorithm = algorithms.find(self._name)(settings, workload.model.parts())
-        self.state = self.algorithm.init(weights)
-        self._degrees = np.zeros(count, np.int64)
         declared = traffic.declared(settings)
-        self._width, self._scalars = declared.vectors * weights.shape[1], declared.scalars
-        self._codec = Codec(settings.learning, self._width, transport, self._buffers.shape[1])
-        self._mailbox = Mailbox(max_age, settings.learning.partial_merge)
-        self._stores = {name: Payloads() for name in ("payloads", "chosen", "buffers")}
+        self.server = settings.server.device if declared.served else None
+        if declared.served:
+            # The deadline alone decides what is too late.
+            self.algorithm.population, max_age = int(workload.has_data.sum()), 2 * period
+        self.state = self.algorithm.init(weights)
+        self._degrees, self._owed = np.zeros(count, np.int64), np.zeros(count, bool)
+        self._mailbox = Mailbox(max_age, settings.learning.partial_merge, declared.served)
+        self._stores = {name: Payloads() for name in ("payloads", "uploads", "chosen", "buffers")}
+        self._kinds = []
+        for (vectors, scalars), store in zip(declared.shapes(), self._stores.values(), strict=False):
+            width = vectors * weights.shape[1]
+            codec = Codec(settings.learning, width, transport, self._buffers.shape[1])
+            self._kinds.append(Kind(width, scalars, codec, store))
 
     def advance(self, report: Report) -> Rows:
         """Handle a round's events. The result has a row for each message that a merge used."""
         end = report.round * self._period
         events, messages, used = report["events"], report["messages"], self._mailbox.sort(report, end)
+        if self.server is None:
+            events["acknowledged"], sent = _acknowledged(events, messages), _keys(messages)
+        else:
+            used = star.with_own(used, events, self.server)
+            # Nothing outlives its round, whether or not it was sent.
+            events["acknowledged"], sent = star.receipts(events, used, self._owed), _keys(events, "device")
         used |= {"weight": np.zeros(len(used["event"])), "share": np.ones(len(used["event"]))}
-        events["acknowledged"] = _acknowledged(events, messages)
         true_degrees = np.bincount(report["links"]["receiver"], minlength=len(self.models)) if self._oracle else None
         for batch in batches(events, used):
             if events["kind"][batch[0]] == "prepare":
@@ -56,10 +82,10 @@ class Learner:
                 rows = np.flatnonzero(np.isin(used["event"], batch))
                 mail = select(used, rows) | {"place": np.searchsorted(batch, used["event"][rows])}
                 used["weight"][rows], used["share"][rows] = self._merge(select(events, batch), mail, true_degrees)
-        sent, wanted = _keys(messages), set(_keys(self._mailbox.waiting))
+        wanted = set(_keys(self._mailbox.waiting))
         for store in self._stores.values():
             store.tidy(sent, wanted, end, self._mailbox.max_age)
-        return select(used, used["share"] > 0)
+        return select(used, (used["share"] > 0) & (used["message"] != star.OWN))
 
     def save(self) -> dict[str, Any]:
         """All that `restore` needs, as tensors and plain values."""
@@ -68,49 +94,55 @@ class Learner:
             "models": self.models,
             "buffers": self._buffers,
             "degrees": self._degrees.tolist(),
+            "owed": self._owed.tolist(),
             "waiting": {name: values.tolist() for name, values in self._mailbox.waiting.items()},
             "stores": {name: store.save() for name, store in self._stores.items()},
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.state, self.models, self._buffers = saved["state"], saved["models"], saved["buffers"]
-        self._degrees = np.array(saved["degrees"])
+        self._degrees, self._owed = np.array(saved["degrees"]), np.array(saved["owed"])
         self._mailbox.waiting = {name: np.array(saved["waiting"][name], kind) for name, kind in COLUMNS.items()}
         for name, store in self._stores.items():
             store.restore(saved["stores"][name])
 
     def _prepare(self, events: Rows) -> None:
         keys, devices = _keys(events, "device"), self.workload.tensor(events["device"]).long()
-        buffers = self._buffers[devices]
+        exchange, kind = self._exchange(events)
+        # A server sends its model's buffers, and not those of its own last training.
+        own = self.server is None or exchange == UP
+        buffers = self._buffers[devices] if own else self.models[devices, len(self.workload.model.initial) :]
         grad = self.workload.gradient(keys, buffers, self.algorithm.pooled)
-        messages = self.algorithm.prepare(self.state, devices, int(events["exchange"][0]), grad)
-        self._expect("prepare", messages, len(keys), self._width + self._scalars)
+        messages = self.algorithm.prepare(self.state, devices, exchange, grad)
+        self._expect("prepare", messages, len(keys), kind.width + kind.scalars)
         labels = keys, events["time"].tolist(), self._degrees[events["device"]].tolist()
-        if (chosen := self._codec.chosen(messages)) is not None:
+        if (chosen := kind.codec.chosen(messages)) is not None:
             self._stores["chosen"].add(*labels, chosen)
-        elif self._codec.kind != "none":
-            messages = self.algorithm.compress(self.state, devices, messages, self._round_trip)
-        self.algorithm.sent(self.state, devices, messages if chosen is None else messages * chosen)
-        self._stores["payloads"].add(*labels, messages)
+        elif kind.codec.kind != "none":
+            messages = self.algorithm.compress(self.state, devices, messages, kind.round_trip)
+        self.algorithm.sent(self.state, devices, exchange, messages if chosen is None else messages * chosen)
+        kind.payloads.add(*labels, messages)
         if buffers.numel():
             self._buffers[devices] = buffers
             self._stores["buffers"].add(*labels, buffers)
 
-    def _round_trip(self, messages: Tensor) -> Tensor:
-        return torch.cat([self._codec.round_trip(messages[:, : self._width]), messages[:, self._width :]], dim=1)
+    def _exchange(self, events: Rows) -> tuple[int, Kind]:
+        exchange = int(events["exchange"][0])
+        return exchange, self._kinds[exchange % len(self._kinds)]
 
     def _merge(self, events: Rows, mail: Rows, true_degrees: Any) -> tuple[Any, Any]:
         """The weight of each message, and the share of its coordinates that was there."""
-        incomplete, masks = self._masks(mail)
+        exchange, kind = self._exchange(events)
+        incomplete, masks = self._masks(mail, kind.codec)
         share = np.ones(len(mail["place"]))
-        share[incomplete] = masks.sum(1).cpu().numpy() / self._width
+        share[incomplete] = masks.sum(1).cpu().numpy() / kind.width
         # A scrap that holds no whole coordinate is no message.
         useful = share > 0
         masks = masks[self.workload.tensor(useful[incomplete])]
         incomplete = (useful.cumsum() - 1)[incomplete[useful[incomplete]]]
         mail = select(mail, useful)
 
-        payloads, numbers = self._stores["payloads"], events["device"]
+        payloads, numbers = kind.payloads, events["device"]
         entries = [payloads.entries[key] for key in _keys(mail)]
         degrees = [entry.degree for entry in entries] if true_degrees is None else true_degrees[mail["sender"]]
         self._degrees[numbers] = counts = np.bincount(mail["place"], minlength=len(numbers))
@@ -123,12 +155,12 @@ class Learner:
             ages=tensor(mail["time"] - mail["created_at"]),
             degrees=tensor(degrees).long(),
             rx_power=tensor(mail["rx_power"]),
-            store=payloads.values if entries else self.models.new_empty(0, self._width + self._scalars),
+            store=payloads.values if entries else self.models.new_empty(0, kind.width + kind.scalars),
             slots=tensor([entry.slot for entry in entries]).long(),
             incomplete=tensor(incomplete),
             masks=masks,
         )
-        given = self.algorithm.merge(self.state, devices, int(events["exchange"][0]), inbox)
+        given = self.algorithm.merge(self.state, devices, exchange, inbox)
         weights = np.zeros(len(share))
         weights[useful] = self._expect("merge", given, len(entries)).cpu().numpy()
         size = len(self.workload.model.initial)
@@ -143,7 +175,8 @@ class Learner:
         """Buffers are statistics, such as batch norm's. Under any algorithm they take the mean of whole messages."""
         store, whole = self._stores["buffers"], mail["lost_frames"] == ""
         slots = self.workload.tensor([store.entries[key].slot for key in _keys(mail)]).long()
-        weights = whole / (1 + np.bincount(mail["place"], whole, len(devices)))[mail["place"]]
+        # What a server sends replaces a device's own, and its own update is among its messages.
+        weights = whole / ((self.server is None) + np.bincount(mail["place"], whole, len(devices)))[mail["place"]]
         plain = dataclasses.replace(inbox, store=store.values, slots=slots, incomplete=slots[:0], masks=slots[:0])
         return plain.mix(self._buffers[devices], self.workload.tensor(weights))
 
@@ -157,16 +190,16 @@ class Learner:
             )
         return result
 
-    def _masks(self, mail: Rows) -> tuple[np.typing.NDArray[np.intp], Tensor]:
+    def _masks(self, mail: Rows, codec: Codec) -> tuple[np.typing.NDArray[np.intp], Tensor]:
         """The messages that lack coordinates, and which coordinates each of them has."""
         broken, chosen = np.flatnonzero(mail["lost_frames"] != ""), self._stores["chosen"]
-        if self._codec.kind == "top-k" and len(mail["place"]):
+        if codec.kind == "top-k" and len(mail["place"]):
             masks = chosen.values[[chosen.entries[key].slot for key in _keys(mail)]]
             if len(broken):
-                masks[broken] = self._codec.usable(mail["lost_frames"][broken], masks[broken])
+                masks[broken] = codec.usable(mail["lost_frames"][broken], masks[broken])
             return np.arange(len(masks)), masks
         if len(broken):
-            return broken, self._codec.usable(mail["lost_frames"][broken], None).to(self.models.device)
+            return broken, codec.usable(mail["lost_frames"][broken], None).to(self.models.device)
         return broken, self.models[:0].bool()
 
 

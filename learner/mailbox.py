@@ -19,9 +19,9 @@ def select(rows: Rows, which: NDArray[Any]) -> Rows:
 
 
 class Mailbox:
-    def __init__(self, max_age: float, partial: bool) -> None:
+    def __init__(self, max_age: float, partial: bool, served: bool = False) -> None:
         self.max_age = max_age
-        self._partial = partial
+        self._partial, self._served = partial, served
         self.waiting: Rows = {name: np.empty(0, kind) for name, kind in COLUMNS.items()}
         """Deliveries that no merge has seen. `lost_frames` is the fates of a message that is not whole, or ""."""
 
@@ -29,7 +29,7 @@ class Mailbox:
         """The deliveries that this round's merges use, by `event` (its row in the report's events), then by sender.
 
         A merge takes the newest message of each sender that arrived since the device's last merge and not after this
-        one, unless it is too old or belongs to another exchange.
+        one, unless it is too old or belongs to another exchange. With a server, only its own round counts.
         """
         fresh = self._fresh(report)
         mail = {name: np.concatenate([self.waiting[name], fresh[name]]) for name in COLUMNS}
@@ -40,6 +40,8 @@ class Mailbox:
             device = events["device"][event]
             own = slice(*np.searchsorted(mail["receiver"], [device, device + 1]))
             due = (mail["event"][own] < 0) & (mail["usable_at"][own] <= events["time"][event])
+            for name in ("cycle", "exchange") if self._served else ():
+                due &= mail[name][own] == events[name][event]
             mail["event"][own][due] = event
         self.waiting = select(mail, (mail["event"] < 0) & (end - mail["created_at"] <= self.max_age))
         del self.waiting["event"]

@@ -1,6 +1,7 @@
 """Models whose parameters are one row of a tensor, with a row for each device."""
 
 import copy
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -11,7 +12,8 @@ from torch.nn import functional
 
 from bridge import plugins, seeds
 from bridge.errors import InputError
-from learner.sizes import Shape, lenet5_geometry
+from learner.augmentation import augmented
+from learner.sizes import Shape, cnn_features, lenet5_geometry
 
 REPRESENTATION, DECISION = 0, 1
 Pulse = Callable[[], None]
@@ -29,9 +31,10 @@ class Model:
     `pulse` is called often, and raises to stop long work.
     """
 
-    def __init__(self, module: nn.Module, pulse: Pulse) -> None:
+    def __init__(self, module: nn.Module, pulse: Pulse, augment: bool = False) -> None:
         self._module = module
         self._pulse = pulse
+        self._augment = augment
         self._parameters = {name: each for name, each in module.named_parameters() if each.requires_grad}
         saved = module.state_dict()
         self._buffers = {name: each for name, each in module.named_buffers() if name in saved}
@@ -50,6 +53,15 @@ class Model:
             start = stop
         return runs
 
+    def kernels(self) -> list[tuple[slice, int]]:
+        """The coordinates of each convolution's weights, and how many in a row make one kernel."""
+        stops = itertools.accumulate(self._sizes)
+        return [
+            (slice(stop - each.numel(), stop), math.prod(each.shape[2:]))
+            for each, stop in zip(self._parameters.values(), stops, strict=True)
+            if each.ndim > 2
+        ]
+
     def named(self, rows: Tensor) -> dict[str, Tensor]:
         """A whole model, or several, under the module's names and in its shapes. Floats are views."""
         tensors = self._parameters | self._buffers
@@ -63,20 +75,32 @@ class Model:
 
     def gradients(self, weights: Tensor, buffers: Tensor, images: Tensor, labels: Tensor, batches: Tensor) -> Tensor:
         """Of the mean cross-entropy, for each row of `weights` on its row of sample numbers. `buffers` is updated."""
-        gradients = torch.empty_like(weights)
+        return self.derivatives(weights, buffers, images, labels, batches, None)[0]
+
+    def derivatives(
+        self, weights: Tensor, buffers: Tensor, images: Tensor, labels: Tensor, batches: Tensor, along: Tensor | None
+    ) -> list[Tensor]:
+        """The gradients by autograd and, given directions to go `along`, each Hessian times its direction."""
+        results = [torch.empty_like(weights) for _ in range(1 if along is None else 2)]
+        parameters = list(self._parameters.values())
         with torch.random.fork_rng(devices=[weights.device] if weights.is_cuda else []):
-            for row, own, batch, gradient in zip(weights, buffers, batches, gradients, strict=True):
-                self._load(self._module, torch.cat([row, own]))
-                # Dropout draws from torch's generator, and must not depend on who was trained before.
+            for index, (row, own, batch) in enumerate(zip(weights, buffers, batches, strict=True)):
+                self._load(self._module, torch.cat([row, own]) if len(own) else row)
+                # Dropout and augmentation draw from torch's generator, and must not depend on who was trained before.
                 (torch.cuda if row.is_cuda else torch.default_generator).manual_seed(
                     seeds.derive(0, "dropout", *batch[:16].tolist())
                 )
-                outputs = self._module(images[batch].to(row.dtype).div_(unit(images)))
+                inputs = images[batch].to(row.dtype).div_(unit(images))
+                outputs = self._module(augmented(inputs) if self._augment else inputs)
                 loss = functional.cross_entropy(outputs, labels[batch])
-                pieces = torch.autograd.grad(loss, list(self._parameters.values()), materialize_grads=True)
-                torch.cat([piece.reshape(-1) for piece in pieces], out=gradient)
+                found = [torch.autograd.grad(loss, parameters, create_graph=along is not None, materialize_grads=True)]
+                if along is not None:
+                    directions = map(Tensor.view_as, along[index].split(self._sizes), parameters)
+                    found.append(torch.autograd.grad(found[0], parameters, list(directions), materialize_grads=True))
+                for result, pieces in zip(results, found, strict=True):
+                    torch.cat([piece.detach().reshape(-1) for piece in pieces], out=result[index])
                 own.copy_(self._buffer_row())
-        return gradients
+        return results
 
     @torch.no_grad()
     def scorer(self, images: Tensor, labels: Tensor) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
@@ -168,9 +192,9 @@ def logistic(shape: Shape, classes: int) -> nn.Module:
     return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), classes))
 
 
-def mlp(shape: Shape, classes: int) -> nn.Module:
-    hidden = nn.Linear(math.prod(shape), 200), nn.ReLU(), nn.Linear(200, 200), nn.ReLU()
-    return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(200, classes))
+def mlp(shape: Shape, classes: int, width: int = 200) -> nn.Module:
+    hidden = nn.Linear(math.prod(shape), width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+    return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(width, classes))
 
 
 def lenet5(shape: Shape, classes: int) -> nn.Module:
@@ -185,7 +209,23 @@ def lenet5(shape: Shape, classes: int) -> nn.Module:
     return module.to(memory_format=torch.channels_last)
 
 
-MODELS: dict[str, Callable[[Shape, int], nn.Module]] = {"logistic": logistic, "mlp": mlp, "lenet5": lenet5}
+def cnn(shape: Shape, classes: int) -> nn.Module:
+    """The CIFAR model of FedDyn and FedDC."""
+    module = nn.Sequential(
+        *(nn.Conv2d(shape[0], 64, 5), nn.MaxPool2d(2), nn.ReLU()),
+        *(nn.Conv2d(64, 64, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
+        *(nn.Linear(cnn_features(shape), 384), nn.ReLU(), nn.Linear(384, 192), nn.ReLU(), nn.Linear(192, classes)),
+    )
+    return module.to(memory_format=torch.channels_last)
+
+
+MODELS: dict[str, Callable[[Shape, int], nn.Module]] = {
+    "logistic": logistic,
+    "mlp": mlp,
+    "mlp-100": functools.partial(mlp, width=100),
+    "lenet5": lenet5,
+    "cnn": cnn,
+}
 
 
 def build(
@@ -196,13 +236,15 @@ def build(
     backend: str = "cpu",
     dtype: torch.dtype = torch.float32,
     pulse: Pulse = lambda: None,
+    augment: bool = False,
 ) -> Model:
     """With the module's own initialisation, drawn from the run's seed and not from the caller's generator."""
     with torch.random.fork_rng(devices=[]):
         make = MODELS.get(name) or _tried(name)
         torch.default_generator.manual_seed(seeds.derive(seed, "model"))
         module = make(shape, classes)
-    return (Logistic if name == "logistic" else Model)(module.to(backend, dtype).train(), pulse)
+    kind = Logistic if name == "logistic" and not augment else Model
+    return kind(module.to(backend, dtype).train(), pulse, augment)
 
 
 def _tried(reference: str) -> Callable[[Shape, int], nn.Module]:

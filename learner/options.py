@@ -79,6 +79,56 @@ class Choco(Table):
     """The share of the public copies that is dropped in each round. The paper has 0."""
 
 
+class Federated(Table):
+    """How devices train under every algorithm with a server."""
+
+    local_epochs: int | None = Field(None, ge=1, le=1000)
+    """Passes over a device's data in each round, in place of learning.local_steps."""
+    step_decay: float = Field(1.0, gt=0, le=1)
+    """What the step size is multiplied by after each round."""
+    weight_decay: float = Field(0.0, ge=0, le=1000)
+    """So many times the weights are added to each step, after clipping."""
+    clip: float | None = Field(None, gt=0)
+    """The largest norm of a step's gradient. By default there is none."""
+    optimiser: Literal["sgd", "adahessian"] | None = None
+    """By default fedhc takes adahessian, and the others sgd."""
+
+
+class AdaHessian(Table):
+    power: Share = 1.0
+    """The Hessian power. At 0 the curvature has no say."""
+    spatial_averaging: bool = True
+    """Whether the Hessian's diagonal is averaged over each convolution kernel."""
+    momentum: Momentum = 0.9
+    """b1, how much of the mean gradient is kept from one step to the next."""
+    memory: Momentum = 0.999
+    """b2, the same for the squared diagonal."""
+    eps: float = Field(1e-4, ge=0, le=1000)
+    """Added to the diagonal before it divides the gradient."""
+
+
+class FedProx(Table):
+    mu: float = Field(0.01, ge=0, le=1000)
+    """The weight of the pull towards the server's model."""
+
+
+class FedDyn(Table):
+    alpha: float = Field(0.01, ge=0, le=1000)
+    """The weight of the drift term."""
+
+
+class FedDC(Table):
+    alpha: float = Field(0.1, ge=0, le=1000)
+    """The weight of the drift term."""
+
+
+class FedHC(FedDC):
+    drift: bool = True
+    """Whether there is a drift term, on the devices and in the server's rule."""
+    correction: Literal["sum", "gated", "off"] = "sum"
+    """What the squared cosine distance multiplies: the sum of the correction's entries, or FedDC's linear term."""
+
+
 class Options(Table):
     hyperprism: HyperPrism = HyperPrism()
     mudag: Mudag = Mudag()
@@ -88,3 +138,9 @@ class Options(Table):
     push_sum: Peers = Peers()
     choco_sgd: Choco = Choco()
     epidemic: Peers = Peers()
+    federated: Federated = Federated()
+    adahessian: AdaHessian = AdaHessian()
+    fedprox: FedProx = FedProx()
+    feddyn: FedDyn = FedDyn()
+    feddc: FedDC = FedDC()
+    fedhc: FedHC = FedHC()

@@ -19,6 +19,10 @@ def partition(labels: NDArray[Any], devices: Mapping[str, NDArray[Any]], data: D
     shares = devices["data_share"]
     if data.partition == "iid":
         return _deal(samples, shares)
+    if data.partition == "stratified":
+        return _stratified(samples[np.argsort(labels[samples], kind="stable")], shares)
+    if data.partition == "equal-dirichlet":
+        return _equal_dirichlet(samples, labels, shares, data.alpha, rng)
     if data.partition == "place":
         return _by_place(samples, labels, devices, data.regions)
     if data.partition == "shards":
@@ -31,6 +35,36 @@ def partition(labels: NDArray[Any], devices: Mapping[str, NDArray[Any]], data: D
         hands = [_deal(pile, rng.dirichlet(np.full(len(group), data.alpha))) for pile in piles]
         held |= {device: np.concatenate(parts) for device, *parts in zip(group, *hands, strict=True)}
     return [held[device] for device in range(len(shares))]
+
+
+def _stratified(by_label: Indices, shares: NDArray[np.float64]) -> list[Indices]:
+    """Each device takes its samples at even steps through the whole, so it has its share of each label."""
+    sizes = [len(hand) for hand in _deal(by_label, shares)]
+    turns = np.concatenate([(np.arange(size) + 0.5) / max(size, 1) for size in sizes])
+    owners = np.repeat(np.arange(len(sizes)), sizes)[np.argsort(turns, kind="stable")]
+    return [by_label[owners == device] for device in range(len(sizes))]
+
+
+def _equal_dirichlet(
+    samples: Indices, labels: NDArray[Any], shares: NDArray[np.float64], alpha: float, rng: np.random.Generator
+) -> list[Indices]:
+    """Each device draws a taste for labels. Then a random device with room takes a sample of a label that is left."""
+    piles = [samples[labels[samples] == label].tolist() for label in np.unique(labels)]
+    # A device whose labels have all run out takes any.
+    tastes = rng.dirichlet(np.full(len(piles), alpha), len(shares)) + 1e-300
+    room = [len(hand) for hand in _deal(samples, shares)]
+    hands: list[list[int]] = [[] for _ in room]
+    waiting, bounds = [device for device, size in enumerate(room) if size], tastes.cumsum(axis=1)
+    for who, what in rng.random((len(samples), 2)).tolist():
+        device = waiting[int(who * len(waiting))]
+        label = bounds[device].searchsorted(what * bounds[device, -1], side="right")
+        hands[device].append(piles[label].pop())
+        if len(hands[device]) == room[device]:
+            waiting.remove(device)
+        if not piles[label]:
+            tastes[:, label] = 0
+            bounds = tastes.cumsum(axis=1)
+    return [np.array(hand, np.intp) for hand in hands]
 
 
 def _in_shards(by_label: Indices, shares: NDArray[np.float64], each: int, rng: np.random.Generator) -> list[Indices]:

@@ -5,16 +5,22 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from bridge.plugins import REFERENCE
+from bridge.server import Server
 from bridge.settings import Seeded, Table, one_of
 from learner.options import Options
 
 ALGORITHMS = (
     "hyperprism", "dpsgd", "swarm-sgd", "mudag", "adom", "gradient-tracking", "quasi-global", "push-sum", "choco-sgd",
-    "epidemic", "local", "centralized",
+    "epidemic", "local", "centralized", "fedavg", "fedprox", "scaffold", "feddyn", "feddc", "fedhc",
 )  # fmt: skip
-MODELS = ("logistic", "mlp", "lenet5")
-# With the shape of a sample. Each has ten classes.
-DATASETS = {"mnist": (1, 28, 28), "mnist-5k": (1, 28, 28), "fashion-mnist": (1, 28, 28), "cifar10": (3, 32, 32)}
+DIVIDE_BY_THE_STEP = ("adom", "scaffold", "feddc", "fedhc")
+MODELS = ("logistic", "mlp", "mlp-100", "lenet5", "cnn")
+# With the shape of a sample, and the number of classes.
+DATASETS = {
+    **dict.fromkeys(("mnist", "mnist-5k", "fashion-mnist", "emnist-l"), ((1, 28, 28), 10)),
+    "cifar10": ((3, 32, 32), 10),
+    "cifar100": ((3, 32, 32), 100),
+}
 
 
 def is_builtin(dataset: str) -> bool:
@@ -29,15 +35,19 @@ def _plain(dataset: str) -> str:
 
 class Data(Table):
     dataset: str = "mnist"
-    """mnist, mnist-5k, fashion-mnist, cifar10, an .npz file, a folder of images, or "file.py:function"."""
+    """One that `hyperprism list` names, an .npz file, a folder of images, or "file.py:function"."""
     fallback: Literal["mnist", "mnist-5k"] | None = None
     """Used, with a warning and under its own name, only if data.dataset is mnist and cannot be had."""
     validation: float = Field(0.0, ge=0, le=0.5)
     """Hold this share of the training data back, and score on it in place of the test set. For tuning."""
-    partition: Literal["iid", "dirichlet", "shards", "quantity", "place"] = "dirichlet"
+    normalise: bool = False
+    """Give each channel a mean of 0 and a standard deviation of 1 over the training data."""
+    augment: bool = False
+    """Mirror and shift training images at random."""
+    partition: Literal["iid", "stratified", "dirichlet", "equal-dirichlet", "shards", "quantity", "place"] = "dirichlet"
     """How the training data is split between devices."""
     alpha: float = Field(0.1, ge=0.001, le=1e6)
-    """dirichlet: the smaller, the fewer labels a device has. quantity: the smaller, the more unequal their sizes."""
+    """The smaller, the fewer labels a device has (both Dirichlet splits) or the more unequal the sizes (quantity)."""
     shards: int = Field(2, ge=1, le=1000)
     """shards: how many runs of the samples, sorted by label, each device gets."""
     regions: int = Field(5, ge=1, le=10)
@@ -53,7 +63,7 @@ class Learning(Table):
     algorithm: str = "hyperprism"
     """The update rule: one that `hyperprism list` names, or "file.py:Class"."""
     model: str = "logistic"
-    """The model that every device trains: logistic, mlp, lenet5, or "file.py:Class"."""
+    """The model that every device trains: logistic, mlp, mlp-100, lenet5, cnn, or "file.py:Class"."""
     learning_rate: float = Field(0.01, ge=0, le=1e30)
     """The step size."""
     batch_size: int = Field(128, ge=1, le=10_000)
@@ -85,12 +95,15 @@ class Evaluation(Table):
     """Score the models after every so many rounds."""
     samples: int | None = Field(None, ge=1)
     """Score on this many test samples, the same ones whatever the seed. The default is all."""
+    stop_at: float | None = Field(None, gt=0, le=1)
+    """End the run after the first scored round that has this accuracy."""
 
 
 class Workings(Seeded):
     data: Data = Data()
     learning: Learning = Learning()
     evaluation: Evaluation = Evaluation()
+    server: Server = Server()
 
 
 class LearnerSettings(Options, Workings):
@@ -99,8 +112,8 @@ class LearnerSettings(Options, Workings):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        if self.learning.algorithm == "adom" and self.learning.learning_rate == 0:
-            raise ValueError("adom needs a learning.learning_rate above 0: it is 1 / L.")
+        if (name := self.learning.algorithm) in DIVIDE_BY_THE_STEP and self.learning.learning_rate == 0:
+            raise ValueError(f"{name} needs a learning.learning_rate above 0, as its rule divides by it.")
         if self.adom.smallest_eigenvalue > self.adom.largest_eigenvalue:
             raise ValueError("adom.smallest_eigenvalue is larger than adom.largest_eigenvalue.")
         return self

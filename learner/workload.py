@@ -9,9 +9,9 @@ from torch import Tensor
 from bridge import seeds
 from bridge.errors import InputError
 from bridge.report import Roster, arrays
-from learner import models
-from learner.algorithms.base import Gradient
+from learner import models, traffic
 from learner.dataset import Dataset
+from learner.gradient import Gradient, by_epoch, with_replacement
 from learner.partition import partition
 from learner.payloads import Key
 from learner.settings import LearnerSettings
@@ -46,7 +46,10 @@ class Workload:
             self.backend,
             dtype,
             pulse,
+            settings.data.augment,
         )
+        in_epochs = settings.federated.local_epochs and traffic.declared(settings).served
+        self._draw = by_epoch if in_epochs else with_replacement
         self.samples = partition(dataset.train_labels, arrays(roster.devices), settings.data, settings.seed)
         self.label_counts = np.array(
             [np.bincount(dataset.train_labels[own], minlength=dataset.classes) for own in self.samples]
@@ -64,30 +67,13 @@ class Workload:
 
     def gradient(self, keys: Sequence[Key], buffers: Tensor, pooled: bool = False) -> Gradient:
         """Batches follow from a row's key, so they do not depend on who else is in hand. `buffers` is updated."""
-        size, everything = self._settings.learning.batch_size, np.arange(len(self._labels) if pooled else 0)
-        rows = [row for row, (device, _, _) in enumerate(keys) if pooled or self.has_data[device]]
-        draws = [
-            (
-                everything if pooled else self.samples[device],
-                seeds.stream(self._settings.seed, f"batch {exchange}" if exchange else "batch", device, cycle),
-            )
-            for device, cycle, exchange in (keys[row] for row in rows)
+        seed, size = self._settings.seed, self._settings.learning.batch_size
+        held = [np.arange(len(self._labels))] * len(keys) if pooled else [self.samples[key[0]] for key in keys]
+        batches = [
+            self._draw(own, size, seeds.stream(seed, f"batch {exchange}" if exchange else "batch", device, cycle))
+            for own, (device, cycle, exchange) in zip(held, keys, strict=True)
         ]
-
-        def grad(weights: Tensor) -> Tensor:
-            if weights.shape != (len(keys), len(self.model.initial)):
-                raise ValueError(f"grad takes a row of weights for each device in hand, not {tuple(weights.shape)}.")
-            if not rows:
-                return torch.zeros_like(weights)
-            batches = self.tensor(np.stack([own[rng.integers(len(own), size=size)] for own, rng in draws]))
-            if len(rows) == len(weights):
-                return self.model.gradients(weights, buffers, self._images, self._labels, batches)
-            gradients, own_buffers = torch.zeros_like(weights), buffers[rows]
-            gradients[rows] = self.model.gradients(weights[rows], own_buffers, self._images, self._labels, batches)
-            buffers[rows] = own_buffers
-            return gradients
-
-        return grad
+        return Gradient(self.model, self._images, self._labels, buffers, held, [key[1] for key in keys], batches)
 
     def score(self, weights: Tensor) -> tuple[np.typing.NDArray[np.float64], np.typing.NDArray[np.float64]]:
         """Each whole model's accuracy and mean loss on the test set."""

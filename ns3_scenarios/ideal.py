@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy.sparse.csgraph import shortest_path
 
 from bridge import seeds
 from bridge.plan import Plan
-from bridge.report import BROADCAST, FATES, SCHEMAS, Report, table
+from bridge.report import BROADCAST, SCHEMAS, Report, Roster, outcome_of, table
 from ns3_scenarios.blocks import blocks, reports_of
 from ns3_scenarios.fleet import assemble
+from ns3_scenarios.server import calls as calling
+from ns3_scenarios.server.tables import stay, tables, trained_at
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.timetable import Rows, Timetable, select
 
@@ -21,31 +24,58 @@ class IdealSource:
         self._fleet = assemble(settings, plan.rounds)
         self._timetable = Timetable(settings.schedule, self._fleet, plan, settings.seed, self._neighbours)
         self.roster = self._fleet.roster
+        if plan.served:
+            notices = self.roster.facts.notices + calling.absence(settings.server, self._fleet)
+            self.roster = Roster(self.roster.facts.model_copy(update={"notices": notices}), self.roster.devices)
 
     def reports(self) -> Iterator[Report]:
         length = self._settings.network.block_rounds
         for block in blocks(self._timetable.plan.first_round, self.roster.facts.rounds, length):
-            messages = self._timetable.messages(block)
-            rounds = [self._round(number, select(messages, messages["round"] == number)) for number in block]
-            tables = {name: pa.concat_tables(each[name] for each in rounds) for name in rounds[0]}
-            yield from reports_of(block, self._timetable, tables)
+            if self._timetable.plan.served:
+                rounds = [self._served(number) for number in block]
+            else:
+                messages = self._timetable.messages(block)
+                rounds = [self._gossip(number, select(messages, messages["round"] == number)) for number in block]
+            whole = {name: pa.concat_tables(each[name] for each in rounds) for name in rounds[0]}
+            yield from reports_of(block, self._timetable, whole | {"links": pa.concat_tables(map(self._links, block))})
 
-    def _round(self, number: int, messages: Rows) -> dict[str, pa.Table]:
-        graph = self._graph(number)
+    def _links(self, number: int) -> pa.Table:
         present = self._fleet.present(np.array([number * self.roster.facts.period]))[0]
-        sender, receiver = np.nonzero(graph & present & present[:, None])
+        sender, receiver = np.nonzero(self._graph(number) & present & present[:, None])
+        return table(SCHEMAS["links"], {"round": number, "sender": sender, "receiver": receiver})
+
+    def _served(self, number: int) -> dict[str, pa.Table]:
+        """A transfer takes the fewest hops of the round's graph, whatever the routing protocol."""
+        server, paths = self._settings.server, self._fleet.trajectories
+        calls = calling.calls(server, self._timetable, range(number, number + 1))
+        devices = calls.rows["device"]
+        hops = shortest_path(self._neighbours(number), unweighted=True, indices=server.device)[devices]
+        routed = hops <= (1 if server.routing == "none" else len(paths))
+
+        def carried(sent: NDArray[np.float64]) -> Rows:
+            fates = np.select([~paths[server.device].present(sent), ~routed], ["o", "n"], "+")
+            arrived, far = (np.where(fates == "+", values, np.nan) for values in (sent, hops))
+            times = {"sent_at": sent, "arrived_at": arrived, "heard_at": arrived, "acked_at": arrived}
+            return times | {"frames": fates, "outcome": outcome_of(fates), "hops": far}
+
+        down = carried(np.full(len(devices), (number - 1) * calls.period))
+        ready = trained_at(calls, paths, down["arrived_at"])
+        sent = calls.upload_time(calls.rows, ready)
+        up = carried(np.where(stay(paths, devices, ready, sent), sent, np.nan))
+        return tables(calls, paths, down, up, range(number, number + 1))
+
+    def _gossip(self, number: int, messages: Rows) -> dict[str, pa.Table]:
+        graph = self._graph(number)
         listening = self._fleet.present(messages["sent_at"])
         linked, named = graph[messages["sender"]], messages["destination"][:, None]
         row, reached = np.nonzero(np.where(named == BROADCAST, linked & listening, named == np.arange(len(graph))))
         sent = select(messages, row)
         fates = np.select([~listening[row, reached], ~linked[row, reached]], ["o", "w"], "+")
         arrived = np.where(fates == "+", sent["sent_at"], np.nan)
-        outcomes = np.select([fates == letter for letter in FATES], list(FATES.values()), default="")
-        arrival = {"arrived_at": arrived, "heard_at": arrived, "outcome": outcomes, "frames": fates}
+        arrival = {"arrived_at": arrived, "heard_at": arrived, "outcome": outcome_of(fates), "frames": fates}
         acked = np.full(len(named), np.nan)
         acked[row] = np.where(sent["destination"] == BROADCAST, np.nan, arrived)
         return {
-            "links": table(SCHEMAS["links"], {"round": number, "sender": sender, "receiver": receiver}),
             "messages": table(SCHEMAS["messages"], messages | {"acked_at": acked}),
             "deliveries": table(SCHEMAS["deliveries"], {**sent, **arrival, "receiver": reached, "addressed": True}),
         }

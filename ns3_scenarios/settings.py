@@ -6,6 +6,7 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from bridge.plan import MAX_DEVICES, MAX_ROUNDS
 from bridge.plugins import REFERENCE
+from bridge.server import Server
 from bridge.settings import Seeded, Share, Table
 from bridge.transport import Transport
 from ns3_scenarios.mobility.settings import Mobility
@@ -99,6 +100,7 @@ class NetworkSettings(Seeded):
     schedule: Schedule = Schedule()
     mobility: Mobility = Mobility()
     groups: dict[str, Group] = Field({})
+    server: Server = Server()
     radio: Radio = Radio()
     transport: Transport = Transport()
     background: Background = Background()

@@ -23,6 +23,10 @@ def select(rows: Rows, which: NDArray[Any]) -> Rows:
     return {name: values[which] for name, values in rows.items()}
 
 
+def join(parts: list[Rows]) -> Rows:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def _unknown(number: int) -> NDArray[np.bool_]:
     raise NotImplementedError("This timetable was made for plain broadcast, and knows no neighbours.")
 
@@ -51,7 +55,7 @@ class Timetable:
                 {name: due[name] for name in ("device", "cycle", "exchange")}
                 | {"round": self._round(due, time), "time": due[time], "kind": np.full(len(due["cycle"]), kind)}
             )
-        events = _within(_join(parts), rounds)
+        events = _within(join(parts), rounds)
         return select(events, np.lexsort([events[key] for key in ("device", "kind", "time", "round")]))
 
     def messages(self, rounds: range) -> Rows:
@@ -89,7 +93,7 @@ class Timetable:
     def _cycles(self, rounds: range) -> Rows:
         """Each exchange of every cycle that reaches into these rounds, and of a few more."""
         slowdowns = self.fleet.column("slowdown")
-        return _join([self._cycles_of(device, slowdown, rounds) for device, slowdown in enumerate(slowdowns)])
+        return join([self._cycles_of(device, slowdown, rounds) for device, slowdown in enumerate(slowdowns)])
 
     def _cycles_of(self, device: int, slowdown: float, rounds: range) -> Rows:
         schedule, present, slots = self.schedule, self.fleet.trajectories[device].present, len(self.plan.exchanges)
@@ -121,10 +125,6 @@ class Timetable:
             "prepare": present(tick, created) & (training < ends[0]),
             "send": present(tick, sent) & (training < ends[0]) & (spread > -1e-9),
         }
-
-
-def _join(parts: list[Rows]) -> Rows:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _within(rows: Rows, rounds: range) -> Rows:

@@ -108,7 +108,8 @@ def _available(notices: list[str], dry_run: bool, dataset: Any, fallback: Any) -
 def _without_effect(scenario: Scenario) -> Iterator[tuple[str, Any]]:
     """Settings that a product of lists brings into runs that ignore them. At their defaults, such runs are one."""
     algorithm = scenario.learning.algorithm
-    yield from ((table, None) for table in Options.model_fields if table != algorithm.replace("-", "_"))
+    used = {algorithm.replace("-", "_"), *(("server", "federated", "adahessian") if scenario.plan().served else ())}
+    yield from ((table, None) for table in (*Options.model_fields, "server") if table not in used)
     if algorithm in ALGORITHMS:
         yield "plugin", None
     if scenario.plan().in_step:

@@ -8,11 +8,15 @@ from learner.algorithms.bounds import Centralized, Local
 from learner.algorithms.choco_sgd import ChocoSGD
 from learner.algorithms.dpsgd import DPSGD
 from learner.algorithms.epidemic import Epidemic
+from learner.algorithms.fedavg import FedAvg, FedProx
+from learner.algorithms.feddyn import FedDC, FedDyn
+from learner.algorithms.fedhc import FedHC
 from learner.algorithms.gradient_tracking import GradientTracking
 from learner.algorithms.hyperprism import HyperPrism
 from learner.algorithms.mudag import Mudag
 from learner.algorithms.push_sum import PushSum
 from learner.algorithms.quasi_global import QuasiGlobal
+from learner.algorithms.scaffold import Scaffold
 from learner.algorithms.swarm_sgd import SwarmSGD
 from learner.settings import LearnerSettings
 from learner.traffic import Traffic
@@ -30,6 +34,12 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "epidemic": Epidemic,
     "local": Local,
     "centralized": Centralized,
+    "fedavg": FedAvg,
+    "fedprox": FedProx,
+    "scaffold": Scaffold,
+    "feddyn": FedDyn,
+    "feddc": FedDC,
+    "fedhc": FedHC,
 }
 
 

@@ -10,13 +10,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from bridge.settings import Table
+from learner.gradient import Gradient as Gradient
 from learner.settings import LearnerSettings
 from learner.traffic import Traffic
 
 State = dict[str, Tensor]
 """Named tensors, with a row for each device."""
-Gradient = Callable[[Tensor], Tensor]
-"""From a row of weights for each device in hand to their gradients on a fresh batch. Zero without data."""
 Lossy = Callable[[Tensor], Tensor]
 
 
@@ -27,7 +26,8 @@ class Inbox:
     counts: Tensor
     """For each device in hand, how many messages it has."""
     acknowledged: Tensor
-    """For each device in hand, how many of its own unicasts of this round and exchange were acknowledged in time."""
+    """For each device in hand, how many of its own unicasts of this round and exchange were acknowledged in time.
+    In a download from a server it is 1 if the server has merged the device's last upload."""
     receivers: Tensor
     """Places among the devices in hand."""
     senders: Tensor
@@ -77,6 +77,8 @@ class Algorithm(ABC):
 
     pooled = False
     """Whether batches are drawn from all devices' data, which only a bound may do."""
+    population: int
+    """With a server: how many devices have data."""
 
     def __init__(self, settings: LearnerSettings, parts: list[tuple[int, slice]]) -> None:
         self.settings = settings
@@ -108,14 +110,14 @@ class Algorithm(ABC):
         """The messages as their receivers decode them."""
         return lossy(messages)
 
-    def sent(self, state: State, devices: Tensor, messages: Tensor) -> None:  # noqa: B027
+    def sent(self, state: State, devices: Tensor, exchange: int, messages: Tensor) -> None:  # noqa: B027
         """Told what went out after compression, with 0 for a coordinate that was left out."""
 
     def metrics(self, state: State) -> dict[str, Tensor]:
         """Columns of its own for `metrics.csv`, with a value for each device."""
         return {}
 
-    def train(self, x: Tensor, grad: Gradient) -> Tensor:
+    def train(self, x: Tensor, grad: Callable[[Tensor], Tensor]) -> Tensor:
         """`local_steps` steps of SGD, in place."""
         for _ in range(self.settings.learning.local_steps):
             x.sub_(grad(x), alpha=self.settings.learning.learning_rate)

@@ -23,7 +23,7 @@ class ChocoSGD(Algorithm):
         state["c"][devices] *= 1 - self.settings.choco_sgd.forgetting
         return x - self._start - state["c"][devices]
 
-    def sent(self, state: State, devices: Tensor, messages: Tensor) -> None:
+    def sent(self, state: State, devices: Tensor, exchange: int, messages: Tensor) -> None:
         state["q"][devices] = messages
         state["c"][devices] += messages
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bridge.report import FATES, SCHEMAS, table
+from bridge.report import SCHEMAS, outcome_of, table
 from ns3_scenarios.bindings import doubles
 from ns3_scenarios.radio import budget, stack
 from ns3_scenarios.radio.pcap import cut
@@ -82,4 +82,4 @@ def outcomes(fates: NDArray[np.bytes_], spare: int) -> NDArray[np.str_]:
     too_many = (fates != b"+").all(axis=1).cumsum(axis=1) > spare
     fatal = fates[np.arange(len(fates)), -1, too_many.argmax(axis=1)]
     letters = np.where(too_many[:, -1], fatal, b"+")
-    return np.select([letters == letter.encode() for letter in FATES], list(FATES.values()), default="")
+    return outcome_of(letters.astype(str))

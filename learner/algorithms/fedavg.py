@@ -1,0 +1,127 @@
+"""FedAvg (McMahan et al. 2017), whose round all methods with a server share, and FedProx (Li et al. 2020)."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from bridge import seeds
+from bridge.plan import DOWN
+from learner.algorithms import optimisers
+from learner.algorithms.base import Algorithm, Gradient, Inbox, State
+from learner.algorithms.optimisers import Objective
+
+
+@dataclass(frozen=True)
+class Updates:
+    """A row for each upload: d_i, and from its header n_i and K_i."""
+
+    devices: Tensor
+    rows: Tensor
+
+    @property
+    def d(self) -> Tensor:
+        return self.rows[:, :-2]
+
+    @property
+    def samples(self) -> Tensor:
+        return self.rows[:, -2]
+
+    @property
+    def steps(self) -> Tensor:
+        return self.rows[:, -1:]
+
+    def only(self, which: Tensor) -> "Updates":
+        return Updates(self.devices[which], self.rows[which])
+
+
+class FedAvg(Algorithm):
+    """
+    down:     the server sends w
+    device:   from x = w, K steps on its objective,   then send d_i = x - w
+    server:   w <- w + the mean of the d_i that arrived, weighted by sample count
+
+    The server's state is "w" and "told", its last message as devices decode it. A device's is its row of "heard", the
+    last message that reached it, and of "pending", its last upload.
+
+    Methods with more state change it by the same upload at both ends: the server in `absorb` as it merges the upload,
+    and the device in `commit` once a later download has told it so. A lost upload changes neither.
+    """
+
+    beside: tuple[str, ...] = ()
+    """The server's vectors that go down beside w."""
+    optimiser = "sgd"
+
+    def init(self, weights: Tensor) -> State:
+        server = {"w": weights[0].clone()} | {name: torch.zeros_like(weights[0]) for name in self.beside}
+        told = torch.stack(list(server.values()))
+        pending = weights.new_zeros(len(weights), weights.shape[1] + 2)
+        return server | {"told": told, "heard": told.repeat(len(weights), 1, 1), "pending": pending}
+
+    def prepare(self, state: State, devices: Tensor, exchange: int, grad: Gradient) -> Tensor:
+        if exchange == DOWN:
+            return torch.cat([state[name] for name in ("w", *self.beside)])[None]
+        return torch.stack(
+            [self._upload(state, device, grad.alone(row)) for row, device in enumerate(devices.tolist())]
+        )
+
+    def sent(self, state: State, devices: Tensor, exchange: int, messages: Tensor) -> None:
+        if exchange == DOWN:
+            state["told"] = messages.view_as(state["told"]).clone()
+        else:
+            state["pending"][devices] = messages
+
+    def merge(self, state: State, devices: Tensor, exchange: int, inbox: Inbox) -> Tensor:
+        if exchange == DOWN:
+            pending = Updates(devices, state["pending"][devices])
+            self.commit(state, pending.only((inbox.acknowledged > 0) & (pending.samples > 0)))
+            state["heard"][devices[inbox.receivers]] = inbox.values.view(-1, *state["told"].shape)
+            return torch.ones_like(inbox.ages)
+        arrived = Updates(inbox.senders, inbox.values)
+        weights, trained = torch.zeros_like(arrived.samples), arrived.samples > 0
+        if trained.any():
+            updates = arrived.only(trained)
+            weights[trained] = self.weights(updates)
+            state["w"] += weights[trained] @ updates.d
+            self.absorb(state, updates)
+        return weights
+
+    def model(self, state: State, devices: Tensor) -> Tensor:
+        return state["w"].where(devices[:, None] == self.settings.server.device, state["heard"][devices, 0])
+
+    def objective(self, state: State, device: int, loss: Gradient, steps: int) -> Objective:
+        return Objective(loss)
+
+    def weights(self, updates: Updates) -> Tensor:
+        return updates.samples / updates.samples.sum()
+
+    def absorb(self, state: State, updates: Updates) -> None:
+        """The rest of the server's rule, after w has taken the weighted updates."""
+
+    def commit(self, state: State, updates: Updates) -> None:
+        """The devices' rule. "heard" still holds the message that they trained from."""
+
+    def _upload(self, state: State, device: int, loss: Gradient) -> Tensor:
+        learning, options = self.settings.learning, self.settings.federated
+        samples, cycle, w = len(loss.held[0]), loss.cycles[0], state["heard"][device, 0]
+        if not samples:
+            return torch.zeros_like(state["pending"][device])
+        epoch = math.ceil(samples / learning.batch_size)
+        steps = options.local_epochs * epoch if options.local_epochs else learning.local_steps
+        eta = learning.learning_rate * options.step_decay**cycle
+        task = w[None].clone(), self.objective(state, device, loss, steps), steps, eta, options
+        if (options.optimiser or self.optimiser) == "sgd":
+            x = optimisers.sgd(*task)
+        else:
+            probes = seeds.stream(self.settings.seed, "probes", device, cycle)
+            x = optimisers.adahessian(*task, self.settings.adahessian, probes)
+        return torch.cat([x[0] - w, w.new_tensor([samples, steps])])
+
+
+class FedProx(FedAvg):
+    """FedAvg with (mu / 2) |x - w|^2 added to each device's loss."""
+
+    def objective(self, state: State, device: int, loss: Gradient, steps: int) -> Objective:
+        mu = self.settings.fedprox.mu
+        return Objective(loss, mu, -mu * state["heard"][device, 0])

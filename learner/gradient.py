@@ -1,0 +1,72 @@
+"""An algorithm's only way to the data: derivatives of the loss on fresh batches."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from learner.models import Model
+from learner.partition import Indices
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """From a row of weights for each device in hand to their gradients on a fresh batch. Zero without data."""
+
+    model: Model
+    images: Tensor
+    labels: Tensor
+    buffers: Tensor
+    """Of the devices in hand. They are updated."""
+    held: list[Indices]
+    """Each device's samples."""
+    cycles: list[int]
+    batches: list[Iterator[Indices]]
+
+    def __call__(self, weights: Tensor) -> Tensor:
+        return self._derivatives(weights, None)[0]
+
+    def curvature(self, weights: Tensor, directions: Tensor) -> tuple[Tensor, Tensor]:
+        """The gradients, and each Hessian times its row of `directions`, on the same batch."""
+        gradients, products = self._derivatives(weights, directions)
+        return gradients, products
+
+    def alone(self, row: int) -> Self:
+        own = slice(row, row + 1)
+        lists = {name: getattr(self, name)[own] for name in ("buffers", "held", "cycles", "batches")}
+        return dataclasses.replace(self, **lists)
+
+    def _derivatives(self, weights: Tensor, directions: Tensor | None) -> list[Tensor]:
+        if weights.shape != (len(self.held), len(self.model.initial)):
+            raise ValueError(f"grad takes a row of weights for each device in hand, not {tuple(weights.shape)}.")
+        rows = [row for row, own in enumerate(self.held) if len(own)]
+        if len(rows) == len(weights):
+            return self._of(rows, weights, self.buffers, directions)
+        results = [torch.zeros_like(weights) for _ in range(1 if directions is None else 2)]
+        if rows:
+            buffers = self.buffers[rows]
+            found = self._of(rows, weights[rows], buffers, None if directions is None else directions[rows])
+            for result, values in zip(results, found, strict=True):
+                result[rows] = values
+            self.buffers[rows] = buffers
+        return results
+
+    def _of(self, rows: list[int], weights: Tensor, buffers: Tensor, directions: Tensor | None) -> list[Tensor]:
+        batches = torch.as_tensor(np.stack([next(self.batches[row]) for row in rows]), device=weights.device)
+        problem = weights, buffers, self.images, self.labels, batches
+        return [self.model.gradients(*problem)] if directions is None else self.model.derivatives(*problem, directions)
+
+
+def with_replacement(held: Indices, size: int, rng: np.random.Generator) -> Iterator[Indices]:
+    while True:
+        yield held[rng.integers(len(held), size=size)]
+
+
+def by_epoch(held: Indices, size: int, rng: np.random.Generator) -> Iterator[Indices]:
+    """Each epoch has every sample once, so its last batch may be smaller."""
+    while True:
+        yield from np.split(rng.permutation(held), range(size, len(held), size))

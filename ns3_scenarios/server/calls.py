@@ -1,0 +1,72 @@
+"""Whom the server selects in each round. All later times depend on when the model reaches them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge import seeds
+from bridge.server import Server
+from ns3_scenarios.fleet import Fleet
+from ns3_scenarios.timetable import Rows, Timetable
+from ns3_scenarios.trajectory import Floats
+
+
+@dataclass(frozen=True)
+class Calls:
+    server: Server
+    period: float
+    lifetime: float
+    sizes: tuple[int, int]
+    """Bytes down and up."""
+    rows: Rows
+    """By `round` and `device`: the seconds of its `training`, and a `draw` from 0 to 1 for its delay.
+
+    The server has a row in each round that it is there to begin. Unless it is selected, its training is endless.
+    """
+
+    def upload_time(self, rows: Rows, created: Floats) -> Floats:
+        """A device that is late waits less, so that a lifetime is left for its upload."""
+        room = rows["round"] * self.period - self.lifetime - created
+        return np.asarray(created + rows["draw"] * room.clip(0, self.server.longest_delay(self.period)))
+
+
+def absence(server: Server, fleet: Fleet) -> list[str]:
+    """A notice if the server misses rounds, as a device from a trace may. It is an error if it is no device at all."""
+    server.check(len(fleet))
+    facts = fleet.roster.facts
+    there = fleet.trajectories[server.device].present(np.arange(facts.rounds + 1) * facts.period)
+    if missed := int((~(there[:-1] & there[1:])).sum()):
+        return [
+            f"The server, device {server.device}, is absent as {missed} of the {facts.rounds} rounds begin or end, and "
+            "those merge nothing. Choose another server.device, or make it a fixed station with a group."
+        ]
+    return []
+
+
+def calls(server: Server, timetable: Timetable, rounds: range) -> Calls:
+    fleet, schedule = timetable.fleet, timetable.schedule
+    training = schedule.train_time * fleet.column("slowdown")
+    found = []
+    for number in rounds:
+        present = fleet.present(np.array([(number - 1) * schedule.period]))[0]
+        if number >= 1 and present[server.device]:
+            rng = seeds.stream(timetable.seed, "selection", number)
+            draws = rng.random(len(fleet))
+            chosen = _selected(server, np.flatnonzero(present & (fleet.column("data_share") > 0)), rng)
+            for device in np.union1d(chosen, [server.device]):
+                found.append((number, device, training[device] if device in chosen else np.inf, draws[device]))
+    numbers, devices, seconds, draws = np.array(found, np.float64).reshape(-1, 4).T
+    rows = {"round": numbers.astype(int), "device": devices.astype(int), "training": seconds, "draw": draws}
+    down, up = (exchange.bytes for exchange in timetable.plan.exchanges)
+    return Calls(server, schedule.period, schedule.expiry, (down, up), rows)
+
+
+def _selected(server: Server, candidates: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:
+    count, chance = len(candidates), server.participation
+    if server.sampling == "fixed" or chance == 1 or not count:
+        return rng.permutation(candidates)[: max(1, round(chance * count))]
+    # As if drawn again until somebody is in, without the wait: the first one in, then the others as usual.
+    weights = (1 - chance) ** np.arange(count)
+    first = rng.choice(count, p=weights / weights.sum())
+    return candidates[(np.arange(count) == first) | ((np.arange(count) > first) & (rng.random(count) < chance))]
