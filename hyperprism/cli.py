@@ -118,12 +118,12 @@ def list_() -> None:
 def show(name: Name, changes: Changes = None) -> None:
     """Print every setting as TOML, with the range, the frames per message and the load."""
     scenario, _ = _resolve(name, changes).as_timed()
-    from ns3_scenarios.radio.budget import budget
+    from ns3_scenarios.simulated import estimate
 
     print(scenarios.to_toml(scenario.tree()))
     if scenario.network.kind == "ns3":
-        estimate = budget(scenario, scenario.plan().exchanges)
-        for line in [*estimate.describe(), *(f"Warning: {warning}" for warning in estimate.warnings(scenario))]:
+        budget = estimate(scenario, scenario.plan())
+        for line in [*budget.describe(), *(f"Warning: {warning}" for warning in budget.warnings(scenario))]:
             print(f"# {line}")
 
 

@@ -53,7 +53,7 @@ class Scenario(LearnerSettings, NetworkSettings):
     def changed(self, changes: Iterable[tuple[str, Any]]) -> "Scenario":
         tree = self.tree()
         for key, value in changes:
-            tree = _merged(tree, _nested(key, value))
+            tree = merged(tree, _nested(key, value))
         return Scenario.model_validate(tree)
 
 
@@ -188,7 +188,7 @@ def _as_recorded(scenario: Scenario, changed: list[str]) -> Scenario:
 def _validated(layers: list[tuple[str, Tree]]) -> Scenario:
     tree: Tree = {}
     for _, layer in layers:
-        tree = _merged(tree, layer)
+        tree = merged(tree, layer)
     try:
         return Scenario.model_validate(tree)
     except ValidationError as error:
@@ -210,12 +210,12 @@ def _nested(key: str, value: Any) -> Tree:
     return tree
 
 
-def _merged(base: Tree, layer: Tree) -> Tree:
+def merged(base: Tree, layer: Tree) -> Tree:
     """Tables are joined, other values are replaced, and None takes a setting back to its default."""
     tree = dict(base)
     for name, value in layer.items():
         earlier = tree.get(name)
-        tree[name] = _merged(earlier if isinstance(earlier, dict) else {}, value) if isinstance(value, dict) else value
+        tree[name] = merged(earlier if isinstance(earlier, dict) else {}, value) if isinstance(value, dict) else value
     return {name: value for name, value in tree.items() if value is not None}
 
 

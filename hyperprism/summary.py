@@ -6,10 +6,17 @@ import pandas as pd
 
 from bridge.plan import Plan
 from hyperprism.contacts import contact_statistics
+from hyperprism.metrics import LOSSES
 from hyperprism.results import Run
 
+FEW_UPDATES = 0.8
 TOTALS = ("bytes_sent", "bytes_on_air", "energy")
 MEANS = ("density", "link_density", "delivery_ratio", "largest_component")
+
+
+def title(algorithm: str | None) -> str | None:
+    """FedHC's main paper is not available, and every result says so."""
+    return "FedHC (reconstructed)" if algorithm == "fedhc" else algorithm
 
 
 def headline(run: Run, status: str, scored_apart: float | None) -> dict[str, Any]:
@@ -21,12 +28,15 @@ def headline(run: Run, status: str, scored_apart: float | None) -> dict[str, Any
         "max_accuracy": max(scores, default=None),
         **{f"mean_{name}": _number(metrics[name].mean()) for name in MEANS},
         **{name: _number(metrics[name].sum(min_count=1)) for name in TOTALS},
+        **({"updates_in_time": _in_time(metrics)} if "updates" in metrics else {}),
         **contact_statistics(run.folder / "network", len(metrics), settings["devices"], settings["schedule"]["period"]),
     }
 
 
 def warnings(run: Run, plan: Plan) -> list[str]:
     metrics = run.metrics
+    if plan.served:
+        return _late_updates(run)
     meant_to_arrive = run.settings["devices"] > 1 and plan.exchanges[0].copies > 0
     if metrics.empty or metrics["delivered"].any() or not meant_to_arrive:
         return []
@@ -37,6 +47,30 @@ def warnings(run: Run, plan: Plan) -> list[str]:
     return ["Devices were in range, but no message arrived whole. The lost_ columns of metrics.csv say why."]
 
 
+def _in_time(metrics: pd.DataFrame) -> float | None:
+    """Of the devices that the server selected, other than itself."""
+    return float(metrics["updates"].sum() / metrics["selected"].sum()) if metrics["selected"].any() else None
+
+
+def _late_updates(run: Run) -> list[str]:
+    metrics, settings = run.metrics, run.settings
+    if (share := _in_time(metrics)) is None or share >= FEW_UPDATES:
+        return []
+    lost = {cause: metrics[column].sum() for cause, column in LOSSES.items()}
+    # A device that has the model and never uploads ran out of time, or left.
+    lost["expired"] += metrics["selected"].sum() - metrics["updates"].sum() - sum(lost.values())
+    period, routing = settings["schedule"]["period"], settings["server"]["routing"]
+    advice = {
+        "expired": f"ran out of time. Try schedule.period = {2 * period:g} and server.upload_delay = {1.2 * period:g}, "
+        "or a smaller server.participation",
+        "no-route": "had no route to the server. Try a smaller area, more devices or a higher radio.tx_power"
+        + ', or server.routing = "computed"' * (routing != "computed"),
+        "weak": 'were out of the server\'s range. Try server.routing = "computed"',
+        "off": "had left, or the server had. Try a shorter schedule.period",
+    }[max(lost, key=lost.__getitem__)]
+    return [f"Only {share:.0%} of the selected devices' updates arrived in time. Most of the others {advice}."]
+
+
 def closing_lines(run: Run) -> list[str]:
     summary = run.summary
 
@@ -44,7 +78,12 @@ def closing_lines(run: Run) -> list[str]:
         return "not measured" if summary[name] is None else form.format(summary[name])
 
     density = f"density {shown('mean_density', '{:.3f}')} over {summary['rounds']} rounds"
-    lines = [f"{summary['algorithm']} on {summary['dataset']}: accuracy {shown('final_accuracy', '{:.2%}')}, {density}"]
+    if "updates_in_time" in summary:
+        density = f"updates in time {shown('updates_in_time', '{:.1%}')} over {summary['rounds']} rounds"
+        routes = "computed routes (idealised)" if run.settings["server"]["routing"] == "computed" else ""
+        density += f" on {routes}" if routes and summary["bytes_on_air"] is not None else ""
+    name = title(summary["algorithm"])
+    lines = [f"{name} on {summary['dataset']}: accuracy {shown('final_accuracy', '{:.2%}')}, {density}"]
     if summary["status"] == "diverged":
         lines = [f"The models diverged in round {summary['diverged_at']}. Try a smaller learning.learning_rate."]
     elif summary["algorithm"] is None:

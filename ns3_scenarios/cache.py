@@ -80,5 +80,6 @@ def _code() -> str:
     """What turns a scene into tables: ns-3, the platform's mathematics, and our radio code."""
     here = Path(__file__).parent
     files = [*(here / "radio").glob("*.py"), *(here / "radio").glob("*.h"), here / "bindings.py", here / "trial.py"]
+    files += [here / "server" / "calls.py", here / "server" / "tables.py"]
     files += [here.parent / "bridge" / name for name in ("report.py", "seeds.py", "transport.py")]
     return " ".join([bindings.version(), platform.machine(), *platform.libc_ver(), *map(checksum, sorted(files))])

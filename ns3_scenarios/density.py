@@ -41,7 +41,7 @@ def with_target_density(settings: NetworkSettings, plan: Plan, workers: Workers)
     target = settings.mobility.target_density
     assert target is not None
     # Density is a matter of broadcasts, so other traffic gets the area in which a broadcast of its size has it.
-    plan = Plan(rounds=plan.rounds, exchanges=[Exchange(bytes=plan.exchanges[0].bytes)])
+    plan = Plan(rounds=plan.rounds, exchanges=[Exchange(bytes=plan.exchanges[-1].bytes)])
     smallest, largest = MIN_SIDE / min(settings.mobility.area), MAX_METRES / max(settings.mobility.area)
     scale = 1.0
     if metres := expected_range(settings.radio, settings.radio.tx_power):

@@ -73,6 +73,7 @@ class IdealSource:
         fates = np.select([~listening[row, reached], ~linked[row, reached]], ["o", "w"], "+")
         arrived = np.where(fates == "+", sent["sent_at"], np.nan)
         arrival = {"arrived_at": arrived, "heard_at": arrived, "outcome": outcome_of(fates), "frames": fates}
+        arrival["hops"] = np.where(fates == "+", 1, np.nan)
         acked = np.full(len(named), np.nan)
         acked[row] = np.where(sent["destination"] == BROADCAST, np.nan, arrived)
         return {

@@ -12,11 +12,18 @@ from ns3_scenarios.density import with_target_density
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.neighbours import Survey
 from ns3_scenarios.radio import stack
-from ns3_scenarios.radio.budget import budget
+from ns3_scenarios.radio.budget import Budget, budget
 from ns3_scenarios.radio.scene import stage
+from ns3_scenarios.server.budget import ServerBudget, server_budget
+from ns3_scenarios.server.calls import absence
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.timetable import Timetable
+from ns3_scenarios.trajectory import Floats
 from ns3_scenarios.workers import Workers
+
+
+def estimate(settings: NetworkSettings, plan: Plan, places: Floats | None = None) -> Budget | ServerBudget:
+    return server_budget(settings, plan.exchanges, places) if plan.served else budget(settings, plan.exchanges, places)
 
 
 class SimulatedSource:
@@ -30,13 +37,14 @@ class SimulatedSource:
             notices.append(f"An area of {settings.mobility.area} m gives the target density of {target:g}.")
         fleet = assemble(settings, plan.rounds)
         facts = fleet.roster.facts
+        notices += absence(settings.server, fleet) if plan.served else []
         self._length = settings.network.block_rounds
         if stack.has_memory(settings.radio):
             self._length = facts.rounds
             notices.append(f"{settings.radio.loss} may remember earlier frames, so the run is one block on one core.")
         middle = np.array([facts.rounds * facts.period / 2])
         if len(places := fleet.places(middle)[fleet.present(middle)]):
-            notices += budget(settings, plan.exchanges, places).warnings(settings)
+            notices += estimate(settings, plan, places).warnings(settings)
         if settings.pcap.devices and max(settings.pcap.rounds) > facts.rounds:
             notices.append(f"pcap.rounds goes up to {max(settings.pcap.rounds)}, but the run ends at {facts.rounds}.")
         self._settings = settings

@@ -12,6 +12,7 @@ from bridge.errors import RunError
 from bridge.processes import die_with
 from bridge.transport import Transport
 from ns3_scenarios.cache import Cache
+from ns3_scenarios.radio import routed
 from ns3_scenarios.radio.scene import Scene
 from ns3_scenarios.radio.settings import Radio
 from ns3_scenarios.radio.simulation import Tables, simulate
@@ -52,6 +53,8 @@ class Workers:
             done.set_result((tables, 0.0))
             return done
         if self._pool is None:
+            if scene.calls:
+                routed.bindings(scene.calls.server.routing)
             # Measuring the threshold also has cppyy compile all that a block needs, before the fork shares it.
             self._threshold = threshold(self._radio, self._transport.frame_bytes)
             self._pool = ProcessPoolExecutor(self._count, multiprocessing.get_context("fork"), die_with, (os.getpid(),))

@@ -19,6 +19,7 @@ def publish(study: Study, file: Path) -> Path:
     for notice in flaws:
         print(f"Warning: {notice}", file=sys.stderr)
     summary, differences = tables.summary_cells(study), tables.difference_cells(study)
+    targets = tables.target_cells(study)
     source = study.folder / "study.toml"
     return page.write(
         file,
@@ -29,10 +30,11 @@ def publish(study: Study, file: Path) -> Path:
         unfinished=list(messages.unfinished(study)),
         pictures={picture.stem: base64.b64encode(picture.read_bytes()).decode() for picture in drawn},
         summary=Grid(summary[0], summary[1:][:MAX_ROWS], len(study.varied)),
+        targets=Grid(targets[0], targets[1:][:MAX_ROWS], len(study.varied)) if targets else None,
         measure=study.measure.replace("_", " "),
         notes=tables.notes(study),
         differences=Grid(differences[0], differences[1:][:MAX_ROWS], len(study.varied) + 1),
-        limit=MAX_ROWS if max(len(summary), len(differences)) > MAX_ROWS + 1 else None,
+        limit=MAX_ROWS if max(len(summary), len(differences), len(targets)) > MAX_ROWS + 1 else None,
         source=source.read_text(encoding="utf-8", errors="replace") if source.is_file() else "",
     )
 

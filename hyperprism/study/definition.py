@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from bridge.errors import InputError
 from bridge.settings import Table, nearest
@@ -32,11 +32,13 @@ MEASURES = {
     "seconds_to_target": "seconds to target",
     "bytes_to_target": "MB sent to target",
 }
+# What a learning curve can run along, and the label of its axis.
+CLOCKS = {"round": "round", "time": "simulated seconds", "bytes_on_air": "MB on the air"}
 # The tables' own columns, which a set of variants cannot be named after.
 RESERVED = {
     "seed", "point", "status", "history", "folder", "error", "command", "round", "accuracy", "runs", "complete",
     "missing", "reached", "baseline", "difference", "pairs", "compared", "same_history", "target_accuracy", "dataset",
-    "diverged_at", *MEASURES,
+    "diverged_at", "speed_up", *MEASURES, *CLOCKS,
 }  # fmt: skip
 
 Cell = bool | int | float | str
@@ -45,7 +47,7 @@ Measure = Literal["final_accuracy", "late_accuracy"]
 
 class Picture(Table):
     x: str
-    """A varied setting, a set of variants, or "round" for learning curves."""
+    """A varied setting, a set of variants, or one of CLOCKS for learning curves."""
     y: str = ""
     """By default the study's measure."""
     lines: str | None = None
@@ -61,14 +63,21 @@ class Picture(Table):
 
 
 class File(Table):
+    extends: str | None = None
     scenario: str
     seeds: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field([0])
-    target_accuracy: float = Field(0.8, gt=0, le=1)
+    target_accuracy: list[Annotated[float, Field(gt=0, le=1)]] = Field([0.8])
+    speed_up_over: str | None = None
     measure: Measure = "final_accuracy"
     set: dict[str, Any] = Field({})
     vary: dict[str, Any] = Field({})
     variants: dict[str, Any] = Field({})
     figures: dict[str, Picture] = Field({})
+
+    @field_validator("target_accuracy", mode="before")
+    @classmethod
+    def _listed(cls, targets: object) -> object:
+        return targets if isinstance(targets, list) else [targets]
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,8 @@ class Definition:
     text: str
     scenario: str
     seeds: list[int]
-    target_accuracy: float
+    targets: list[float]
+    speed_up_over: str | None
     measure: Measure
     fixed: Tree
     axes: dict[str, list[tuple[Cell, Tree]]]
@@ -98,16 +108,30 @@ def read(name: str) -> Definition:
     """`name` is a built-in name or a path."""
     file = BUILTIN / f"{name}.toml" if name in builtins() else Path(name).expanduser().absolute()
     if not file.is_file():
-        guess = nearest(name, [*builtins(), *(each.name for each in Path.cwd().glob("*.toml"))])
-        hint = f"Did you mean {guess}?" if guess else f"The built-in ones are {', '.join(builtins())}."
+        hint = _hint(name, [each.name for each in Path.cwd().glob("*.toml")])
         raise InputError(f"{name} is neither a built-in study nor a study file. {hint}")
-    tree = scenario.read(file)
+    tree = _extended(file)
     try:
         return _checked(file, tree)
     except ValidationError as error:
         raise InputError(explain(error, File, [(file.name, tree)])) from None
     except ValueError as error:
         raise InputError(f"{file.name}: {error}") from None
+
+
+def _hint(name: str, files: list[str]) -> str:
+    guess = nearest(name, [*builtins(), *files])
+    return f"Did you mean {guess}?" if guess else f"The built-in ones are {', '.join(builtins())}."
+
+
+def _extended(file: Path) -> Tree:
+    """Only a built-in study can be extended, so that the copy of a study file in its folder stands alone."""
+    tree = scenario.read(file)
+    if (base := tree.get("extends")) is None:
+        return tree
+    if str(base) not in builtins():
+        raise InputError(f"{file.name}: extends must name a built-in study, not {base!r}. {_hint(str(base), [])}")
+    return scenario.merged(_extended(BUILTIN / f"{base}.toml"), tree)
 
 
 def inline(value: Any) -> str:
@@ -133,6 +157,7 @@ def _checked(file: Path, tree: Tree) -> Definition:
         _check_keys(picture, Picture, f"figures.{name}")
     given = File.model_validate(tree)
     _check_list("seeds", given.seeds)
+    _check_list("target_accuracy", given.target_accuracy)
     parts = {"vary": _varied(given.vary), "variants": _variants(given.variants)}
     axes = {name: values for part in tree if part in parts for name, values in parts[part].items()}
     if both := parts["vary"].keys() & parts["variants"].keys():
@@ -140,10 +165,13 @@ def _checked(file: Path, tree: Tree) -> Definition:
     if (count := len(given.seeds) * math.prod(map(len, axes.values()))) > MAX_RUNS:
         shown = f"{count:,}" if count < 10**12 else "over a trillion"
         raise ValueError(f"the study has {shown} runs, and the limit is {MAX_RUNS:,}. Vary less, or split it.")
+    owners = [name for name, values in axes.items() if given.speed_up_over in (value for value, _ in values)]
+    if given.speed_up_over is not None and len(owners) != 1:
+        raise ValueError(f"speed_up_over must name exactly one variant or varied value, not {given.speed_up_over!r}.")
     fixed = scenario.flatten(given.set)
     _check_overlap(axes, fixed)
     text = file.read_text(encoding="utf-8-sig")
-    head = given.scenario, given.seeds, given.target_accuracy, given.measure
+    head = given.scenario, given.seeds, given.target_accuracy, given.speed_up_over, given.measure
     definition = Definition(file, text, *head, fixed, axes, given.figures)
     for name, picture in given.figures.items():
         _check_picture(name, picture, [*axes, *definition.settings_in_variants()])
@@ -226,11 +254,11 @@ def _check_overlap(axes: dict[str, list[tuple[Cell, Tree]]], fixed: Tree) -> Non
 def _check_picture(name: str, picture: Picture, varied: list[str]) -> None:
     if not re.fullmatch(r"[A-Za-z0-9-]{1,60}", name):
         raise ValueError(f"figures: {name[:90]!r} names a file, so it must be 1 to 60 letters, digits and hyphens.")
-    wanted = [("x", picture.x, [*varied, "round"]), ("y", picture.y, list(MEASURES)), ("lines", picture.lines, varied)]
+    wanted = [("x", picture.x, [*varied, *CLOCKS]), ("y", picture.y, list(MEASURES)), ("lines", picture.lines, varied)]
     for key, word, choices in [*wanted, *(("only", key, varied) for key in scenario.flatten(picture.only))]:
         if word not in choices and (word or key == "x"):
             raise ValueError(f"figures.{name}.{key} must be one of {', '.join(choices) or 'nothing'}, not {word!r}.")
-    if picture.x == "round" and picture.y:
-        raise ValueError(f'figures.{name}: x = "round" shows accuracy, and takes no y.')
+    if picture.x in CLOCKS and picture.y:
+        raise ValueError(f'figures.{name}: x = "{picture.x}" shows accuracy, and takes no y.')
     if picture.x == picture.lines:
         raise ValueError(f"figures.{name} has {picture.x} as both x and lines.")

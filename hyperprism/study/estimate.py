@@ -7,7 +7,7 @@ LOADING_NS3, START_AND_FIGURES, WRITING = 8.0, 2.5, 0.02
 RADIO, TRAINING, SCORING = 0.5, 0.1, 0.1
 CALIBRATION_ROUNDS = 20
 # Multiplications for one sample, as a multiple of the logistic model's.
-WORK = {"mlp": 25, "lenet5": 50}
+WORK = {"mlp": 25, "mlp-100": 12, "lenet5": 50, "cnn": 1500}
 
 
 def of_history(scenario: Scenario, rounds: int) -> float:
@@ -21,6 +21,11 @@ def of_run(scenario: Scenario) -> float:
     learning, evaluation = scenario.learning, scenario.evaluation
     tested = min(evaluation.samples or 10_000, 1_000 if scenario.data.dataset == "mnist-5k" else 10_000)
     each = TRAINING * learning.local_steps * learning.batch_size / 512 + SCORING * tested / 10_000 / evaluation.every
+    if scenario.plan().served:
+        epochs, optimiser = scenario.federated.local_epochs, scenario.federated.optimiser
+        second_order = optimiser == "adahessian" if optimiser else learning.algorithm == "fedhc"
+        samples = epochs * 1200 / _crowd(scenario) if epochs else learning.local_steps * learning.batch_size
+        each = TRAINING * samples / 512 * scenario.server.participation * (1 + 2 * second_order)
     return START_AND_FIGURES + scenario.rounds * (WRITING + each * _crowd(scenario) * WORK.get(learning.model, 1))
 
 

@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from bridge.files import replacing
-from hyperprism.study.definition import MEASURES, Picture
+from hyperprism.study.definition import CLOCKS, MEASURES, Picture
 from hyperprism.study.results import Study
 from hyperprism.study.statistics import TO_TARGET, Row
 from hyperprism.study.tables import LATE, method
@@ -39,6 +39,7 @@ LOOKS: list[dict[str, Any]] = [
     {"color": "#666666", "marker": "x", "linestyle": (0, (3, 1, 1, 1, 1, 1))},
 ]
 SCALES = {"final_accuracy": 100, "late_accuracy": 100, "max_accuracy": 100, "bytes_to_target": 1e-6}
+SCALES["bytes_on_air"] = 1e-6
 T = TypeVar("T")
 
 
@@ -92,7 +93,7 @@ def _pages(study: Study, picture: Picture) -> Iterator[Page]:
     records = zip(study.summary.to_dict("records"), study._points, strict=True)
     rows = [row | point.values | {"point": number} for number, (row, point) in enumerate(records)]
     rows = [row for row in rows if picture.shows(row)]
-    told = [name for name in (picture.x, picture.lines) if name and name != "round"]
+    told = [name for name in (picture.x, picture.lines) if name and name not in CLOCKS]
     titled = []
     for name, values in study.varied.items():
         adds = len(_distinct(rows, *told, name)) > len(_distinct(rows, *told))
@@ -101,7 +102,7 @@ def _pages(study: Study, picture: Picture) -> Iterator[Page]:
             titled.append(name)
     lines = [value for (value,) in _distinct(rows, picture.lines or "")]
     along = [value for (value,) in _distinct(rows, picture.x)]
-    numeric = picture.x == "round" or all(type(value) in (int, float) for value in along)
+    numeric = picture.x in CLOCKS or all(type(value) in (int, float) for value in along)
     for some_lines, names in itertools.product(_batches(lines, MAX_LINES), _batches(along, MAX_NAMES)):
         panels: dict[str, list[Row]] = {}
         for row in rows:
@@ -120,13 +121,13 @@ def _figure(study: Study, page: Page) -> Figure:
     panel = 1.5 if page.names is None else 0.45 + len(page.names) * (0.11 + 0.045 * len(page.lines))
     margins = 0.45 + 0.17 * math.ceil(len(labels) / columns) + 0.12 * len(notes)
     figure = Figure(figsize=(WIDTH, len(page.panels) * panel + margins), layout="constrained")
-    stack = figure.subplots(len(page.panels), squeeze=False, sharex=True, sharey=True)[:, 0]
+    stack = figure.subplots(len(page.panels), squeeze=False, sharex=picture.x != "time", sharey=True)[:, 0]
     for axes, (title, rows) in zip(stack, page.panels.items(), strict=True):
         axes.set_title(_wrapped(title, 44 if page.names is None else 34))
         for place, value in enumerate(page.lines):
             own = [row for row in rows if row.get(picture.lines or "") == value]
-            if picture.x == "round":
-                _curve(axes, study, own, place)
+            if picture.x in CLOCKS:
+                _curve(axes, study, own, place, picture.x)
             else:
                 _points(axes, page, own, place)
     _frame(list(stack), page)
@@ -138,14 +139,15 @@ def _figure(study: Study, page: Page) -> Figure:
     return figure
 
 
-def _curve(axes: Axes, study: Study, rows: list[Row], place: int) -> None:
+def _curve(axes: Axes, study: Study, rows: list[Row], place: int, clock: str) -> None:
     for row in rows:
         curve = study.curves[study.curves["point"] == row["point"]]
-        rounds, centre, half = (curve[name].to_numpy(float) for name in ("round", "accuracy", "accuracy_ci95"))
+        spent, centre, half = (curve[name].to_numpy(float) for name in (clock, "accuracy", "accuracy_ci95"))
+        spent = spent * SCALES.get(clock, 1)
         every = max(1, len(curve) // 5)
-        axes.plot(rounds, 100 * centre, markevery=(place % every, every), **LOOKS[place])
+        axes.plot(spent, 100 * centre, markevery=(place % every, every), **LOOKS[place])
         band = 100 * (centre - half), 100 * (centre + half)
-        axes.fill_between(rounds, *band, color=LOOKS[place]["color"], alpha=0.13, linewidth=0)
+        axes.fill_between(spent, *band, color=LOOKS[place]["color"], alpha=0.13, linewidth=0)
 
 
 def _points(axes: Axes, page: Page, rows: list[Row], place: int) -> None:
@@ -168,15 +170,18 @@ def _points(axes: Axes, page: Page, rows: list[Row], place: int) -> None:
 
 
 def _frame(stack: list[Axes], page: Page) -> None:
-    """The panels share both axes, so the last one's limits and ticks are everybody's."""
+    """The panels share their axes, so the last one's limits and ticks are everybody's. Only time is each one's own."""
     picture, last = page.picture, stack[-1]
-    measure = "accuracy (%)" if picture.x == "round" else MEASURES[picture.y]
+    measure = "accuracy (%)" if picture.x in CLOCKS else MEASURES[picture.y]
     if page.names is None:
-        last.set_xlabel(_wrapped(picture.label or picture.x, 50))
+        last.set_xlabel(_wrapped(picture.label or CLOCKS.get(picture.x, picture.x), 50))
         for axes in stack:
             axes.set_ylabel(measure)
         values = sorted({row.get(picture.x, 0) for rows in page.panels.values() for row in rows})
-        if values[0] > 0 and values[-1] / values[0] >= 30:
+        if picture.x == "bytes_on_air":
+            last.set_xscale("log")
+            last.xaxis.set_major_formatter("{x:g}")
+        elif values[0] > 0 and values[-1] / values[0] >= 30:
             last.set_xscale("log")
             last.minorticks_off()
             ticks = values[:: math.ceil(len(values) / 6)]
@@ -201,7 +206,7 @@ def _frame(stack: list[Axes], page: Page) -> None:
 
 def _notes(study: Study, page: Page) -> list[str]:
     rows, notes = [row for rows in page.panels.values() for row in rows], [method(study)]
-    notes += [LATE] if page.picture.y == "late_accuracy" and page.picture.x != "round" else []
+    notes += [LATE] if page.picture.y == "late_accuracy" and page.picture.x not in CLOCKS else []
     if page.picture.y in TO_TARGET:
         unreached = any(row["reached"] < row["complete"] for row in rows)
         notes += [f"Target: {100 * study.target_accuracy:g}%." + " No mark: not reached by every seed." * unreached]

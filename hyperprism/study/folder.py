@@ -35,7 +35,8 @@ class Manifest(BaseModel):
     name: str
     scenario: str
     seeds: list[int]
-    target_accuracy: float
+    targets: list[float] = Field(min_length=1)
+    speed_up_over: str | None
     measure: Measure = "final_accuracy"
     varied: dict[str, list[Cell]]
     figures: dict[str, Picture]

@@ -1,6 +1,5 @@
 """Reading a study folder."""
 
-from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
@@ -10,7 +9,7 @@ import pandas as pd
 from bridge.errors import InputError
 from hyperprism.results import Run
 from hyperprism.study import statistics
-from hyperprism.study.definition import Cell
+from hyperprism.study.definition import CLOCKS, Cell
 from hyperprism.study.folder import Entry, read_manifest
 from hyperprism.study.statistics import TO_TARGET, Point, Row
 
@@ -29,7 +28,7 @@ class Study:
         self.folder = folder.absolute()
         self._manifest = manifest = read_manifest(folder)
         self.name, self.scenario, self.seeds = manifest.name, manifest.scenario, manifest.seeds
-        self.target_accuracy, self.measure = manifest.target_accuracy, manifest.measure
+        self.target_accuracy, self.measure = manifest.targets[0], manifest.measure
         self.varied: dict[str, list[Cell]] = manifest.varied
 
     def __repr__(self) -> str:
@@ -68,35 +67,47 @@ class Study:
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        """Mean `accuracy` by `round`, over the complete runs of each row of `summary`, whose number is `point`."""
-        scores: dict[tuple[int, int], list[float]] = defaultdict(list)
-        for entry, (row, curve) in zip(self._manifest.runs, self._read, strict=True):
-            for number, accuracy in curve.items() if row["status"] == "complete" else ():
-                scores[entry.point, number].append(accuracy)
+        """Mean `accuracy` by `round`, `time` and `bytes_on_air` so far, for each row of `summary`, its `point`.
+
+        A curve is over the complete runs, and ends with the shortest of them.
+        """
         rows = [
-            {"point": point, **self._points[point].values, "round": number} | statistics.mean("accuracy", values)
-            for (point, number), values in sorted(scores.items())
+            {"point": number, **point.values} | row
+            for number, point in enumerate(self._points)
+            for row in statistics.curve(point)
         ]
-        return pd.DataFrame(rows, columns=["point", *self._points[0].values, "round", "accuracy", "accuracy_ci95"])
+        return pd.DataFrame(rows, columns=["point", *self._points[0].values, *CLOCKS, "accuracy", "accuracy_ci95"])
+
+    @cached_property
+    def targets(self) -> pd.DataFrame:
+        """For each row of `summary` and each `target_accuracy`: the mean `round`, `time` and `bytes_on_air` to it.
+
+        They are NaN unless all complete runs `reached` it. `speed_up` is the mean rounds of the study's
+        `speed_up_over`, with all else equal, divided by these.
+        """
+        manifest = self._manifest
+        return pd.DataFrame(statistics.efforts(self._points, self.varied, manifest.targets, manifest.speed_up_over))
 
     @cached_property
     def _points(self) -> list[Point]:
         points: dict[int, Point] = {}
-        for entry, (row, _) in zip(self._manifest.runs, self._read, strict=True):
-            points.setdefault(entry.point, Point(entry.values, [])).runs.append(row)
+        for entry, (row, curve) in zip(self._manifest.runs, self._read, strict=True):
+            point = points.setdefault(entry.point, Point(entry.values, [], []))
+            point.runs.append(row)
+            point.curves.extend([curve] if row["status"] == "complete" else [])
         return list(points.values())
 
     @cached_property
-    def _read(self) -> list[tuple[Row, dict[int, float]]]:
-        """Each run's row, and its accuracy by round."""
+    def _read(self) -> list[tuple[Row, list[Row]]]:
+        """Each run's row, and its scored rounds."""
         return [self._row(entry) for entry in self._manifest.runs]
 
-    def _row(self, entry: Entry) -> tuple[Row, dict[int, float]]:
+    def _row(self, entry: Entry) -> tuple[Row, list[Row]]:
         row: Row = {**entry.values, "seed": entry.seed, "status": "missing", "dataset": None}
         row |= {"final_accuracy": None, "late_accuracy": None}
         row |= {"history": entry.history, "folder": entry.folder, "error": entry.error, "command": entry.command}
         row |= dict.fromkeys(TO_TARGET)
-        curve: dict[int, float] = {}
+        curve: list[Row] = []
         try:
             if (self.folder / entry.folder / "summary.json").exists():
                 run = Run(self.folder / entry.folder)
@@ -108,7 +119,7 @@ class Study:
         return row | ({"status": "failed"} if entry.error else {}), curve
 
 
-def _figures(run: Run, target: float) -> tuple[Row, dict[int, float]]:
+def _figures(run: Run, target: float) -> tuple[Row, list[Row]]:
     summary = run.summary
     figures = {
         "finished_rounds" if name == "rounds" else name: value
@@ -116,7 +127,7 @@ def _figures(run: Run, target: float) -> tuple[Row, dict[int, float]]:
         if name not in NOT_FIGURES and not isinstance(value, dict | list)
     }
     if summary["status"] != "complete":
-        return figures, {}
+        return figures, []
     metrics = run.metrics.set_index("round")
     if len(metrics) != summary["rounds"]:
         raise InputError(f"{run.folder / 'metrics.csv'} has {len(metrics)} of {summary['rounds']} rounds.")
@@ -128,4 +139,8 @@ def _figures(run: Run, target: float) -> tuple[Row, dict[int, float]]:
     if reached := next((number for number, accuracy in curve.items() if accuracy >= target), None):
         spent = reached, float(metrics["time"][reached]), int(metrics["bytes_sent"].loc[:reached].sum())
         figures |= dict(zip(TO_TARGET, spent, strict=True))
-    return figures, curve
+    on_air = metrics["bytes_on_air"].fillna(0).cumsum().where(metrics["bytes_on_air"].notna().any())
+    return figures, [
+        {"round": number, "time": metrics["time"][number], "bytes_on_air": on_air[number], "accuracy": accuracy}
+        for number, accuracy in curve.items()
+    ]

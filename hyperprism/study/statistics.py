@@ -1,5 +1,6 @@
 """Means and paired differences over seeds, with 95% intervals from Student's t."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from hyperprism.study.definition import MEASURES
+from hyperprism.study.definition import CLOCKS, MEASURES
 
 Row = dict[str, Any]
 TO_TARGET = [name for name in MEASURES if name.endswith("_to_target")]
@@ -21,6 +22,8 @@ class Point:
 
     values: Row
     runs: list[Row]
+    curves: list[list[Row]]
+    """For each complete run, a row for each scored round: its accuracy, and CLOCKS."""
 
     @property
     def complete(self) -> list[Row]:
@@ -33,7 +36,7 @@ class Point:
 
 def mean(name: str, values: Sequence[float | None]) -> dict[str, float]:
     """With half the interval's width. If a value is unknown so is the mean: the others alone would flatter it."""
-    known = [value for value in values if value is not None]
+    known = [value for value in values if value is not None and not math.isnan(value)]
     centre = half = math.nan
     if known and len(known) == len(values):
         centre = statistics.fmean(known)
@@ -66,6 +69,31 @@ def compare(points: Sequence[Point], axes: Mapping[str, Sequence[object]], measu
             if base is not point:
                 facts = {"compared": axis, "baseline": first, "same_history": base.histories == point.histories}
                 yield {name: point.values[name] for name in axes} | facts | _paired(point.complete, base, measure)
+
+
+def curve(point: Point) -> Iterator[Row]:
+    by_round = [{row["round"]: row for row in each} for each in point.curves]
+    for number in sorted(set.intersection(*map(set, by_round))) if by_round else ():
+        rows = [each[number] for each in by_round]
+        spent = {name: statistics.fmean(row[name] for row in rows) for name in CLOCKS}
+        yield spent | {"round": number} | mean("accuracy", [row["accuracy"] for row in rows])
+
+
+def efforts(
+    points: Sequence[Point], axes: Mapping[str, Sequence[object]], targets: Sequence[float], baseline: str | None
+) -> list[Row]:
+    rows: dict[tuple[Any, ...], Row] = {}
+    for point, target in itertools.product(points, targets):
+        firsts = [next((row for row in each if row["accuracy"] >= target), {}) for each in point.curves]
+        row = {name: point.values[name] for name in axes} | {"target_accuracy": target, "complete": len(firsts)}
+        row["reached"] = sum(map(bool, firsts))
+        for name in CLOCKS:
+            row |= mean(name, [first.get(name) for first in firsts])
+        rows[*(str(point.values[name]) for name in axes), target] = row
+    for (*values, target), row in rows.items():
+        others = (baseline if baseline in axes[name] else value for name, value in zip(axes, values, strict=True))
+        row["speed_up"] = math.nan if baseline is None else rows[*others, target]["round"] / row["round"]
+    return list(rows.values())
 
 
 def _paired(runs: Sequence[Row], base: Point, measure: str) -> Row:

@@ -24,6 +24,7 @@ def write(study: Study) -> None:
         "runs": _marked(runs, runs["status"] == "complete"),
         "summary": _marked(summary, summary["complete"] > 0),
         "differences": study.differences,
+        "targets": study.targets,
     }
     for name, table in tables.items():
         write_text(study.folder / f"{name}.csv", table.map(_as_text).rename(columns=_as_text).to_csv(index=False))
@@ -43,11 +44,28 @@ def latex(study: Study) -> str:
 
 
 def text(study: Study) -> list[str]:
-    header, *rows = summary_cells(study)
+    targets = target_cells(study)
+    return [*_aligned(*summary_cells(study)), *(_aligned(*targets) if targets else []), *notes(study)]
+
+
+def _aligned(header: list[str], *rows: list[str]) -> list[str]:
     table = [*zip(*(f"\n{name}".split("\n")[-2:] for name in header), strict=True), *rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table]
-    return [*lines, *notes(study)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table]
+
+
+def target_cells(study: Study) -> list[list[str]]:
+    """The header and the rows of the targets, or nothing if the summary says it all."""
+    baseline = study._manifest.speed_up_over
+    if baseline is None and len(study._manifest.targets) == 1:
+        return []
+    rows = [[*study.varied, "target, %", "rounds", *([f"speed-up over {baseline}"] if baseline else [])]]
+    for row in study.targets.to_dict("records"):
+        rounds = _number("±", "-", row, "round", 1, 1) or f"{NOT_REACHED} ({row['reached']}/{row['complete']} did)"
+        faster = "" if math.isnan(row["speed_up"]) else f"{row['speed_up']:.2f}"
+        names = (str(row[name]) for name in study.varied)
+        rows.append([*names, f"{100 * row['target_accuracy']:g}", rounds, *([faster] if baseline else [])])
+    return rows
 
 
 def method(study: Study) -> str:

@@ -1,22 +1,9 @@
-// The per-frame path: cut messages into frames, hand them to the MAC, and note each frame's fate at each receiver.
-// Times in and out are the run's, in seconds. Tables are flat vectors of doubles.
+// The per-frame path of gossip: cut messages into frames, hand them to the MAC, and note each frame's fate.
 #pragma once
 #pragma clang fp contract(off) // as in legs.h
 
-#include "legs.h"
+#include "medium.h"
 
-#include "ns3/node.h"
-#include "ns3/object-factory.h"
-#include "ns3/propagation-delay-model.h"
-#include "ns3/random-variable-stream.h"
-#include "ns3/wifi-mac-queue.h"
-#include "ns3/wifi-mac.h"
-#include "ns3/wifi-net-device.h"
-#include "ns3/wifi-psdu.h"
-#include "ns3/yans-wifi-channel.h"
-#include "ns3/yans-wifi-phy.h"
-
-#include <map>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -25,104 +12,24 @@ namespace hyperprism
 {
 using namespace ns3;
 
-class Air
+class Air : public Medium
 {
   public:
     // Set before Run.
-    double threshold = 0;    // dBm from which a lone frame gets through: the edge of "in range"
     double reach = INFINITY; // metres beyond which no signal has any effect
-    int foreignLoss = 0;     // whether the user named the loss model by its TypeId
-    int probeDraws = 1;      // how many values of the loss model make a mean
     int needed = 1;          // how many distinct frames make a message whole
     int distinct = 1;        // how many frames there are before they repeat
 
     // Filled by Run.
-    std::vector<double> links;      // round, sender, receiver, power
-    std::vector<double> radios;     // for each round and device: seconds sending, receiving, present
     std::vector<double> bytesOnAir; // for each message
     std::vector<double> ackedAt;    // for each message
     std::vector<double> hearings;   // message, receiver, addressed, distance, power, arrived, heard
     std::string fates;              // for each hearing, a letter for each frame
 
     Air(double origin, double period, int firstRound, int rounds, const double* frameSizes, int frames)
-        : m_origin(origin),
-          m_period(period),
-          m_firstRound(firstRound),
-          m_rounds(rounds),
+        : Medium(origin, period, firstRound, rounds),
           m_sizes(frameSizes, frameSizes + frames)
     {
-    }
-
-    // The probe is a second copy without the fading, so that asking for a link's power draws nothing from the channel.
-    void SetLoss(ObjectFactory& loss, ObjectFactory* fading, double sigma, double distance, uint64_t seed)
-    {
-        for (auto chain : {&m_loss, &m_probe})
-        {
-            auto last = *chain = loss.Create<PropagationLossModel>();
-            if (foreignLoss)
-            {
-                auto guard = CreateObject<NoLossInOnePlace>();
-                guard->model = last;
-                last = *chain = guard;
-            }
-            if (sigma > 0)
-            {
-                auto shadowing = CreateObject<Shadowing>();
-                shadowing->sigma = sigma, shadowing->distance = distance, shadowing->seed = seed;
-                last->SetNext(shadowing);
-                last = shadowing;
-            }
-            if (fading && chain == &m_loss)
-            {
-                last->SetNext(fading->Create<PropagationLossModel>());
-            }
-        }
-        m_delay = CreateObject<ConstantSpeedPropagationDelayModel>();
-    }
-
-    Ptr<YansWifiChannel> NewChannel()
-    {
-        auto channel = CreateObject<YansWifiChannel>();
-        channel->SetPropagationLossModel(m_loss);
-        channel->SetPropagationDelayModel(m_delay);
-        return channel;
-    }
-
-    Ptr<Node> NewNode(const double* legs, int legCount, const double* spans, int spanCount)
-    {
-        auto path = CreateObject<Legs>();
-        path->device = m_stations.size();
-        path->origin = m_origin;
-        path->legs.assign((const Legs::Leg*)legs, (const Legs::Leg*)legs + legCount);
-        path->spans.assign((const Legs::Span*)spans, (const Legs::Span*)spans + spanCount);
-        m_stations.push_back({path, CreateObject<Node>()});
-        m_stations.back().node->AggregateObject(path);
-        return m_stations.back().node;
-    }
-
-    // Call once the node has its Wi-Fi device. Devices come first, then background senders with their frames a second.
-    void Attach(int index, double txPower, double backgroundRate, int backgroundBytes)
-    {
-        Station& station = m_stations[index];
-        station.device = DynamicCast<WifiNetDevice>(station.node->GetDevice(0));
-        station.phy = DynamicCast<YansWifiPhy>(station.device->GetPhy());
-        station.phy->SetTxPowerStart(txPower);
-        station.phy->SetTxPowerEnd(txPower);
-        auto mac = station.device->GetMac();
-        station.queue = mac->GetTxopQueue(mac->GetQosSupported() ? AC_BE : AC_BE_NQOS);
-        if (backgroundRate > 0)
-        {
-            Chatter(this, index, CreateObject<ExponentialRandomVariable>(), backgroundRate, backgroundBytes);
-            return;
-        }
-        m_devices = index + 1;
-        m_byAddress[mac->GetAddress()] = index;
-        mac->TraceConnectWithoutContext("AckedMpdu", MakeBoundCallback(&Acked, this));
-        station.sensitivity = station.phy->GetRxSensitivity() + 10 * std::log10(station.phy->GetChannelWidth() / 20.0);
-        station.device->SetReceiveCallback(MakeBoundCallback(&Received, this, index));
-        station.phy->TraceConnectWithoutContext("SignalArrival", MakeBoundCallback(&Arrived, this, index));
-        station.phy->TraceConnectWithoutContext("PhyTxPsduBegin", MakeBoundCallback(&Sending, this, index));
-        station.phy->GetState()->TraceConnectWithoutContext("State", MakeBoundCallback(&Spent, this, index));
     }
 
     // Rows of: number, sender, sent, expires, whether it is reported or only interferes, and the destination or -1.
@@ -135,39 +42,13 @@ class Air
             m_messages.push_back({uint64_t(row[0]), int(row[1]), row[2], row[3], row[4] != 0, int(row[5])});
             Simulator::Schedule(Seconds(row[2] - m_origin), &Send, this, i);
         }
-        for (int round = m_firstRound; round < m_firstRound + m_rounds; ++round)
-        {
-            Simulator::Schedule(Seconds(round * m_period - m_origin), &ProbeLinks, this, round);
-        }
         bytesOnAir.assign(count, 0);
         ackedAt.assign(count, NAN);
-        radios.assign(3 * m_rounds * m_devices, 0);
-        Simulator::Stop(Seconds(end - m_origin));
-        Simulator::Run();
+        Play(end);
         Conclude();
     }
 
   private:
-    struct Signal
-    {
-        Time end;
-        char* fate; // null if the signal only interferes here
-    };
-
-    struct Station
-    {
-        Ptr<Legs> path;
-        Ptr<Node> node;
-        Ptr<WifiNetDevice> device;
-        Ptr<YansWifiPhy> phy;
-        Ptr<WifiMacQueue> queue;
-        Ptr<YansWifiChannel> channel;
-        int message = -1; // the one that it is sending, or sent last
-        double sensitivity;
-        Time sendingUntil;
-        std::vector<Signal> signals;
-    };
-
     struct Hearing
     {
         std::string fates;
@@ -193,28 +74,20 @@ class Air
         int message, index;
     };
 
-    static constexpr uint16_t EXPERIMENTAL_ETHERTYPE = 0x88b5;
-
-    double Now() const
+    void Listen(int index) override
     {
-        return m_origin + Simulator::Now().GetSeconds();
+        Station& station = m_stations[index];
+        station.device->GetMac()->TraceConnectWithoutContext("AckedMpdu", MakeBoundCallback(&Acked, this));
+        station.sensitivity = station.phy->GetRxSensitivity() + 10 * std::log10(station.phy->GetChannelWidth() / 20.0);
+        station.device->SetReceiveCallback(MakeBoundCallback(&Received, this, index));
+        station.phy->TraceConnectWithoutContext("SignalArrival", MakeBoundCallback(&Arrived, this, index));
+        station.phy->TraceConnectWithoutContext("PhyTxPsduBegin", MakeBoundCallback(&Sending, this, index));
     }
 
     const Frame* Find(uint64_t uid) const
     {
         auto found = m_frames.find(uid);
         return found == m_frames.end() ? nullptr : &found->second;
-    }
-
-    double MeanPower(int sender, int receiver) const
-    {
-        const Station &from = m_stations[sender], &to = m_stations[receiver];
-        double sum = 0;
-        for (int i = 0; i < probeDraws; ++i)
-        {
-            sum += m_probe->CalcRxPower(from.phy->GetTxPowerStart() + from.phy->GetTxGain(), from.path, to.path);
-        }
-        return sum / probeDraws + to.phy->GetRxGain();
     }
 
     Hearing& HearingOf(Message& message, int receiver)
@@ -227,33 +100,6 @@ class Air
             place->second.power = MeanPower(message.sender, receiver);
         }
         return place->second;
-    }
-
-    static void ProbeLinks(Air* self, int round)
-    {
-        std::vector<int> present;
-        for (int device = 0; device < self->m_devices; ++device)
-        {
-            if (self->m_stations[device].path->Present(round * self->m_period, round * self->m_period))
-            {
-                present.push_back(device);
-            }
-        }
-        for (int sender : present)
-        {
-            for (int receiver : present)
-            {
-                if (sender == receiver)
-                {
-                    continue;
-                }
-                double power = self->MeanPower(sender, receiver);
-                if (power >= self->threshold)
-                {
-                    self->links.insert(self->links.end(), {double(round), double(sender), double(receiver), power});
-                }
-            }
-        }
     }
 
     // A channel visits every radio on it for every frame, so each message gets one with only those it can affect.
@@ -324,17 +170,6 @@ class Air
             }
         }
         return message.sent;
-    }
-
-    static void Chatter(Air* self, int index, Ptr<ExponentialRandomVariable> gaps, double rate, int bytes)
-    {
-        Station& station = self->m_stations[index];
-        // An overloaded sender drops what does not fit in a usual queue.
-        if (Simulator::Now().IsStrictlyPositive() && station.queue->GetNPackets() < 500)
-        {
-            station.device->Send(Create<Packet>(bytes), station.device->GetBroadcast(), EXPERIMENTAL_ETHERTYPE);
-        }
-        Simulator::Schedule(Seconds(gaps->GetValue(1 / rate, 0)), &Chatter, self, index, gaps, rate, bytes);
     }
 
     static void Sending(Air* self, int index, WifiConstPsduMap psdus, WifiTxVector txVector, double)
@@ -461,32 +296,8 @@ class Air
         return true;
     }
 
-    static void Spent(Air* self, int index, Time start, Time duration, WifiPhyState state)
-    {
-        if (state != WifiPhyState::TX && state != WifiPhyState::RX)
-        {
-            return;
-        }
-        double from = self->m_origin + start.GetSeconds(), until = from + duration.GetSeconds();
-        for (int before = std::floor(from / self->m_period); before * self->m_period < until; ++before)
-        {
-            int row = before + 1 - self->m_firstRound;
-            if (row >= 0 && row < self->m_rounds)
-            {
-                self->radios[3 * (row * self->m_devices + index) + (state == WifiPhyState::RX)] +=
-                    self->m_stations[index].path->TimePresent(std::max(from, before * self->m_period),
-                                                              std::min(until, (before + 1) * self->m_period));
-            }
-        }
-    }
-
     void Conclude()
     {
-        for (int row = 0; row < m_rounds * m_devices; ++row)
-        {
-            int round = m_firstRound + row / m_devices;
-            radios[3 * row + 2] = m_stations[row % m_devices].path->TimePresent((round - 1) * m_period, round * m_period);
-        }
         for (size_t index = 0; index < m_messages.size(); ++index)
         {
             Message& message = m_messages[index];
@@ -518,13 +329,8 @@ class Air
         }
     }
 
-    double m_origin, m_period, m_frameSeconds = 0;
-    int m_firstRound, m_rounds, m_devices = 0;
+    double m_frameSeconds = 0;
     std::vector<int> m_sizes;
-    Ptr<PropagationLossModel> m_loss, m_probe;
-    Ptr<PropagationDelayModel> m_delay;
-    std::vector<Station> m_stations;
-    std::map<Mac48Address, int> m_byAddress;
     std::vector<Message> m_messages;
     std::unordered_map<uint64_t, Frame> m_frames;
 };

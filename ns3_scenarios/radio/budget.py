@@ -34,6 +34,8 @@ SNR_BY_LENGTH = 0.48
 # Shares of the time: from the first there is a warning, and its advice aims for the second. Hidden senders lose many
 # messages long before the channel is full. docs/validation.md has the delivery ratios at each.
 BUSY, EASY = 0.25, 0.1
+# To and from a server, a sender leaves so many frame times between its frames, so that the next hop can pass them on.
+PACE = 2.2
 
 
 def mac_bytes(radio: Radio, payload: int) -> int:
@@ -63,6 +65,10 @@ def reach(radio: Radio, tx_power: float) -> float:
     return math.inf if metres is None or radio.fading != "none" or radio.shadowing else 1.01 * metres + 1
 
 
+def describe_range(metres: float | None) -> str:
+    return "range: " + ("known once ns-3 runs" if metres is None else f"{metres:.1f} m")
+
+
 @dataclass(frozen=True)
 class Budget:
     range: float | None
@@ -79,7 +85,7 @@ class Budget:
 
     def describe(self) -> list[str]:
         return [
-            "range: " + ("known once ns-3 runs" if self.range is None else f"{self.range:.1f} m"),
+            describe_range(self.range),
             f"frames per message: {self.frames} ({1000 * self.message_seconds:.1f} ms on a quiet channel)",
             f"load: about {self.load + self.background_load:.0%} of the channel around a device",
         ]
@@ -121,21 +127,13 @@ class Budget:
 
 
 def budget(settings: NetworkSettings, exchanges: list[Exchange], places: Floats | None = None) -> Budget:
-    """Neighbours are counted among `places`, or else among devices spread as the mobility model spreads them."""
     radio, background = settings.radio, settings.background
     metres = expected_range(radio, radio.tx_power, settings.transport.frame_bytes)
-    if places is None:
-        count = sum(
-            group.count or len(mobility.positions) or settings.devices for _, group, mobility in settings.members()
-        )
-        places = _typical_places(settings.mobility)
-    else:
-        count = len(places)
-    distances = np.linalg.norm(places[:200, None] - places, axis=-1)
+    count, distances = spread(settings, places)
     nearby = settings.mobility.target_density or float((distances <= (math.inf if metres is None else metres)).mean())
     sizes = settings.transport.frames(exchanges[0].bytes)
     acknowledgement = BANDS[radio.gigahertz].sifs / 1e6 + airtime(radio, 0) if exchanges[0].unicast else 0.0
-    seconds = sum((_slot(radio, size) + acknowledgement) * sizes.count(size) for size in set(sizes))
+    seconds = sum((slot(radio, size) + acknowledgement) * sizes.count(size) for size in set(sizes))
     copies = len(exchanges) * exchanges[0].copies
     chatter = nearby * background.count * background.load * 1e6 / (8 * background.frame_bytes)
     load = nearby * count * copies * seconds / _window(settings.schedule, copies * seconds)
@@ -145,9 +143,16 @@ def budget(settings: NetworkSettings, exchanges: list[Exchange], places: Floats 
         seconds,
         copies,
         load,
-        chatter * _slot(radio, background.frame_bytes),
+        chatter * slot(radio, background.frame_bytes),
         0.0 if exchanges[0].unicast or not copies else chatter * seconds,
     )
+
+
+def spread(settings: NetworkSettings, places: Floats | None) -> tuple[int, Floats]:
+    """How many devices there are, and a sample of their distances: at `places`, or as the mobility spreads them."""
+    counts = (group.count or len(mobility.positions) or settings.devices for _, group, mobility in settings.members())
+    count, places = (sum(counts), _typical_places(settings.mobility)) if places is None else (len(places), places)
+    return count, np.linalg.norm(places[:200, None] - places, axis=-1)
 
 
 def _typical_places(mobility: Mobility) -> Floats:
@@ -175,7 +180,7 @@ def longest_frame(radio: Radio, payload: int) -> float:
     return airtime(radio, payload) + 5e-5
 
 
-def _slot(radio: Radio, payload: int) -> float:
+def slot(radio: Radio, payload: int) -> float:
     """A frame with its mean wait on an idle channel: the interframe space and half the contention window of 15."""
     band = BANDS[radio.gigahertz]
     return airtime(radio, payload) + (band.sifs + ((3 if radio.spec.qos else 2) + 7.5) * band.slot) / 1e6

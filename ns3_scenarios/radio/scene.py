@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,10 +11,13 @@ from bridge.errors import InputError
 from bridge.transport import Transport
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.radio.settings import LOSSES, Background, Radio
+from ns3_scenarios.server.calls import Calls, calls
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.timetable import Rows, Timetable, select
 from ns3_scenarios.trajectory import Floats, Trajectory
 
+# OLSR's routes over many hops need a few of its topology messages, which come every 5 s.
+OLSR_WARM_UP = 15.0
 # Settings that count only with a certain other one: (setting, the other, its value).
 CONDITIONAL = (
     ("exponent", "loss", "log-distance"),
@@ -60,10 +63,14 @@ class Scene:
     background_senders: list[Station] = field(default_factory=list)
     captures: list[tuple[int, int]] = field(default_factory=list)
     """(round, device) for each pcap file."""
+    calls: Calls | None = None
+    """With a server, in place of `messages`."""
+    warm_up: float = 0.0
+    """Seconds that routes get before the block."""
 
     @property
     def start(self) -> float:
-        return (self.rounds.start - 1) * self.period - self.lifetime
+        return (self.rounds.start - 1) * self.period - self.lifetime - self.warm_up
 
     @property
     def end(self) -> float:
@@ -78,6 +85,7 @@ class Scene:
         stations = self.devices + self.background_senders
         arrays = [part for station in stations for part in (station.legs, station.spans)]
         arrays += [self.messages[name] for name in sorted(self.messages)]
+        arrays += list(self.calls.rows.values()) if self.calls else []
         facts = [
             [self.seed, self.rounds.start, self.rounds.stop, self.period, self.lifetime, self.message_bytes],
             self.radio.explicit().model_dump(exclude=unused),
@@ -85,6 +93,7 @@ class Scene:
             [self.background.load, self.background.frame_bytes] if self.background_senders else None,
             [len(self.devices), [station.tx_power for station in stations], self.captures],
             [array.shape for array in arrays],
+            self.calls and [self.calls.server.model_dump(), self.calls.sizes, self.calls.lifetime, self.warm_up],
         ]
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
         for array in arrays:
@@ -93,37 +102,41 @@ class Scene:
 
 
 def stage(settings: NetworkSettings, timetable: Timetable, rounds: range) -> Scene:
-    """The scene of one block, with the timetable of one lifetime before and after it."""
-    schedule, fleet = settings.schedule, timetable.fleet
-    start = (rounds.start - 1) * schedule.period - timetable.lifetime
-    end = (rounds.stop - 1) * schedule.period + timetable.lifetime
-    messages = timetable.messages(range(rounds.start - 1, rounds.stop + 1))
-    powers = fleet.column("tx_power").tolist()
+    """The scene of one block. Gossip also plays one lifetime before and after it, and routing the round before."""
+    fleet, server = timetable.fleet, settings.server
     if absent := [device for device in settings.pcap.devices if device >= len(fleet)]:
         raise InputError(f"pcap.devices holds {absent[0]}, but the devices are numbered 0 to {len(fleet) - 1}.")
-    return Scene(
-        seed=settings.seed,
-        rounds=rounds,
-        period=schedule.period,
-        lifetime=timetable.lifetime,
-        radio=settings.radio,
-        transport=settings.transport,
-        message_bytes=timetable.plan.exchanges[0].bytes,
-        devices=[Station.of(path, power, start, end) for path, power in zip(fleet.trajectories, powers, strict=True)],
-        messages=select(messages, (messages["sent_at"] >= start) & (messages["sent_at"] < end)),
+    scene = replace(
+        _bare(settings, rounds),
         background=settings.background,
         background_senders=_background(settings, fleet),
         captures=sorted({(r, device) for r in settings.pcap.rounds if r in rounds for device in settings.pcap.devices}),
     )
+    if timetable.plan.served:
+        warm_up = {"olsr": max(scene.period, OLSR_WARM_UP), "aodv": scene.period}.get(server.routing, 0.0)
+        played = range(rounds.start - (warm_up > 0), rounds.stop)
+        return _with_devices(replace(scene, calls=calls(server, timetable, played), warm_up=warm_up), fleet)
+    scene = replace(scene, lifetime=timetable.lifetime, message_bytes=timetable.plan.exchanges[0].bytes)
+    messages = timetable.messages(range(rounds.start - 1, rounds.stop + 1))
+    during = (messages["sent_at"] >= scene.start) & (messages["sent_at"] < scene.end)
+    return _with_devices(replace(scene, messages=select(messages, during)), fleet)
 
 
 def silent(settings: NetworkSettings, fleet: Fleet, rounds: range) -> Scene:
     """A scene in which nobody sends, for its links. Round 0 ends as the run starts."""
-    period, powers = settings.schedule.period, fleet.column("tx_power").tolist()
-    span = (rounds.start - 1) * period, (rounds.stop - 1) * period
-    devices = [Station.of(path, power, *span) for path, power in zip(fleet.trajectories, powers, strict=True)]
+    return _with_devices(_bare(settings, rounds), fleet)
+
+
+def _bare(settings: NetworkSettings, rounds: range) -> Scene:
     nothing = {name: np.empty(0, int) for name in ("message", "round", "sender", "destination", "sent_at")}
-    return Scene(settings.seed, rounds, period, 0.001, settings.radio, settings.transport, 1, devices, nothing)
+    return Scene(
+        settings.seed, rounds, settings.schedule.period, 0.001, settings.radio, settings.transport, 1, [], nothing
+    )
+
+
+def _with_devices(scene: Scene, fleet: Fleet) -> Scene:
+    radios = zip(fleet.trajectories, fleet.column("tx_power").tolist(), strict=True)
+    return replace(scene, devices=[Station.of(path, power, scene.start, scene.end) for path, power in radios])
 
 
 def _background(settings: NetworkSettings, fleet: Fleet) -> list[Station]:

@@ -34,25 +34,19 @@ def has_memory(radio: Radio) -> bool:
     return is_random(radio) and _short_name(radio.loss) not in ("Nakagami", "Random")
 
 
-def build(scene: Scene, threshold: float, reach: float, captures: Path | None = None) -> Any:
-    """Restart ns-3 with the scene's radios, and return the `Air` that will play its messages."""
+def build(medium: Any, scene: Scene, threshold: float, captures: Path | None, defaults: Mapping[str, object]) -> Any:
+    """Restart ns-3 with these defaults, and give the `Medium` the scene's radios. The result is their nodes."""
     ns3, radio = bindings(), scene.radio
     restart(ns3, scene.seed, "radio", scene.rounds.start)
-    _set_defaults(ns3, radio)
+    _set_defaults(ns3, radio, defaults)
 
-    sizes = np.array(scene.transport.frames(scene.message_bytes), dtype=np.float64)
-    air = interpreter().gbl.hyperprism.Air(
-        scene.start, scene.period, scene.rounds.start, len(scene.rounds), sizes, len(sizes)
-    )
-    air.threshold, air.reach = threshold, reach
-    air.needed = scene.transport.needed(scene.message_bytes)
-    air.distinct = air.needed + scene.transport.parity_frames
-    air.foreignLoss = radio.loss.startswith("ns3::")
-    air.probeDraws = PROBE_DRAWS if is_random(radio) else 1
+    medium.threshold = threshold
+    medium.foreignLoss = radio.loss.startswith("ns3::")
+    medium.probeDraws = PROBE_DRAWS if is_random(radio) else 1
     shapes = dict.fromkeys(("m0", "m1", "m2"), radio.nakagami_m)
     fading = factory("ns3::NakagamiPropagationLossModel", shapes) if radio.fading == "nakagami" else None
     shadowing = radio.shadowing, radio.shadowing_distance, seeds.derive(scene.seed, "shadowing")
-    air.SetLoss(factory(*_loss(radio)), fading or interpreter().nullptr, *shadowing)
+    medium.SetLoss(factory(*_loss(radio)), fading or interpreter().nullptr, *shadowing)
 
     stations = scene.devices + scene.background_senders
     nodes = ns3.NodeContainer()
@@ -60,18 +54,20 @@ def build(scene: Scene, threshold: float, reach: float, captures: Path | None = 
     lift = radio.antenna_height * (np.arange(8) == 3) if radio.loss.startswith("ns3::") else 0.0
     for station in stations:
         legs, spans = np.ravel(station.legs + lift), np.append(station.spans, 0.0)
-        nodes.Add(air.NewNode(legs, len(station.legs), spans, len(station.spans)))
+        nodes.Add(medium.NewNode(legs, len(station.legs), spans, len(station.spans)))
     wifi, phy, mac = ns3.WifiHelper(), ns3.YansWifiPhyHelper(), ns3.WifiMacHelper()
     wifi.SetStandard(getattr(ns3, f"WIFI_STANDARD_80211{radio.standard}"))
     wifi.SetRemoteStationManager("ns3::ConstantRateWifiManager")
     mac.SetType("ns3::AdhocWifiMac")
-    phy.SetChannel(air.NewChannel())
+    phy.SetChannel(medium.NewChannel())
     installed = wifi.Install(phy, mac, nodes)
 
     background = scene.background
     frames_per_second = background.load * 1e6 / (8 * background.frame_bytes)
     for index, station in enumerate(stations):
-        air.Attach(index, station.tx_power, frames_per_second * (index >= len(scene.devices)), background.frame_bytes)
+        medium.Attach(
+            index, station.tx_power, frames_per_second * (index >= len(scene.devices)), background.frame_bytes
+        )
     if captures:
         phy.SetPcapDataLinkType(ns3.WifiPhyHelper.DLT_IEEE802_11_RADIO)
         for device in {device for _, device in scene.captures}:
@@ -80,10 +76,10 @@ def build(scene: Scene, threshold: float, reach: float, captures: Path | None = 
                 interpreter().gbl.hyperprism.NarrowCapture.Enable(str(captures / str(device)), installed.Get(device))
             else:
                 phy.EnablePcap(str(captures / str(device)), installed.Get(device), True, True)
-    return air
+    return nodes
 
 
-def _set_defaults(ns3: Any, radio: Radio) -> None:
+def _set_defaults(ns3: Any, radio: Radio, more: Mapping[str, object]) -> None:
     mode = radio.spec.mode_name(radio.megahertz, radio.mbps)
     band = "BAND_2_4GHZ" if radio.gigahertz == 2.4 else "BAND_5GHZ"
     defaults: dict[str, bool | int | float | str] = {
@@ -97,7 +93,7 @@ def _set_defaults(ns3: Any, radio: Radio) -> None:
         "ns3::WifiMacQueue::MaxSize": "1000000p",
         "ns3::WifiMacQueue::MaxDelay": "1000000s",
     }
-    for name, value in (defaults | radio.attributes).items():
+    for name, value in {**defaults, **more, **radio.attributes}.items():
         if not ns3.Config.SetDefaultFailSafe(name, ns3.StringValue(as_text(value))):
             raise InputError(
                 f"radio.attributes: ns-3 has no attribute {name} that takes {value!r}. A name has the form "

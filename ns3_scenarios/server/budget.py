@@ -1,0 +1,64 @@
+"""Whether a round can carry a server's transfers, worked out on paper. No result table comes from here."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bridge.plan import Exchange
+from bridge.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
+from ns3_scenarios.radio import budget
+from ns3_scenarios.settings import NetworkSettings
+from ns3_scenarios.trajectory import Floats
+
+# A hop gains about this share of the range, and uploads get through while they fill at most this share of the time.
+STRIDE, FULL = 0.75, 0.5
+
+
+@dataclass(frozen=True)
+class ServerBudget:
+    range: float | None
+    frames: tuple[int, int]
+    hops: float
+    down: float
+    """Seconds for the broadcast and its repairs."""
+    up: float
+    """Seconds over which the uploads must be spread."""
+
+    def describe(self) -> list[str]:
+        return [
+            budget.describe_range(self.range),
+            f"frames per message: {self.frames[0]} down and {self.frames[1]} up, over about {self.hops:.1f} hops",
+            f"a round's transfers: about {self.down:.2g} s down and {self.up:.2g} s up",
+        ]
+
+    def warnings(self, settings: NetworkSettings) -> list[str]:
+        schedule, transport = settings.schedule, settings.transport
+        found = []
+        if transport.repeats or transport.parity_frames:
+            found.append("With a server, retries take the place of transport.repeats and transport.parity_frames.")
+        if (needed := self.down + schedule.train_time + self.up) > schedule.period:
+            found.append(
+                f"A round's download, training and uploads need about {needed:.3g} s, and schedule.period is "
+                f"{schedule.period:g} s, so many updates will be late. Try schedule.period = {math.ceil(1.5 * needed)} "
+                f"and server.upload_delay = {math.ceil(1.3 * self.up)}, or a smaller server.participation."
+            )
+        return found
+
+
+def server_budget(settings: NetworkSettings, exchanges: list[Exchange], places: Floats | None = None) -> ServerBudget:
+    """Hops are counted between all pairs of `places`, as the server moves among them too."""
+    radio, transport = settings.radio, settings.transport
+    metres = budget.expected_range(radio, radio.tx_power, transport.frame_bytes)
+    count, distances = budget.spread(settings, places)
+    near = distances <= (metres or math.inf)
+    hops = np.where(near, 1, np.ceil(distances / (STRIDE * (metres or math.inf))))
+    hops = np.minimum(hops, 1) if settings.server.routing == "none" else hops
+    down, up = (transport.needed(exchange.bytes) for exchange in exchanges)
+    frame = budget.slot(radio, transport.frame_bytes + FRAME_HEADER_BYTES + UDP_IP_BYTES)
+    selected = settings.server.participation * (count - 1)
+    repairs = selected * float(np.where(near, 0, np.maximum(budget.PACE, np.minimum(hops, 3))).mean())
+    uploads = max(selected * float(hops.mean()) / FULL, budget.PACE)
+    return ServerBudget(
+        metres, (down, up), float(hops.mean()), down * frame * (budget.PACE + repairs), up * frame * uploads
+    )
