@@ -20,8 +20,10 @@ class Server(Table):
     """Whether that share is exact, or each device's own chance. At least one device is selected."""
     routing: Literal["computed", "olsr", "aodv", "none"] = "computed"
     """Routes computed from the true positions (idealised: they cost no traffic), a real protocol, or one hop only."""
+    overhear: bool = True
+    """Whether a device also keeps the chunks of the model that it hears on their way to others."""
     upload_delay: float | None = Field(None, ge=0)
-    """The most seconds that a device waits, at random, before it uploads. The default is 0.4 periods."""
+    """The most seconds that a device waits, at random, before it uploads. The default is 0.6 periods."""
     timeout: float = Field(0.2, ge=0.01, le=1000)
     """A sender that gets no answer asks again after between one and two times this many seconds."""
 
@@ -30,4 +32,4 @@ class Server(Table):
             raise InputError(f"server.device is {self.device}, but the devices are numbered 0 to {devices - 1}.")
 
     def longest_delay(self, period: float) -> float:
-        return 0.4 * period if self.upload_delay is None else self.upload_delay
+        return 0.6 * period if self.upload_delay is None else self.upload_delay

@@ -107,7 +107,7 @@ def declared_size(trial: Trial) -> str | None:
         widths.add(messages.shape[1] - shapes[exchange % len(shapes)][1] + len(learner.workload.model.initial_buffers))
         return messages
 
-    learner.algorithm.prepare = measured  # type: ignore[method-assign, assignment]
+    learner.algorithm.prepare = measured  # type: ignore[method-assign]
     trial.play(trial.reports[:2], learner)
     told = {each.bytes for each in trial.scenario.changed([("learning.compression", "none")]).plan().exchanges}
     real = {HEADER_BYTES + 4 * width for width in widths}

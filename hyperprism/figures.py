@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from bridge.files import replacing
 from hyperprism.metrics import LOSSES
 from hyperprism.results import Run
+from hyperprism.summary import title
 
 SAMPLED_ROUNDS = 50
 PATH_ROUNDS, PATH_DEVICES = 40, 12
@@ -28,7 +29,7 @@ def draw(run: Run) -> None:
     if run.metrics["accuracy"].notna().any():
         pictures += [accuracy, cost] if losses in pictures else [accuracy]
     link = "ideal links" if settings["network"]["kind"] == "ideal" else f"802.11{settings['radio']['standard']}"
-    task = f"{summary['algorithm']} on {summary['dataset']}, " if summary["algorithm"] else ""
+    task = f"{title(summary['algorithm'])} on {summary['dataset']}, " if summary["algorithm"] else ""
     for picture in pictures:
         figure = Figure(figsize=(6.4, 5.6) if picture in (topology, paths) else (8, 3.8))
         figure.subplots_adjust(left=0.11, right=0.96, bottom=0.14, top=0.84, wspace=0.28)
@@ -44,8 +45,10 @@ def accuracy(figure: Figure, run: Run) -> None:
     scored = run.metrics.dropna(subset="accuracy")
     left, right = figure.subplots(1, 2)
     low, high = (scored["accuracy"] + sign * scored["accuracy_std"] for sign in (-1, 1))
-    _line(left, scored["round"], scored["accuracy"], label="mean over devices")
-    left.fill_between(scored["round"], low, high, alpha=0.25, label="one standard deviation")
+    served = "updates" in scored
+    _line(left, scored["round"], scored["accuracy"], label="the server's model" if served else "mean over devices")
+    if not served:
+        left.fill_between(scored["round"], low, high, alpha=0.25, label="one standard deviation")
     left.legend(loc="best")
     _by_round(left, title="Accuracy", ylabel="accuracy", ylim=(0, 1))
     _line(right, scored["round"], scored["loss"])
@@ -68,10 +71,15 @@ def density(figure: Figure, run: Run) -> None:
         "link_density": ("link density: pairs in range", "--"),
         "density": ("density: arrived, of all others", "-"),
     }
+    shares = run.metrics
+    if "updates" in shares:
+        shares = shares.assign(density=shares["updates"] / shares["selected"])
+        lines["delivery_ratio"] = ("delivery ratio: arrived, of downloads and uploads", ":")
+        lines["density"] = ("updates in time, of the selected devices", "-")
     for column, (label, style) in lines.items():
-        _line(axes, run.metrics["round"], run.metrics[column], label=label, linestyle=style)
+        _line(axes, shares["round"], shares[column], label=label, linestyle=style)
     axes.legend(loc="best", fontsize=9)
-    _by_round(axes, title="Density", ylabel="share", ylim=(0, 1.03))
+    _by_round(axes, title="Updates" if "updates" in shares else "Density", ylabel="share", ylim=(0, 1.03))
 
 
 def delivery_times(figure: Figure, run: Run) -> None:
@@ -114,7 +122,17 @@ def topology(figure: Figure, run: Run) -> None:
     scores = run._read("device_metrics", [last]).set_index("device")["accuracy"][places.index]
     scored = scores.notna()
     axes.scatter(*places[~scored].to_numpy().T, color="white", edgecolors="black", zorder=2)
-    if scored.any():
+    if "updates" in run.metrics:
+        axes.scatter(
+            *places[places.index == run.settings["server"]["device"]].to_numpy().T,
+            250,
+            "C3",
+            marker="*",
+            zorder=3,
+            label="server",
+        )
+        axes.legend(loc="best")
+    elif scored.any():
         dots = axes.scatter(places["x"][scored], places["y"][scored], c=scores[scored], edgecolors="black", zorder=2)
         figure.colorbar(dots, label="accuracy" + ("" if scored.all() else " (white: no data)"))
     return None

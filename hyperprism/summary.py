@@ -61,7 +61,7 @@ def _late_updates(run: Run) -> list[str]:
     lost["expired"] += metrics["selected"].sum() - metrics["updates"].sum() - sum(lost.values())
     period, routing = settings["schedule"]["period"], settings["server"]["routing"]
     advice = {
-        "expired": f"ran out of time. Try schedule.period = {2 * period:g} and server.upload_delay = {1.2 * period:g}, "
+        "expired": f"ran out of time. Try schedule.period = {2 * period:g} and server.upload_delay = {1.5 * period:g}, "
         "or a smaller server.participation",
         "no-route": "had no route to the server. Try a smaller area, more devices or a higher radio.tx_power"
         + ', or server.routing = "computed"' * (routing != "computed"),

@@ -11,6 +11,7 @@ from hyperprism.report import charts, maps, page
 from hyperprism.report.page import Grid
 from hyperprism.report.sample import Sample
 from hyperprism.results import Run
+from hyperprism.summary import title
 from hyperprism.scenario import flatten, to_toml
 
 # By the name in summary.json: the label, the scale and the form.
@@ -66,7 +67,7 @@ def sentence(run: Run) -> str:
     where = f"{_counted(len(run.devices), 'device')} over {link}"
     if not (density := run.metrics["density"].dropna()).empty:
         where += f", at a measured density of {density.mean():.2f}"
-    who = f"{summary['algorithm']} on {summary['dataset']}" if summary["algorithm"] else "The network alone"
+    who = f"{title(summary['algorithm'])} on {summary['dataset']}" if summary["algorithm"] else "The network alone"
     if summary["status"] == "diverged":
         outcome = f"diverged in round {summary['diverged_at']}"
     elif summary["status"] != "complete":

@@ -165,7 +165,7 @@ def _checked(file: Path, tree: Tree) -> Definition:
     if (count := len(given.seeds) * math.prod(map(len, axes.values()))) > MAX_RUNS:
         shown = f"{count:,}" if count < 10**12 else "over a trillion"
         raise ValueError(f"the study has {shown} runs, and the limit is {MAX_RUNS:,}. Vary less, or split it.")
-    owners = [name for name, values in axes.items() if given.speed_up_over in (value for value, _ in values)]
+    owners = [name for name, values in axes.items() if given.speed_up_over in [value for value, _ in values]]
     if given.speed_up_over is not None and len(owners) != 1:
         raise ValueError(f"speed_up_over must name exactly one variant or varied value, not {given.speed_up_over!r}.")
     fixed = scenario.flatten(given.set)

@@ -34,8 +34,8 @@ SNR_BY_LENGTH = 0.48
 # Shares of the time: from the first there is a warning, and its advice aims for the second. Hidden senders lose many
 # messages long before the channel is full. docs/validation.md has the delivery ratios at each.
 BUSY, EASY = 0.25, 0.1
-# To and from a server, a sender leaves so many frame times between its frames, so that the next hop can pass them on.
-PACE = 2.2
+# To and from a server, a sender leaves so many frame times for each hop, so that a frame has arrived before the next.
+PACE = 1.2
 
 
 def mac_bytes(radio: Radio, payload: int) -> int:

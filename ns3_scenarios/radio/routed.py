@@ -51,6 +51,7 @@ def play(scene: Scene, calls: Calls, threshold: float, captures: Path | None) ->
     for device in range(len(scene.devices)):
         internet.Install(nodes.Get(device))
     medium.server, medium.routed = server.device, server.routing != "none"
+    medium.overhear = server.overhear
     medium.Address()
     if server.routing == "computed":
         medium.ComputeRoutes(max(min(ROUTE_SECONDS, scene.period), scene.period / 100))

@@ -23,7 +23,7 @@ class Transfers : public Internet
   public:
     // Set before Run.
     int chunkBytes = 0, headerBytes = 0, downBytes = 0, upBytes = 0;
-    int routed = 1;
+    int routed = 1, overhear = 1;
     double gap = 0; // seconds from a chunk to the next, for each hop that it has to go
     double timeout = 0, longestDelay = 0, lifetime = 0;
 
@@ -49,6 +49,10 @@ class Transfers : public Internet
             socket->SetAllowBroadcast(true);
             socket->SetIpRecvTtl(true);
             socket->SetRecvCallback(MakeBoundCallback(&Readable, this, device));
+            if (overhear)
+            {
+                m_stations[device].device->SetPromiscReceiveCallback(MakeBoundCallback(&Overheard, this, device));
+            }
         }
         for (int call = 0; call < count; ++call)
         {
@@ -87,7 +91,7 @@ class Transfers : public Internet
         double training = NAN, draw = NAN; // of the upload that follows a download
         double sent = NAN, arrived = NAN, heard = NAN, acked = NAN, hops = NAN, distance = NAN, power = NAN, onAir = 0;
         std::string fates;
-        int got = 0;
+        int got = 0, bursts = 0;
         int knownHops = 1; // from the time to live of what the sender last got from the receiver
         bool unroutable = false;
         EventId retry; // pending while the sender waits for an answer
@@ -99,13 +103,14 @@ class Transfers : public Internet
         Transfer* transfer;
         int chunk;
         bool asks;
+        int burst;          // of a question, and of its answer
         std::string bitmap; // only in an answer
     };
 
     struct Host
     {
         Ptr<Socket> socket;
-        std::deque<Datagram> waiting;
+        std::deque<Datagram> chunks, questions; // chunks go first, as others may overhear them and then need none
         EventId next;
         Transfer* download = nullptr; // if the device is selected in this round
         Transfer* carrying = nullptr; // what its radio sent last, or null for routing traffic
@@ -158,7 +163,8 @@ class Transfers : public Internet
                 transfer.retry.Cancel();
             }
             host.download = nullptr;
-            host.waiting.clear();
+            host.chunks.clear();
+            host.questions.clear();
             host.next.Cancel();
             m_stations[device].queue->Flush();
         }
@@ -177,17 +183,18 @@ class Transfers : public Internet
 
     void Ask(Transfer* transfer)
     {
-        Queue({transfer, NO_CHUNK, true});
+        Queue({transfer, NO_CHUNK, true, transfer->bursts});
     }
 
     void Burst(Transfer& transfer, const std::string& bitmap)
     {
         size_t last = bitmap.rfind(MISSING);
+        ++transfer.bursts;
         for (size_t chunk = 0; chunk <= last; ++chunk)
         {
             if (bitmap[chunk] == MISSING)
             {
-                Queue({&transfer, int(chunk), chunk == last && transfer.sender != transfer.receiver});
+                Queue({&transfer, int(chunk), chunk == last && transfer.sender != transfer.receiver, transfer.bursts});
             }
         }
     }
@@ -195,7 +202,7 @@ class Transfers : public Internet
     void Queue(const Datagram& datagram)
     {
         Host& host = m_hosts[datagram.transfer->sender];
-        host.waiting.push_back(datagram);
+        (datagram.chunk == NO_CHUNK ? host.questions : host.chunks).push_back(datagram);
         if (!host.next.IsPending())
         {
             host.next = Simulator::ScheduleNow(&Transfers::Pace, this, datagram.transfer->sender);
@@ -205,13 +212,20 @@ class Transfers : public Internet
     void Pace(int device)
     {
         Host& host = m_hosts[device];
-        if (host.waiting.empty())
+        auto& waiting = host.chunks.empty() ? host.questions : host.chunks;
+        if (waiting.empty())
         {
             return;
         }
-        Datagram datagram = host.waiting.front();
-        host.waiting.pop_front();
+        Datagram datagram = waiting.front();
+        waiting.pop_front();
         Transfer& transfer = *datagram.transfer;
+        if (datagram.burst != transfer.bursts || !std::isnan(transfer.acked))
+        {
+            // The answer came while this waited.
+            host.next = Simulator::ScheduleNow(&Transfers::Pace, this, device);
+            return;
+        }
         int bytes = datagram.chunk == NO_CHUNK ? 0 : std::min(chunkBytes, transfer.bytes - datagram.chunk * chunkBytes);
         transfer.unroutable = !Send(device, transfer.receiver, datagram, bytes);
         if (datagram.asks)
@@ -243,6 +257,39 @@ class Transfers : public Internet
         }
     }
 
+    // Every download is the same model, so a device can use the chunks that are meant for others.
+    static bool Overheard(Transfers* self, int device, Ptr<NetDevice>, Ptr<const Packet> packet, uint16_t,
+                          const ns3::Address&, const ns3::Address&, NetDevice::PacketType)
+    {
+        auto found = self->m_packets.find(packet->GetUid());
+        Transfer* own = device == self->server ? nullptr : self->m_hosts[device].download;
+        if (own && found != self->m_packets.end() && found->second.transfer->sender == self->server &&
+            found->second.transfer->round == self->m_round && found->second.transfer->receiver != self->server)
+        {
+            Ipv4Header header;
+            packet->PeekHeader(header);
+            self->Take(*own, found->second.chunk, DEFAULT_TTL + 1 - header.GetTtl());
+        }
+        return true;
+    }
+
+    void Take(Transfer& transfer, int chunk, int hops)
+    {
+        if (chunk != NO_CHUNK && transfer.fates[chunk] == MISSING)
+        {
+            transfer.fates[chunk] = '+';
+            transfer.heard = Now();
+            if (++transfer.got == int(transfer.fates.size()))
+            {
+                transfer.arrived = Now(), transfer.hops = hops;
+                if (transfer.sender == server)
+                {
+                    Train(transfer);
+                }
+            }
+        }
+    }
+
     void Receive(int device, const Datagram& datagram, int hops)
     {
         Transfer* transfer = datagram.transfer;
@@ -253,21 +300,15 @@ class Transfers : public Internet
         if (!datagram.bitmap.empty())
         {
             transfer->knownHops = hops;
-            return Answered(*transfer, datagram.bitmap);
+            return Answered(*transfer, datagram);
         }
         if (transfer->sender == transfer->receiver)
         {
             transfer = device == server ? nullptr : m_hosts[device].download, hops = 1;
         }
-        if (transfer && datagram.chunk != NO_CHUNK && transfer->fates[datagram.chunk] == MISSING)
+        if (transfer)
         {
-            transfer->fates[datagram.chunk] = '+';
-            transfer->heard = Now();
-            if (++transfer->got == int(transfer->fates.size()))
-            {
-                transfer->arrived = Now(), transfer->hops = hops;
-                Train(*transfer);
-            }
+            Take(*transfer, datagram.chunk, hops);
         }
         if (datagram.asks)
         {
@@ -278,22 +319,25 @@ class Transfers : public Internet
             {
                 bitmap.resize(first + room);
             }
-            Send(device, transfer->sender, {transfer, NO_CHUNK, false, bitmap}, (std::min(room, bitmap.size()) + 7) / 8);
+            Send(device, transfer->sender, {transfer, NO_CHUNK, false, datagram.burst, bitmap}, (std::min(room, bitmap.size()) + 7) / 8);
         }
     }
 
-    void Answered(Transfer& transfer, const std::string& bitmap)
+    void Answered(Transfer& transfer, const Datagram& answer)
     {
-        bool whole = bitmap.find(MISSING) == std::string::npos, waiting = transfer.retry.IsPending();
-        if (whole && std::isnan(transfer.acked))
+        // An answer to a question from before the last burst would have that burst sent twice.
+        if (answer.burst != transfer.bursts || !std::isnan(transfer.acked))
+        {
+            return;
+        }
+        transfer.retry.Cancel();
+        if (answer.bitmap.find(MISSING) == std::string::npos)
         {
             transfer.acked = Now();
         }
-        transfer.retry.Cancel();
-        // A late answer to an earlier question must not start a second burst.
-        if (!whole && waiting && std::isnan(transfer.acked))
+        else
         {
-            Burst(transfer, bitmap);
+            Burst(transfer, answer.bitmap);
         }
     }
 

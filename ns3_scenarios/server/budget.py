@@ -12,7 +12,7 @@ from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Floats
 
 # A hop gains about this share of the range, and uploads get through while they fill at most this share of the time.
-STRIDE, FULL = 0.75, 0.5
+STRIDE, FULL = 0.75, 0.45
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,11 @@ def server_budget(settings: NetworkSettings, exchanges: list[Exchange], places: 
     down, up = (transport.needed(exchange.bytes) for exchange in exchanges)
     frame = budget.slot(radio, transport.frame_bytes + FRAME_HEADER_BYTES + UDP_IP_BYTES)
     selected = settings.server.participation * (count - 1)
-    repairs = selected * float(np.where(near, 0, np.maximum(budget.PACE, np.minimum(hops, 3))).mean())
+    repairs = selected * float(np.where(near, 0, hops).mean())
+    if settings.server.overhear:
+        # A few paths pass within range of everybody.
+        repairs = min(repairs, 3 * float(hops.mean()) ** 2)
     uploads = max(selected * float(hops.mean()) / FULL, budget.PACE)
     return ServerBudget(
-        metres, (down, up), float(hops.mean()), down * frame * (budget.PACE + repairs), up * frame * uploads
+        metres, (down, up), float(hops.mean()), down * frame * budget.PACE * (1 + repairs), up * frame * uploads
     )

@@ -69,4 +69,5 @@ def _selected(server: Server, candidates: NDArray[np.intp], rng: np.random.Gener
     # As if drawn again until somebody is in, without the wait: the first one in, then the others as usual.
     weights = (1 - chance) ** np.arange(count)
     first = rng.choice(count, p=weights / weights.sum())
-    return candidates[(np.arange(count) == first) | ((np.arange(count) > first) & (rng.random(count) < chance))]
+    later = candidates[first + 1 :]
+    return np.append(candidates[first], later[rng.random(count)[first + 1 :] < chance])
