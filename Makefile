@@ -10,6 +10,9 @@ BUILD_ARGS ?=
 RUN_ARGS ?=
 DATA ?= $(or $(HYPERPRISM_DATA),hyperprism-data)
 CACHE ?= $(or $(HYPERPRISM_CACHE),hyperprism-cache)
+PARSERS ?= traces settings protocol
+SECONDS_EACH ?= 600
+FUZZ_BYTES ?= 3000000000
 
 BIN := .venv/bin
 REFERENCE := results/reference/adhoc50
@@ -18,7 +21,7 @@ BUILD = $(ENGINE) build --platform linux/amd64 -f docker/Dockerfile --build-arg 
 # Rootless podman would otherwise map the user to another id on the host. As root it refuses keep-id. Docker ignores it.
 RUN = PODMAN_USERNS=$$([ "$$(id -u)" = 0 ] || echo keep-id) $(ENGINE) run --rm --user "$$(id -u):$$(id -g)" $(RUN_ARGS)
 
-.PHONY: sim sweep install test lint validate bench reference dist lock image docker-sim docker-verify docker-test
+.PHONY: sim sweep install test lint validate bench fuzz kills reference dist lock image docker-sim docker-verify docker-halves docker-test
 
 sim: install
 	@$(BIN)/hyperprism run "$(SCENARIO)" $(ARGS)
@@ -43,6 +46,15 @@ validate: install
 bench: install
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
+fuzz: install
+	for parser in $(PARSERS); do \
+		HYPERPRISM_FUZZ_SECONDS=$(SECONDS_EACH) prlimit --data=$(FUZZ_BYTES) $(BIN)/pytest -s tests/fuzz/test_fuzz_$$parser.py \
+			|| exit; \
+	done
+
+kills: install
+	$(BIN)/pytest -s tests/slow/check_kills.py
+
 reference: install
 	run=$$(mktemp -d) && trap 'rm -rf "$$run"' EXIT \
 	&& $(BIN)/hyperprism run adhoc50 --set data.fallback=mnist --no-cache --out "$$run" \
@@ -64,6 +76,11 @@ docker-verify: COMMAND = verify
 docker-sim docker-verify: image
 	$(RUN) -e HYPERPRISM_OFFLINE -v "$$PWD:/work" -v "$(DATA):/data" -v "$(CACHE):/cache" \
 		$(IMAGE) $(COMMAND) "$(SCENARIO)" $(ARGS)
+
+docker-halves: image
+	export IMAGE="$(IMAGE)" SCENARIO="$(SCENARIO)" ARGS="$(ARGS)" RUN_AS="$$(id -u):$$(id -g)"; \
+	trap '$(ENGINE) compose -f docker/compose.yaml down' EXIT; \
+	$(ENGINE) compose -f docker/compose.yaml run --rm learner
 
 docker-test:
 	$(BUILD) --target test -t $(IMAGE)-test .

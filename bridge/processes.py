@@ -1,10 +1,15 @@
-"""Child processes that cannot outlive their parent."""
+"""Child processes that cannot outlive their parent, nor keep it waiting while they are stopped."""
 
+import contextlib
 import ctypes
 import os
 import signal
+import time
+
+import psutil
 
 PR_SET_PDEATHSIG = 1
+STOPPED_SECONDS = 10
 
 
 def die_with(parent: int, how: signal.Signals = signal.SIGKILL) -> None:
@@ -12,6 +17,27 @@ def die_with(parent: int, how: signal.Signals = signal.SIGKILL) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(how))
     if os.getppid() != parent:
         os.kill(os.getpid(), how)
+
+
+class Watch:
+    """Looks at a process and all below it, at most once a second.
+
+    It counts looks and not time, so that a job which was suspended as a whole goes on afterwards.
+    """
+
+    def __init__(self, root: int) -> None:
+        self._root, self._looked = root, time.monotonic()
+        self._times: dict[int, int] = {}
+
+    def stopped(self) -> list[int]:
+        """Those that were found stopped STOPPED_SECONDS times in a row."""
+        if time.monotonic() - self._looked >= 1:
+            self._looked, found = time.monotonic(), []
+            with contextlib.suppress(psutil.Error):
+                root = psutil.Process(self._root)
+                found = [each.pid for each in (root, *root.children(True)) if each.status() == psutil.STATUS_STOPPED]
+            self._times = {pid: self._times.get(pid, 0) + 1 for pid in found}
+        return [pid for pid, times in self._times.items() if times >= STOPPED_SECONDS]
 
 
 def describe_exit(status: int) -> str:

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 import pyarrow as pa
+from pydantic import Field
 
 from bridge.settings import Table
 
 Columns = Mapping[str, Any]
 BROADCAST = -1
+# All that the network may decide. No name of a file or of code is among it.
+DECIDED = r'^(devices|mobility\.(area|target_density)|(groups\.".*"\.)?mobility\.(format|coordinates))$'
 # In `deliveries.frames` each frame on the air is one letter, which gives its fate at that receiver.
 FATES = {
     "+": "delivered", "w": "weak", "c": "collision", "h": "half-duplex", "e": "expired", "o": "off", "n": "no-route",
@@ -68,12 +71,14 @@ def arrays(rows: pa.Table) -> dict[str, np.typing.NDArray[Any]]:
 class Facts(Table):
     """What the network has settled about a run before its first round."""
 
-    rounds: int
+    rounds: int = Field(ge=0)
     """Fewer than the plan asked for when a trace ends sooner."""
-    period: float
-    settled: dict[str, Any] = {}  # noqa: RUF012
+    period: float = Field(gt=0)
+    settled: dict[Annotated[str, Field(pattern=DECIDED)], Any] = {}  # noqa: RUF012
     """Settings that the network decided, under their dotted names."""
     notices: list[str] = []  # noqa: RUF012
+    made_by: dict[str, str] = {}  # noqa: RUF012
+    """The versions and the platform of a network on another host."""
 
 
 @dataclass(frozen=True)

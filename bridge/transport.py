@@ -22,6 +22,9 @@ class Transport(Table):
     def needed(self, message_bytes: int) -> int:
         return -(-message_bytes // self.frame_bytes)
 
+    def count(self, message_bytes: int) -> int:
+        return (self.needed(message_bytes) + self.parity_frames) * (1 + self.repeats)
+
     def frames(self, message_bytes: int) -> list[int]:
         """The bytes handed to the MAC for each frame, in the order sent."""
         full, rest = divmod(message_bytes, self.frame_bytes)

@@ -31,7 +31,9 @@ def refuse_changes(
     folder: Path, tree: Tree, checksums: Mapping[str, str], earlier_checksums: Mapping[str, str]
 ) -> None:
     """`tree` is the scenario.toml that this run would write."""
-    before, now = scenario.flatten(scenario.read(folder / "scenario.toml")), scenario.flatten(tree)
+    # A setting that the folder's version did not have yet had its default.
+    earlier = scenario.validated([("scenario.toml", scenario.read(folder / "scenario.toml"))]).tree()
+    before, now = scenario.flatten(earlier), scenario.flatten(tree)
     changes = [
         f"{key} was {before.get(key)!r} and is now {now.get(key)!r}"
         for key in before | now

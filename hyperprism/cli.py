@@ -4,7 +4,7 @@ import gc
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+ADDRESS = "127.0.0.1:5757"
 Name = Annotated[str, typer.Argument(metavar="SCENARIO", help="A built-in name, a scenario file or a run folder.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. The value is TOML, or text.")
@@ -39,7 +40,7 @@ def run(
     no_cache: NoCache = False,
 ) -> None:
     """Simulate the radio and learn over it."""
-    _run(name, changes, out, True, resume, workers, no_cache)
+    _run(_resolve(name, changes), name, out=out, resume=resume, workers=workers, cache=not no_cache)
 
 
 @app.command()
@@ -52,7 +53,52 @@ def network(
     no_cache: NoCache = False,
 ) -> None:
     """Simulate the radio alone, without torch or a data set."""
-    _run(name, changes, out, False, resume, workers, no_cache)
+    _run(_resolve(name, changes), name, out=out, learn=False, resume=resume, workers=workers, cache=not no_cache)
+
+
+@app.command()
+def serve(
+    name: Name,
+    changes: Changes = None,
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Beyond loopback it needs --keys.")] = ADDRESS,
+    keys: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder `server` of `hyperprism keys`.")] = None,
+    workers: Workers = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Simulate the radio for `hyperprism learn` on another host, until it is interrupted."""
+    scenario = scenarios.resolve(name, map(scenarios.parse_change, changes or []), network_only=True)
+    from hyperprism import hosts
+
+    hosts.serve(scenario, listen, keys, workers, not no_cache)
+
+
+@app.command()
+def learn(
+    name: Name,
+    changes: Changes = None,
+    connect: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where `hyperprism serve` listens.")] = ADDRESS,
+    keys: Annotated[Path | None, typer.Option(metavar="DIR", help="A client's folder of `hyperprism keys`.")] = None,
+    out: Out = None,
+    resume: Resume = False,
+    patience: Annotated[float, typer.Option(help="Seconds without an answer after which the run fails.")] = 600,
+) -> None:
+    """Learn over the radio that `hyperprism serve` simulates on another host."""
+    scenario = _resolve(name, changes)
+    from hyperprism import hosts
+
+    _run(scenario, name, out=out, resume=resume, remote=hosts.link(scenario, connect, keys, patience))
+
+
+@app.command("keys")
+def keys_(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Keys that it already holds stay as they are.")],
+    clients: Annotated[list[str] | None, typer.Option("--client", metavar="NAME", help="By default `client`.")] = None,
+) -> None:
+    """Make the keys with which `serve` and `learn` talk between hosts."""
+    from bridge.keys import make
+
+    server, *others = make(folder, clients or ["client"])
+    print(f"For the host that serves: {server}", *(f"For a host that learns: {each}" for each in others), sep="\n")
 
 
 @app.command()
@@ -101,7 +147,7 @@ def list_() -> None:
         print(f"  {name:8} {description}")
     print("Studies:")
     for name, description in definition.builtins().items():
-        print(f"  {name:14} {description}")
+        print(f"  {name:22} {description}")
     choices = {
         "mobility.model": [*NAMED, "trace", "an ns-3 TypeId", "file.py:function"],
         "radio.standard": STANDARDS,
@@ -187,20 +233,11 @@ def _resolve(name: str, changes: list[str] | None) -> scenarios.Scenario:
     return scenarios.resolve(name, map(scenarios.parse_change, changes or []))
 
 
-def _run(
-    name: str,
-    changes: list[str] | None,
-    out: Path | None,
-    learn: bool,
-    resume: bool,
-    workers: int | None,
-    no_cache: bool,
-) -> None:
-    scenario = _resolve(name, changes)
+def _run(scenario: scenarios.Scenario, name: str, **options: Any) -> None:
     from hyperprism.runner import Options, execute
 
     try:
-        folder = execute(scenario, name, Options(out, learn, resume, workers, not no_cache))
+        folder = execute(scenario, name, Options(**options))
     except KeyboardInterrupt:
         raise RunError("Interrupted. Finished rounds are kept, and --resume goes on with the run's folder.") from None
     from hyperprism.results import Run

@@ -123,14 +123,8 @@ def topology(figure: Figure, run: Run) -> None:
     scored = scores.notna()
     axes.scatter(*places[~scored].to_numpy().T, color="white", edgecolors="black", zorder=2)
     if "updates" in run.metrics:
-        axes.scatter(
-            *places[places.index == run.settings["server"]["device"]].to_numpy().T,
-            250,
-            "C3",
-            marker="*",
-            zorder=3,
-            label="server",
-        )
+        server = places[places.index == run.settings["server"]["device"]]
+        axes.scatter(server["x"], server["y"], s=250, c="C3", marker="*", zorder=3, label="server")
         axes.legend(loc="best")
     elif scored.any():
         dots = axes.scatter(places["x"][scored], places["y"][scored], c=scores[scored], edgecolors="black", zorder=2)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import InputError
+from bridge.files import checksum
 from bridge.plugins import REFERENCE
 from bridge.settings import nearest
 from learner.settings import DATASETS, is_builtin
@@ -45,6 +46,15 @@ def check_files(tree: Tree) -> None:
             raise InputError(f"data.dataset: there is no file or folder {file}. {hint}")
         if setting != "data.dataset" and not file.is_file():
             raise InputError(f"{setting}: there is no file {file}.")
+
+
+def fingerprint(setting: str, name: str) -> str:
+    """A file by what it holds, so that it can move, and is another once it is edited."""
+    path = Path(name)
+    try:
+        return checksum(path / "scenario.toml" if setting == "network.recording" else path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
 def stored_names(tree: Tree) -> dict[Path, str]:

@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bridge.client import Client, Link
 from bridge.errors import InputError, RunError
 from bridge.files import checksum, write_text
 from bridge.report import Report, Roster
-from bridge.sockets import Client
 from hyperprism import checkpoints, inputs, metrics, provenance, resources
 from hyperprism.folder import RunFolder, claim, read_summary
 from hyperprism.network_process import network_process
 from hyperprism.progress import Display
 from hyperprism.scenario import Scenario, locate, to_toml
 from ns3_scenarios import bindings
+from ns3_scenarios.job import Job
 
 if TYPE_CHECKING:
     from hyperprism.training import Trained, Training
@@ -36,6 +37,8 @@ class Options:
     cache: bool = True
     pictures: bool = True
     """Whether to draw the figures and the report, which nobody looks at for each of a study's runs."""
+    remote: Link | None = None
+    """A network on another host, in place of a process of our own."""
 
 
 def execute(scenario: Scenario, name: str, options: Options) -> Path:
@@ -46,7 +49,7 @@ def execute(scenario: Scenario, name: str, options: Options) -> Path:
     if options.resume and out is None:
         raise InputError("--resume needs the run folder: give it as --out, or in place of the scenario.")
     workers = resources.workers(options.workers)
-    if scenario.network.kind == "ns3":
+    if scenario.network.kind == "ns3" and not options.remote:
         bindings.installation()
     if options.learn:
         resources.check_memory(scenario)
@@ -84,8 +87,9 @@ class Runner:
         with contextlib.ExitStack() as stack:
             # It is left last: the end of the network process is what stops a long scoring.
             recorder = stack.enter_context(ThreadPoolExecutor(1))
-            network = stack.enter_context(network_process(scenario.network_side(), workers, options.cache))
-            client = Client(network.endpoint, scenario.plan(self._done + 1), network.pulse)
+            job = Job(settings=scenario.network_side(), workers=workers, cache=options.cache)
+            network = options.remote or stack.enter_context(network_process(job))
+            client = Client(network, scenario.plan(self._done + 1), self._display.say)
             stack.callback(client.close)
             if options.learn:
                 from hyperprism.training import Training, repeatable_torch
@@ -93,6 +97,8 @@ class Runner:
                 stack.enter_context(repeatable_torch())
                 self._training = Training(scenario)
             roster = client.roster()
+            if scenario.plan().served:
+                scenario.server.check(roster.devices.num_rows)
             if self._training:
                 resources.check_memory(scenario, roster.devices.num_rows)
                 self._training.meet(roster, network.pulse)
@@ -122,7 +128,7 @@ class Runner:
         """Write down what the run really is, now that both sides have settled their settings."""
         folder, training = self._folder, self._training
         settled = roster.facts.settled | {"rounds": roster.facts.rounds} | (training.settled if training else {})
-        used = self._scenario.changed(settled.items())
+        used = self._settled(settled, roster)
         stored = inputs.stored_names(used.tree())
         tree = inputs.map_files(used.tree(), lambda _, file: stored[Path(file)])
         if used.network.kind == "replay":
@@ -138,6 +144,7 @@ class Runner:
         self._writing = True
         self._summary |= {"dataset": training.dataset.title if training else None, "network": used.network.kind}
         self._summary |= {"checksums": checksums, "notices": notices}
+        self._summary |= {"network_host": roster.facts.made_by} if self._options.remote else {}
         self._save_summary("running")
         for notice in notices:
             self._display.say(f"Warning: {notice}")
@@ -150,6 +157,14 @@ class Runner:
         folder.keep(self._done, columns + (training.columns() if training else []))
         self._scenario = used
         self._display.stage(f"Resuming after round {self._done}" if self._done else "Waiting for round 1", self._done)
+
+    def _settled(self, changes: dict[str, Any], roster: Roster) -> Scenario:
+        if (period := self._scenario.schedule.period) != roster.facts.period:
+            raise InputError(f"schedule.period is {period:g} s, but the network's is {roster.facts.period:g} s.")
+        try:
+            return self._scenario.changed((changes | {"devices": roster.devices.num_rows}).items())
+        except ValueError as error:
+            raise RunError(f"The roster settles settings that are not valid: {roster.facts.settled!a:.300}.") from error
 
     def _follow(self, client: Client, roster: Roster, recorder: ThreadPoolExecutor) -> str:
         """Take the reports as they come, and return the run's status.

@@ -14,7 +14,6 @@ import ns3_scenarios
 from bridge.errors import InputError
 from bridge.plan import Plan
 from bridge.settings import nearest
-from bridge.transport import MAX_FRAMES, MAX_ROUTED_BYTES
 from hyperprism.complaints import explain
 from hyperprism.inputs import Tree, check_files, map_files
 from learner import traffic
@@ -26,6 +25,8 @@ BUILTIN = Path(ns3_scenarios.__file__).with_name("builtin")
 MAX_FILE_BYTES = 1_000_000
 # A replay takes everything else on the network side from its recording.
 OWN_IN_REPLAY = ("seed", "rounds", "energy", "pcap")
+# The radio's reports are the same whatever these are.
+AFTER_THE_RADIO = ("rounds", "energy.", "schedule.max_age")
 
 
 class Scenario(LearnerSettings, NetworkSettings):
@@ -37,10 +38,13 @@ class Scenario(LearnerSettings, NetworkSettings):
         if self.schedule.mode == "rounds" or not self.plan().in_step:
             return self, []
         notice = f'{Path(self.learning.algorithm).name} needs lock step, so it runs with schedule.mode = "rounds".'
-        return self.changed([("schedule.mode", "rounds")]), [notice]
+        return self.timed_for(self.plan()), [notice]
 
     def network_side(self) -> NetworkSettings:
         return NetworkSettings(**{name: getattr(self, name) for name in NetworkSettings.model_fields})
+
+    def network_tree(self) -> Tree:
+        return {name: value for name, value in self.tree().items() if name in NetworkSettings.model_fields}
 
     def tree(self) -> Tree:
         """Every setting, with the defaults that follow from others written out."""
@@ -78,18 +82,20 @@ def parse_change(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def resolve(name: str, changes: Iterable[tuple[str, Any]] = ()) -> Scenario:
-    """Files that the settings name become absolute paths, and must exist."""
+def resolve(name: str, changes: Iterable[tuple[str, Any]] = (), *, network_only: bool = False) -> Scenario:
+    """Files that the settings name become absolute paths, and must exist. The network alone needs only its own."""
     layers = _layers(locate(name, Path.cwd()), [])
     layers += [("--set", _anchored(_nested(key, _plain(value)), Path.cwd())) for key, value in changes]
-    scenario = _validated(layers)
+    scenario = validated(layers)
     if scenario.network.kind == "replay":
         scenario = _as_recorded(
             scenario, [key for source, tree in layers if source == "--set" for key in flatten(tree)]
         )
-    check_files(scenario.tree())
+    check_files(scenario.network_tree() if network_only else scenario.tree())
+    if network_only:
+        return scenario
     scenario = _with_plugin_settings(scenario, layers)
-    _check_traffic(scenario)
+    scenario.check_traffic(scenario.plan())
     return scenario
 
 
@@ -104,28 +110,6 @@ def _with_plugin_settings(scenario: Scenario, layers: list[tuple[str, Tree]]) ->
     except ValidationError as error:
         raise InputError(explain(error, table, layers)) from None
     return scenario.model_copy(update=checked.model_dump(mode="json", exclude_none=True))
-
-
-def _check_traffic(scenario: Scenario) -> None:
-    exchange = scenario.plan().exchanges[0]
-    if (frames := len(scenario.transport.frames(exchange.bytes))) > MAX_FRAMES:
-        raise InputError(f"transport makes {frames:,} frames of a message, and the limit is {MAX_FRAMES:,}.")
-    if scenario.plan().served:
-        _check_server(scenario)
-    if scenario.schedule.policy and exchange.pattern != "broadcast":
-        raise InputError(f"schedule.policy takes the place of a broadcast, and {scenario.learning.algorithm} has none.")
-
-
-def _check_server(scenario: Scenario) -> None:
-    """The devices of a trace are counted only once it is read."""
-    counts = [group.count or len(mobility.positions) for _, group, mobility in scenario.members()]
-    if all(counts) and all(mobility.model != "trace" for _, _, mobility in scenario.members()):
-        scenario.server.check(sum(counts))
-    if scenario.network.kind == "ns3" and scenario.transport.frame_bytes > MAX_ROUTED_BYTES:
-        raise InputError(
-            f"transport.frame_bytes is {scenario.transport.frame_bytes}, and with a server the limit is "
-            f"{MAX_ROUTED_BYTES}, which leaves room for the UDP and IP headers."
-        )
 
 
 def locate(name: str, folder: Path) -> Path:
@@ -174,7 +158,7 @@ def _as_recorded(scenario: Scenario, changed: list[str]) -> Scenario:
     file = Path(scenario.network.recording or "") / "scenario.toml"
     if not file.is_file():
         raise InputError(f"network.recording: {file.parent} is not a run folder.")
-    recorded = _validated(_layers(file, [])).tree()
+    recorded = validated(_layers(file, [])).tree()
     tree = {name: recorded[name] for name in NetworkSettings.model_fields if name not in OWN_IN_REPLAY}
     tree["network"] |= {"kind": "replay", "recording": scenario.network.recording}
     tree["schedule"]["max_age"] = scenario.schedule.max_age or tree["schedule"]["max_age"]
@@ -182,10 +166,10 @@ def _as_recorded(scenario: Scenario, changed: list[str]) -> Scenario:
     for key in changed:
         if key.partition(".")[0] in tree and asked.get(key) != fixed.get(key):
             raise InputError(f"--set: {key} cannot change in a replay. The recording has {fixed.get(key)!r}.")
-    return _validated([(file.name, scenario.tree() | tree | {"pcap": {}})])
+    return validated([(file.name, scenario.tree() | tree | {"pcap": {}})])
 
 
-def _validated(layers: list[tuple[str, Tree]]) -> Scenario:
+def validated(layers: list[tuple[str, Tree]]) -> Scenario:
     tree: Tree = {}
     for _, layer in layers:
         tree = merged(tree, layer)

@@ -27,7 +27,7 @@ FILES = [
     *(f"{name}/[0-9]*.parquet" for name in TABLES), "network/pcap/*.pcap", "metrics.csv", "models.pt",
 ]  # fmt: skip
 LEARNED = {"accuracy", "accuracy_std", "loss", "consensus_distance", "weight", "final_accuracy", "max_accuracy"}
-REMARKS = {"wall_seconds", "notices", "error"}
+REMARKS = {"wall_seconds", "notices", "error", "network_host"}
 
 
 @dataclass(frozen=True)

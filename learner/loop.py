@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.errors import InputError
+from bridge.errors import InputError, RunError
 from bridge.plan import UP
 from bridge.report import Report
 from bridge.transport import Transport
@@ -143,6 +143,10 @@ class Learner:
         mail = select(mail, useful)
 
         payloads, numbers = kind.payloads, events["device"]
+        if unknown := set(_keys(mail)) - payloads.entries.keys():
+            raise RunError(
+                f"The reports deliver a message that no event prepared: (sender, cycle, exchange) {min(unknown)}."
+            )
         entries = [payloads.entries[key] for key in _keys(mail)]
         degrees = [entry.degree for entry in entries] if true_degrees is None else true_degrees[mail["sender"]]
         self._degrees[numbers] = counts = np.bincount(mail["place"], minlength=len(numbers))

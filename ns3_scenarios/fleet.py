@@ -72,7 +72,8 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
     settled: dict[str, Any] = {}
     notices: list[str] = []
     for name, trace in traces.items():
-        settled |= {f"{prefix(name)}mobility.{key}": getattr(trace, key) for key in ("format", "coordinates")}
+        where = f'groups."{name}".' if name else ""
+        settled |= {f"{where}mobility.{key}": getattr(trace, key) for key in ("format", "coordinates")}
         notices += trace.notices
         if trace.duration < period:
             raise InputError(f"The trace lasts {trace.duration:g} s, less than one schedule.period ({period:g} s).")

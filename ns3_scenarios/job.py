@@ -1,4 +1,4 @@
-"""What the front tells the network process as it starts it."""
+"""What a producer of reports is told by its own host. The learner adds only the plan."""
 
 from bridge.settings import Table
 from ns3_scenarios.settings import NetworkSettings
@@ -6,12 +6,6 @@ from ns3_scenarios.settings import NetworkSettings
 
 class Job(Table):
     settings: NetworkSettings
-    scratch: str
-    """A private folder, for the socket."""
-    parent: int
     workers: int
     cache: bool
-
-    @property
-    def endpoint(self) -> str:
-        return f"ipc://{self.scratch}/socket"
+    made_by: dict[str, str] = {}  # noqa: RUF012

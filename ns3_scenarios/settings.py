@@ -4,11 +4,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
-from bridge.plan import MAX_DEVICES, MAX_ROUNDS
+from bridge.errors import InputError
+from bridge.plan import MAX_DEVICES, MAX_ROUNDS, Plan
 from bridge.plugins import REFERENCE
 from bridge.server import Server
 from bridge.settings import Seeded, Share, Table
-from bridge.transport import Transport
+from bridge.transport import MAX_FRAMES, MAX_ROUTED_BYTES, Transport
 from ns3_scenarios.mobility.settings import Mobility
 from ns3_scenarios.radio.settings import Background, Energy, Pcap, Power, Radio
 
@@ -115,6 +116,26 @@ class NetworkSettings(Seeded):
             (name, group, self.mobility.model_copy(update=group.mobility.model_dump(exclude_unset=True)))
             for name, group in self.groups.items()
         ]
+
+    def timed_for(self, plan: Plan) -> Self:
+        """In lock step if the plan needs it."""
+        schedule = self.schedule.model_copy(update={"mode": "rounds"})
+        return self.model_copy(update={"schedule": schedule}) if plan.in_step else self
+
+    def check_traffic(self, plan: Plan) -> None:
+        first, transport = plan.exchanges[0], self.transport
+        if (frames := max(transport.count(exchange.bytes) for exchange in plan.exchanges)) > MAX_FRAMES:
+            raise InputError(f"transport makes {frames:,} frames of a message, and the limit is {MAX_FRAMES:,}.")
+        if self.schedule.policy and first.pattern != "broadcast":
+            raise InputError("schedule.policy takes the place of a broadcast, and this learning.algorithm has none.")
+        if plan.served and self.network.kind == "ns3" and transport.frame_bytes > MAX_ROUTED_BYTES:
+            raise InputError(
+                f"transport.frame_bytes is {transport.frame_bytes}, and with a server the limit is "
+                f"{MAX_ROUTED_BYTES}, which leaves room for the UDP and IP headers."
+            )
+        # The devices of a trace are counted only once it is read.
+        if plan.served and all(mobility.model != "trace" for _, _, mobility in self.members()):
+            self.server.check(sum(group.count or len(mobility.positions) for _, group, mobility in self.members()))
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -11,8 +11,8 @@ from hyperprism.report import charts, maps, page
 from hyperprism.report.page import Grid
 from hyperprism.report.sample import Sample
 from hyperprism.results import Run
-from hyperprism.summary import title
 from hyperprism.scenario import flatten, to_toml
+from hyperprism.summary import title
 
 # By the name in summary.json: the label, the scale and the form.
 FIGURES = {

@@ -12,18 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import InputError
-from bridge.files import checksum
 from hyperprism import inputs
 from hyperprism.inputs import Tree
-from hyperprism.scenario import Scenario, builtins, flatten, locate, parse_change, resolve
+from hyperprism.scenario import AFTER_THE_RADIO, Scenario, builtins, flatten, locate, parse_change, resolve
 from hyperprism.study.definition import Cell, Definition, cell, inline
 from learner import datasets
 from learner.options import Options
 from learner.settings import ALGORITHMS, Data
 from ns3_scenarios.settings import NetworkSettings
-
-# The radio's reports are the same whatever these are.
-AFTER_THE_RADIO = ("rounds", "energy.", "schedule.max_age")
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,7 @@ def design(definition: Definition, dry_run: bool = False) -> Design:
     else:
         notices = []
     available = functools.cache(functools.partial(_available, notices, dry_run))
-    digest = functools.cache(_content)
+    digest = functools.cache(inputs.fingerprint)
     runs: list[Planned] = []
     for number, (values, changed, resolved) in enumerate(zip(chosen, changes, points, strict=True)):
         flat = flatten(resolved.tree())
@@ -140,15 +136,6 @@ def _essentials(scenario: Scenario, digest: Callable[[str, str], str]) -> tuple[
 @functools.cache
 def _defaults() -> dict[str, Any]:
     return flatten(Scenario().tree())
-
-
-def _content(setting: str, name: str) -> str:
-    """A file counts by what it holds, so a study can move, and an edited trace makes new runs."""
-    path = Path(name)
-    try:
-        return checksum(path / "scenario.toml" if setting == "network.recording" else path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
 def _hash(*facts: object) -> str:

@@ -1,15 +1,17 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import digits
 
 from bridge.errors import InputError
 from learner import datasets
+from learner.augmentation import augmented
 from learner.partition import partition
 from learner.settings import Data
 
-KINDS = ["iid", "dirichlet", "shards", "quantity", "place"]
+KINDS = ["iid", "stratified", "dirichlet", "equal-dirichlet", "shards", "quantity", "place"]
 LABELS = np.arange(2000) % 10
 
 
@@ -48,6 +50,37 @@ def test_shards_limit_the_labels_and_quantity_skews_only_the_sizes():
     held = sorted(partition(LABELS, devices([0.1] * 10), Data(partition="quantity", alpha=0.5), 0), key=len)
     assert len(held[-1]) > 5 * len(held[0])
     assert np.bincount(LABELS[held[-1]]).max() < 0.15 * len(held[-1])
+
+
+def test_equal_sizes_with_skewed_labels_or_with_exactly_even_ones():
+    def counts(**data):
+        held = partition(LABELS, devices([0.05] * 20), Data(**data), 0)
+        return np.array([np.bincount(LABELS[own], minlength=10) for own in held])
+
+    assert (counts(partition="stratified") == 10).all()
+    skewed, milder = (counts(partition="equal-dirichlet", alpha=alpha) for alpha in (0.3, 3))
+    assert set(skewed.sum(1)) == set(milder.sum(1)) == {100}
+    assert 35 < skewed.max(1).mean() < 55
+    assert milder.max(1).mean() < 26
+
+
+def test_normalising_takes_its_figures_from_the_training_samples_alone():
+    plain, scaled = digits(), datasets.load(Data(dataset="mnist-5k", normalise=True))[0]
+    wanted = (plain.test_images - plain.train_images.mean()) / plain.train_images.std()
+    np.testing.assert_allclose(scaled.test_images, wanted, atol=1e-5)
+    assert (scaled.train_images.mean(), scaled.train_images.std()) == pytest.approx((0, 1), abs=1e-4)
+
+
+def test_augmentation_mirrors_and_shifts_half_of_the_images_each():
+    torch.manual_seed(0)
+    image = torch.rand(2, 9, 11) + 1
+    padded = torch.nn.functional.pad(image, (4,) * 4)
+    crops = {(down, right): padded[:, down : down + 9, right : right + 11] for down in range(9) for right in range(9)}
+    known = {(c.flip(2) if flip else c).numpy().tobytes(): (flip, at) for at, c in crops.items() for flip in (0, 1)}
+    found = [known[each.numpy().tobytes()] for each in augmented(image.expand(2000, -1, -1, -1))]
+    assert np.mean([flip for flip, _ in found]) == pytest.approx(0.5, abs=0.04)
+    assert np.mean([at == (4, 4) for _, at in found]) == pytest.approx(0.5, abs=0.04)
+    assert {at for _, at in found} == set(crops)
 
 
 def test_split_by_place_gives_each_strip_its_own_labels():

@@ -13,13 +13,26 @@ def build(name, shape=(1, 28, 28), classes=10):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_declared_size_is_the_real_one(name):
-    for dataset, shape in DATASETS.items():
+    for dataset, (shape, classes) in DATASETS.items():
         planned = scenario({"learning.model": name, "data.dataset": dataset}).plan()
-        assert planned.exchanges[0].bytes == 16 + 4 * len(build(name, shape).initial)
-    for shape in ((2, 12, 15), (3, 33, 50)):
+        assert planned.exchanges[0].bytes == 16 + 4 * len(build(name, shape, classes).initial)
+    for shape in ((2, 16, 19) if name == "cnn" else (2, 12, 15), (3, 33, 50)):
         model = build(name, shape, 3)
         assert PARAMETERS[name](shape, 3) == len(model.initial) == model.parts()[-1][1].stop
         assert model.scorer(torch.zeros(2, *shape), torch.tensor([0, 2]))(model.initial[None])[1].isfinite()
+
+
+@pytest.mark.parametrize(
+    ("name", "dataset", "count"),
+    [
+        ("mlp", "mnist", 199_210),
+        ("mlp-100", "emnist-l", 89_610),
+        ("cnn", "cifar10", 797_962),
+        ("cnn", "cifar100", 815_332),
+    ],
+)
+def test_the_models_of_feddc_have_its_parameter_counts(name, dataset, count):
+    assert PARAMETERS[name](*DATASETS[dataset]) == count
 
 
 def test_convolutions_and_dense_layers_are_separate_parts():

@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import os
+import pickle
 import struct
 from pathlib import Path
 
@@ -120,6 +121,42 @@ def test_fashion_mnist_is_unpacked_from_its_archives(tmp_path, monkeypatch):
     np.testing.assert_array_equal(data.train_images[:, 0], images)
     assert data.test_labels.tolist() == [0, 1, 2, 3]
     assert set(datasets.files("fashion-mnist")) == set(raw.glob("*-ubyte"))
+
+
+def test_emnist_l_is_the_first_ten_letters_upright(tmp_path, monkeypatch):
+    monkeypatch.setenv("HYPERPRISM_DATA", str(tmp_path))
+    with pytest.raises(InputError, match=r"emnist-l is not in .* HYPERPRISM_OFFLINE"):
+        load("EMNIST-L")
+    images, labels = RNG.integers(256, size=(26, 28, 28), dtype=np.uint8), np.arange(26, 0, -1, dtype=np.uint8)
+    for file in datasets.files("emnist-l"):
+        values = (images if "images" in file.name else labels)[: 26 if "train" in file.name else 20]
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(struct.pack(f">{1 + values.ndim}i", 0x800 + values.ndim, *values.shape) + values.tobytes())
+    data = load("emnist-l")
+    assert (data.train_labels.tolist(), data.test_labels.tolist()) == (list(range(9, -1, -1)), [9, 8, 7, 6])
+    np.testing.assert_array_equal(data.train_images[0, 0], images[16].T)
+
+
+def test_cifar100_has_the_fine_labels_and_its_channels_first(tmp_path, monkeypatch):
+    from torchvision.datasets import CIFAR100
+
+    monkeypatch.setenv("HYPERPRISM_DATA", str(tmp_path))
+    with pytest.raises(InputError, match=r"cifar100 is not in .* HYPERPRISM_OFFLINE"):
+        load("CIFAR-100")
+    rows, sums = RNG.integers(256, size=(3, 3072), dtype=np.uint8), {}
+    batch = {"data": rows, "fine_labels": [99, 0, 41], "coarse_labels": [1, 2, 3], "fine_label_names": ["apple"] * 100}
+    for file in datasets.files("cifar100"):
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(pickle.dumps(batch))
+        sums[file.name] = hashlib.md5(file.read_bytes()).hexdigest()
+    with pytest.raises(InputError, match="or is damaged"):
+        load("cifar100")
+    for name in ("train", "test"):
+        monkeypatch.setattr(CIFAR100, f"{name}_list", [[name, sums[name]]])
+    monkeypatch.setitem(CIFAR100.meta, "md5", sums["meta"])
+    data = load("cifar100")
+    assert (data.classes, data.test_labels.tolist()) == (100, [99, 0, 41])
+    np.testing.assert_array_equal(data.train_images, rows.reshape(3, 3, 32, 32))
 
 
 def test_cifar10(tmp_path, monkeypatch):

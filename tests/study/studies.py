@@ -3,7 +3,6 @@
 import contextlib
 import io
 import json
-import time
 
 import tomli_w
 from support import SMALL
@@ -11,9 +10,7 @@ from support import SMALL
 from hyperprism.study.folder import Entry, Manifest
 from hyperprism.study.sweep import sweep
 
-TABLES = ("runs.csv", "summary.csv", "differences.csv", "summary.tex")
-# Far more than any of this takes. It turns a hang into a failure, and measures nothing.
-PATIENCE = 300
+TABLES = ("runs.csv", "summary.csv", "differences.csv", "targets.csv", "summary.tex")
 
 
 def study_file(folder, settings=None, **keys):
@@ -35,14 +32,7 @@ def stamps(folder):
     return {file: file.stat().st_mtime_ns for file in folder.glob("[rh]*/**/*") if file.is_file()}
 
 
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def made_up(folder, curves, axis="method", shared=True, measure="final_accuracy"):
+def made_up(folder, curves, axis="method", shared=True, measure="final_accuracy", **keys):
     """A study folder. `curves` has, for each variant and seed, the accuracy by round or else a status."""
     entries = []
     for point, (name, seeds) in enumerate(curves.items()):
@@ -53,7 +43,8 @@ def made_up(folder, curves, axis="method", shared=True, measure="final_accuracy"
             if curve != "missing":
                 _made_up_run(folder / place, curve)
     design = {"seeds": list(range(len(seeds))), "varied": {axis: list(curves)}, "runs": entries, "measure": measure}
-    Manifest(name="made up", scenario="adhoc50", target_accuracy=0.8, figures={}, notices=[], **design).write(folder)
+    design |= {"targets": [0.8], "speed_up_over": None}
+    Manifest(name="made up", scenario="adhoc50", figures={}, notices=[], **design | keys).write(folder)
     return folder
 
 
@@ -70,6 +61,6 @@ def _made_up_run(folder, curve):
             "final_accuracy": curve[-1],
             "max_accuracy": max(scores),
         }
-        rows = "".join(f"{n},{5.0 * n},{score},{n * 1_000_000}\n" for n, score in enumerate(curve, 1))
-        (folder / "metrics.csv").write_text(f"round,time,accuracy,bytes_sent\n{rows}")
+        rows = "".join(f"{n},{5.0 * n},{score},{n * 1_000_000},{n * 3e6}\n" for n, score in enumerate(curve, 1))
+        (folder / "metrics.csv").write_text(f"round,time,accuracy,bytes_sent,bytes_on_air\n{rows}")
     (folder / "summary.json").write_text(json.dumps(summary))

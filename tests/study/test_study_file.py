@@ -146,3 +146,17 @@ def test_a_dry_run_lists_a_built_in_study_even_without_its_data(tmp_path, capsys
     assert not (tmp_path / "out").exists()
     with pytest.raises(InputError, match="MNIST is not in"):
         swept(name, tmp_path / "out")
+
+
+def test_a_study_extends_a_built_in_one(tmp_path):
+    (file := tmp_path / "mine.toml").write_text('extends = "fedhc-table6"\nseeds = [4]\n[set]\nrounds = 7')
+    made = definition.read(str(file))
+    assert (made.seeds, made.targets, made.speed_up_over) == ([4], [0.96, 0.98], "FedAvg")
+    assert made.fixed == {"rounds": 7, "server.participation": 1, "evaluation.stop_at": 0.98}
+    for text, message in [
+        ('extends = "fedhc-tabel6"', "Did you mean fedhc-table6"),
+        ('extends = "fedhc-table6"\nspeed_up_over = "fedavg"', "speed_up_over must name exactly one variant"),
+    ]:
+        file.write_text(text)
+        with pytest.raises(InputError, match=message):
+            definition.read(str(file))

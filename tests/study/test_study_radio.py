@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from studies import PATIENCE, TABLES, stamps, study_file, swept, until
+from processes import PATIENCE, until
+from studies import TABLES, stamps, study_file, swept
 from support import COMMAND, assert_same_tables, run
 
 import hyperprism

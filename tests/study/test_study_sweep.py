@@ -6,7 +6,8 @@ import signal
 import subprocess
 
 import pytest
-from studies import TABLES, stamps, study_file, swept, until
+from processes import until
+from studies import TABLES, stamps, study_file, swept
 from support import COMMAND, IDEAL, assert_same_tables, run
 
 import hyperprism

@@ -152,3 +152,17 @@ def test_figures_are_one_column_wide_and_names_stay_text(named):
         assert float(re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", file.read_bytes())[1]) / 72 == pytest.approx(3.4)
     text = "".join(map(pdf_text, pdfs))
     assert [name for name in (*NAMES[:5], "on mnist-5k") if name not in text] == []
+
+
+def test_rounds_to_each_target_and_the_speed_up_with_runs_that_stopped(tmp_path):
+    curves = {"slow": [[0.1, 0.5, 0.6, 0.9], [0.1, 0.2, 0.3, 0.5, 0.6, 0.9]], "fast": [[0.5, 0.9], [0.6, 0.7]]}
+    study = hyperprism.load(made_up(tmp_path, curves, targets=[0.5, 0.9], speed_up_over="slow"))
+    found = study.targets[["reached", "round", "time", "bytes_on_air", "speed_up"]].to_numpy(float)
+    wanted = [[2, 3, 15, 9e6, 1], [2, 5, 25, 15e6, 1], [2, 1, 5, 3e6, 3], [1, *[np.nan] * 4]]
+    np.testing.assert_array_equal(found, wanted)
+    assert tables.target_cells(study)[3:] == [
+        ["fast", "50", "1.0 ± 0.0", "3.00"],
+        ["fast", "90", "not reached (1/2 did)", ""],
+    ]
+    # A mean over the runs that are left would jump when the best one stops.
+    assert study.curves.query("method == 'slow'")["round"].tolist() == [1, 2, 3, 4]

@@ -1,0 +1,127 @@
+"""The learner's end of the ZeroMQ link. Each request says all that is wanted, so asking again is always safe."""
+
+import math
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from bridge import conformity
+from bridge.errors import InputError, RunError
+from bridge.keys import ClientKeys
+from bridge.plan import Plan
+from bridge.report import Report, Roster
+from bridge.wire import Packet, Request
+
+POLL_SECONDS = 0.2
+# The network answers within a second, if only to say that it is busy. Each further try gets twice as long.
+FIRST_SILENCE = 5.0
+MAX_TABLE_BYTES = 2**31
+
+
+def _nothing(*_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Link:
+    endpoint: str
+    pulse: Callable[[], None] = _nothing
+    """Called while the learner waits or works. It raises if the other side is known to have died."""
+    settings: dict[str, Any] | None = None
+    """What the other side's settings must be."""
+    keys: ClientKeys | None = None
+    patience: float = math.inf
+    """Seconds of silence after which the run fails."""
+
+
+class Client:
+    """It asks for the roster at once, so that the radio starts while torch loads."""
+
+    def __init__(self, link: Link, plan: Plan, say: Callable[[str], None] = _nothing) -> None:
+        self._link, self._plan, self._say = link, plan, say
+        self._session = secrets.token_hex(8)
+        self._context = zmq.Context()
+        self._context.linger = 0
+        self._connect()
+        self._ask("roster", plan.first_round)
+
+    def roster(self) -> Roster:
+        self._roster = conformity.checked_roster(self._answer().roster(), self._plan)
+        return self._roster
+
+    def reports(self, last_round: int) -> Iterator[Report]:
+        for number in range(self._plan.first_round, last_round + 1):
+            self._ask("report", number)
+            yield conformity.checked_report(self._answer().report(number), self._roster, self._plan)
+
+    def close(self) -> None:
+        self._context.destroy()
+
+    def _connect(self) -> None:
+        self._socket = self._context.socket(zmq.REQ)
+        self._socket.maxmsgsize, self._socket.ipv6 = MAX_TABLE_BYTES, "[" in self._link.endpoint
+        if keys := self._link.keys:
+            self._socket.curve_publickey, self._socket.curve_secretkey = keys.public, keys.secret
+            self._socket.curve_serverkey = keys.server
+        self._events = self._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED | _REFUSALS)
+        try:
+            self._socket.connect(self._link.endpoint)
+        except zmq.ZMQError as error:
+            raise InputError(f"{self._link.endpoint} is no address to connect to ({error.strerror}).") from error
+
+    def _ask(self, want: Literal["roster", "report"], number: int) -> None:
+        plan = self._plan.model_copy(update={"first_round": number})
+        request = Request(want=want, session=self._session, plan=plan, settings=self._link.settings)
+        self._request = Packet("request", request.model_dump()).encode()
+        self._send()
+
+    def _send(self) -> None:
+        # A socket whose peer has refused it takes nothing more. The silence that follows replaces it.
+        if self._socket.poll(0, zmq.POLLOUT):
+            self._socket.send_multipart(self._request)
+
+    def _answer(self) -> Packet:
+        while (packet := Packet.decode(self._receive())).kind == "wait":
+            self._link.pulse()
+            self._send()
+        return packet
+
+    def _receive(self) -> list[bytes]:
+        """Silence is counted in polls, so that the time for which this process is suspended is none."""
+        silence, limit, hint = 0.0, FIRST_SILENCE, ""
+        while not self._socket.poll(int(1000 * POLL_SECONDS)):
+            self._link.pulse()
+            silence += POLL_SECONDS
+            events = self._trouble()
+            hint = _HINT if events & zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL else hint
+            if silence >= self._link.patience:
+                raise RunError(f"{self._link.endpoint} has not answered for {self._link.patience:g} s.{hint}")
+            if silence >= limit and self._link.patience < math.inf:
+                self._say(f"No answer from {self._link.endpoint} for {silence:.0f} s. Trying again.{hint}")
+            if events or silence >= limit:
+                limit *= 1 + (silence >= limit)
+                self._socket.disable_monitor()
+                self._events.close()
+                self._socket.close()
+                self._connect()
+                self._send()
+        return self._socket.recv_multipart()
+
+    def _trouble(self) -> int:
+        events = 0
+        while self._events.poll(0):
+            events |= recv_monitor_message(self._events)["event"]
+        if events & zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+            raise InputError(f"{self._link.endpoint} refused this client: its key is not among those listed there.")
+        if events & zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL:
+            advice = "Was it started without --keys?" if self._link.keys else "If it has keys, give --keys."
+            raise InputError(f"{self._link.endpoint} refused the handshake. {advice}")
+        return events
+
+
+_REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+_HINT = " It closes the connection in the handshake, as it does if the two halves have keys from different sets."

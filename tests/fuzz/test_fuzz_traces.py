@@ -1,0 +1,71 @@
+import gzip
+
+import numpy as np
+from fuzzing import damaged, fuzz
+from hypothesis import strategies as st
+
+from ns3_scenarios.traces import read_trace
+
+NS2 = b"""$node_(0) set X_ 10.0
+$node_(0) set Y_ 20.0
+$node_(1) set X_ 5
+$node_(1) set Y_ 6
+$ns_ at 1.0 "$node_(0) setdest 50.0 60.0 2.5"
+$ns_ at 9.0 "$node_(0) setdest 5.0 6.0 1.5"
+$ns_ at 12 "$node_(1) set X_ 70"
+"""
+ACTIVITY = b'$ns_ at 0.0 "$g(0) start"; # SUMO-ID: car\n$ns_ at 11.0 "$g(0) stop"\n$ns_ at 2.0 "$g(1) start"\n'
+SAMPLES = [
+    NS2,
+    b"0.0 1.0 2.0 10.0 30.0 40.0 20.0 5.0 5.0\n0.0 7.0 8.0 20.0 9.0 90.0\n",
+    b"#3D\n0 1 2 3 10 30 40 5\n0 7 8 0 20 9 90 1\n",
+    b"""<?xml version="1.0" encoding="UTF-8"?><fcd-export>
+<timestep time="0.00"><vehicle id="a" x="10" y="200" z="1"/></timestep>
+<timestep time="1.00"><vehicle id="a" x="20" y="210"/><person id="b" x="-3" y="4"/></timestep>
+<timestep time="2.00"><person id="b" x="-2" y="5"/></timestep></fcd-export>""",
+    b"time,id,x,y\n0,a,100,200\n5,a,110,220\n0,b,3,4\n7,b,30,400\n",
+    b"Walks\n\nTimestamp;ID;Lat;Lon\n2024-03-25 10:00:00;a;45,0601;7,6601\n2024-03-25 10:00:09;a;45,0602;7,6603\n",
+    b'date\ttime\tid\tlatitude\tlongitude\n25/03/2024\t10:00:00\t"a"\t45.06\t7.66\n25/03/2024\t10:00:30\t"a"\t45.061\t7.66\n',
+]
+WORDS = [
+    b"2024-03-25T10:00:00+02:00",
+    b"0001-01-01",
+    b"9999-12-31 23:59:59",
+    b"24:00:61",
+    b"1711360800000",
+    b"90",
+    b"180",
+]
+OPTIONS = st.just({}) | st.fixed_dictionaries(
+    {},
+    optional={
+        "format": st.sampled_from(["ns2", "fcd", "csv", "bonnmotion", "bonnmotion-3d"]),
+        "coordinates": st.sampled_from(["metres", "degrees"]),
+        "start": st.sampled_from([0.5, 8.0, 1e9]),
+        "end": st.sampled_from([1.0, 1e12]),
+        "max_gap": st.sampled_from([0.1, 6.0]),
+        "max_devices": st.just(1),
+    },
+)
+CASES = st.one_of(
+    *[st.tuples(damaged(SAMPLES, WORDS), st.none(), OPTIONS)] * 4,
+    st.tuples(st.just(NS2), damaged([ACTIVITY]), OPTIONS),
+    st.tuples(damaged(SAMPLES, WORDS).map(gzip.compress) | damaged([gzip.compress(NS2, mtime=0)]), st.none(), OPTIONS),
+)
+
+
+def test_a_damaged_trace_gives_sound_paths_or_a_message(tmp_path):
+    def attempt(case):
+        content, activity, options = case
+        (tmp_path / "trace").write_bytes(content)
+        (tmp_path / "activity").write_bytes(activity or b"")
+        trace = read_trace(tmp_path / "trace", activity=tmp_path / "activity" if activity else None, **options)
+        assert trace.trajectories
+        assert trace.duration >= 0
+        for path in trace.trajectories:
+            assert np.isfinite(path.legs).all()
+            assert np.isfinite(path.odometer).all()
+            assert (np.diff(path.legs[:, 0]) > 0).all()
+            assert (np.diff(path.spans.ravel()) >= 0).all()
+
+    fuzz(CASES, attempt, 400)
