@@ -139,7 +139,8 @@ def _figures(run: Run, target: float) -> tuple[Row, list[Row]]:
     if reached := next((number for number, accuracy in curve.items() if accuracy >= target), None):
         spent = reached, float(metrics["time"][reached]), int(metrics["bytes_sent"].loc[:reached].sum())
         figures |= dict(zip(TO_TARGET, spent, strict=True))
-    on_air = metrics["bytes_on_air"].fillna(0).cumsum().where(metrics["bytes_on_air"].notna().any())
+    # A round in which nobody is present has no figure, and ideal links never have one.
+    on_air = metrics["bytes_on_air"].cumsum().ffill()
     return figures, [
         {"round": number, "time": metrics["time"][number], "bytes_on_air": on_air[number], "accuracy": accuracy}
         for number, accuracy in curve.items()
