@@ -25,7 +25,7 @@ COLUMNS = {
 def packet(kind, body, **tables):
     frames = [json.dumps({"protocol": 1, "kind": kind, "body": body, "tables": list(tables)}).encode()]
     for name, rows in tables.items():
-        schema = pa.schema([column.split(":") for column in COLUMNS[name].split()])
+        schema = pa.schema([tuple(column.split(":")) for column in COLUMNS[name].split()])
         with pa.ipc.new_stream(sink := pa.BufferOutputStream(), schema) as writer:
             writer.write_table(pa.Table.from_pylist(rows, schema))
         frames.append(sink.getvalue().to_pybytes())

@@ -149,4 +149,8 @@ class Training:
 def _save(content: object, file: Path) -> None:
     # Given a name, torch would write it into the archive, and equal runs would differ in their drafts' names.
     with replacing(file, durable=True) as draft, draft.open("wb") as stream:
-        torch.save(content, stream)
+        try:
+            torch.save(content, stream)
+        except RuntimeError as error:
+            # After a failed write torch still tries to finish the archive, and that error hides the reason.
+            raise (error.__context__ if isinstance(error.__context__, OSError) else error) from None

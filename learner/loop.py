@@ -51,8 +51,10 @@ class Learner:
         declared = traffic.declared(settings)
         self.server = settings.server.device if declared.served else None
         if declared.served:
+            sizes = [len(own) for own in workload.samples if len(own)]
+            self.algorithm.population, self.algorithm.samples = len(sizes), sum(sizes)
             # The deadline alone decides what is too late.
-            self.algorithm.population, max_age = int(workload.has_data.sum()), 2 * period
+            max_age = 2 * period
         self.state = self.algorithm.init(weights)
         self._degrees, self._owed = np.zeros(count, np.int64), np.zeros(count, bool)
         self._mailbox = Mailbox(max_age, settings.learning.partial_merge, declared.served)

@@ -90,6 +90,8 @@ class Federated(Table):
     """So many times the weights are added to each step, after clipping."""
     clip: float | None = Field(None, gt=0)
     """The largest norm of a step's gradient. By default there is none."""
+    weighting: Literal["samples", "equal"] = "samples"
+    """Whether a device counts by its samples, or all alike, in every mean that the server takes."""
     optimiser: Literal["sgd", "adahessian"] | None = None
     """By default fedhc takes adahessian, and the others sgd."""
 

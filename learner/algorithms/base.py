@@ -78,7 +78,8 @@ class Algorithm(ABC):
     pooled = False
     """Whether batches are drawn from all devices' data, which only a bound may do."""
     population: int
-    """With a server: how many devices have data."""
+    samples: int
+    """With a server: how many devices have data, and how many samples they have together."""
 
     def __init__(self, settings: LearnerSettings, parts: list[tuple[int, slice]]) -> None:
         self.settings = settings

@@ -40,7 +40,7 @@ class FedAvg(Algorithm):
     """
     down:     the server sends w
     device:   from x = w, K steps on its objective,   then send d_i = x - w
-    server:   w <- w + the mean of the d_i that arrived, weighted by sample count
+    server:   w <- w + the mean of the d_i that arrived, weighted by p_i, the device's share of the samples
 
     The server's state is "w" and "told", its last message as devices decode it. A device's is its row of "heard", the
     last message that reached it, and of "pending", its last upload.
@@ -82,7 +82,7 @@ class FedAvg(Algorithm):
         weights, trained = torch.zeros_like(arrived.samples), arrived.samples > 0
         if trained.any():
             updates = arrived.only(trained)
-            weights[trained] = self.weights(updates)
+            weights[trained] = self._sizes(updates) / self._sizes(updates).sum()
             state["w"] += weights[trained] @ updates.d
             self.absorb(state, updates)
         return weights
@@ -93,14 +93,23 @@ class FedAvg(Algorithm):
     def objective(self, state: State, device: int, loss: Gradient, steps: int) -> Objective:
         return Objective(loss)
 
-    def weights(self, updates: Updates) -> Tensor:
-        return updates.samples / updates.samples.sum()
+    def over_all(self, rows: Tensor, updates: Updates) -> Tensor:
+        """sum p_i rows_i, where the p_i of all devices with data add up to 1."""
+        sizes = self._sizes(updates) / (self.samples / self.population if self._by_samples else 1)
+        return (sizes[:, None] * rows).sum(0) / self.population
 
     def absorb(self, state: State, updates: Updates) -> None:
         """The rest of the server's rule, after w has taken the weighted updates."""
 
     def commit(self, state: State, updates: Updates) -> None:
         """The devices' rule. "heard" still holds the message that they trained from."""
+
+    @property
+    def _by_samples(self) -> bool:
+        return self.settings.federated.weighting == "samples"
+
+    def _sizes(self, updates: Updates) -> Tensor:
+        return updates.samples if self._by_samples else torch.ones_like(updates.samples)
 
     def _upload(self, state: State, device: int, loss: Gradient) -> Tensor:
         learning, options = self.settings.learning, self.settings.federated

@@ -12,7 +12,7 @@ from learner.algorithms.scaffold import Scaffold
 class FedDyn(FedAvg):
     """
     device:   add (alpha / 2) |x + h_i - w|^2 to the loss;   h_i <- h_i + d_i
-    server:   h <- h + (1 / N) sum d_i,   w <- w + mean d_i + h
+    server:   h <- h + sum p_i d_i,   w <- w + mean d_i + h
     """
 
     @property
@@ -25,11 +25,8 @@ class FedDyn(FedAvg):
     def objective(self, state: State, device: int, loss: Gradient, steps: int) -> Objective:
         return Objective(loss, self.alpha, self.alpha * (state["h_i"][device] - state["heard"][device, 0]))
 
-    def weights(self, updates: Updates) -> Tensor:
-        return torch.full_like(updates.samples, 1 / len(updates.devices))
-
     def absorb(self, state: State, updates: Updates) -> None:
-        state["h"] += updates.d.sum(0) / self.population
+        state["h"] += self.over_all(updates.d, updates)
         state["w"] += state["h"]
 
     def commit(self, state: State, updates: Updates) -> None:

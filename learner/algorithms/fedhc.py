@@ -16,7 +16,7 @@ class FedHC(FedDyn):
     """FedDyn by AdaHessian, with a correction added to each device's objective:
 
     device:   b = (u - u_i) / (eta K),   add (1 - cos(w, x))^2 sum_j b_j;   u_i <- d_i
-    server:   u <- u + (1 / N) sum (d_i - u_i)
+    server:   u <- u + sum p_i (d_i - u_i)
 
     u goes down beside w. The server keeps its own copy of each u_i in "merged", so one vector goes up.
     """
@@ -42,7 +42,7 @@ class FedHC(FedDyn):
     def absorb(self, state: State, updates: Updates) -> None:
         if self.settings.fedhc.drift:
             super().absorb(state, updates)
-        state["u"] += (updates.d - state["merged"][updates.devices]).sum(0) / self.population
+        state["u"] += self.over_all(updates.d - state["merged"][updates.devices], updates)
         state["merged"][updates.devices] = updates.d
 
     def commit(self, state: State, updates: Updates) -> None:

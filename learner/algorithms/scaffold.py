@@ -13,7 +13,7 @@ from learner.algorithms.optimisers import Objective
 class Scaffold(FedAvg):
     """
     device:   add c - c_i to each gradient;   c_i <- c_i + e_i,   where e_i = -c - d_i / (eta K)
-    server:   w <- w + mean d_i,   c <- c + (1 / N) sum e_i
+    server:   w <- w + mean d_i,   c <- c + sum p_i e_i
 
     c goes down beside w. The server works out e_i itself, so one vector goes up. eta is the step before any decay.
     """
@@ -27,12 +27,9 @@ class Scaffold(FedAvg):
         plain, control = super().objective(state, device, loss, steps), state["heard"][device, 1] - state["c_i"][device]
         return dataclasses.replace(plain, offset=control if plain.offset is None else plain.offset + control)
 
-    def weights(self, updates: Updates) -> Tensor:
-        return torch.full_like(updates.samples, 1 / len(updates.devices))
-
     def absorb(self, state: State, updates: Updates) -> None:
         super().absorb(state, updates)
-        state["c"] += self._change(state["told"][1], updates).sum(0) / self.population
+        state["c"] += self.over_all(self._change(state["told"][1], updates), updates)
 
     def commit(self, state: State, updates: Updates) -> None:
         super().commit(state, updates)

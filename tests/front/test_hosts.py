@@ -35,7 +35,7 @@ def local(tmp_path_factory):
     return run(tmp_path_factory.mktemp("local"), RADIO)
 
 
-def learn_here(out, changes, address, patience=120):
+def learn_here(out, changes, address, patience=30):
     settings = scenario(changes)
     remote = hosts.link(settings, address, None, patience)
     return hyperprism.load(execute(settings, "adhoc50", Options(out, remote=remote, pictures=False)))

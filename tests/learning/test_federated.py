@@ -35,16 +35,19 @@ close = functools.partial(torch.testing.assert_close, rtol=0, atol=1e-11)
 
 @dataclasses.dataclass
 class Exact:
-    """In place of `grad`, for devices of one sample."""
+    """In place of `grad`, with exact derivatives."""
 
     problem: LeastSquares
     keys: list
-    held = ([0],)
     model = SimpleNamespace(kernels=list)
 
     @property
     def cycles(self):
         return [key[1] for key in self.keys]
+
+    @property
+    def held(self):
+        return [self.problem.samples[key[0]] for key in self.keys]
 
     def alone(self, row):
         return Exact(self.problem, self.keys[row : row + 1])
@@ -57,7 +60,9 @@ class Exact:
 
 
 class Problem(LeastSquares):
-    has_data = np.ones(DEVICES, bool)
+    def __init__(self, count, sizes=None):
+        super().__init__(count)
+        self.samples = [[0] * size for size in sizes or [1] * count]
 
     def gradient(self, keys, buffers, pooled):
         return Exact(self, keys)
@@ -70,9 +75,9 @@ def lossy(report, share):
     return Report(report.round, {**report.tables, "deliveries": heard.filter(pc.invert(pa.array(lost)))})
 
 
-def rounds(algorithm, changes=None, lost=0.0):
+def rounds(algorithm, changes=None, lost=0.0, sizes=None):
     settings = scenario(SERVED | {"learning.algorithm": algorithm} | (changes or {}))
-    learner = Learner(settings, Problem(DEVICES), 5.0, 10.0, settings.transport)
+    learner = Learner(settings, Problem(DEVICES, sizes), 5.0, 10.0, settings.transport)
     for report in network(settings)[1]:
         learner.advance(lossy(report, lost))
         yield learner
@@ -181,6 +186,17 @@ def test_corrected_methods_reach_the_optimum_where_fedavg_stalls(participation, 
     done = {name: final(name, changes, lost) for name in ("fedavg", "scaffold", "feddyn", "feddc")}
     errors = {name: each.workload.error(each.models[:1]) for name, each in done.items()}
     assert errors.pop("fedavg") > 0.05 > 5e-3 > max(errors.values())
+
+
+@pytest.mark.parametrize("weighting", ["samples", "equal"])
+def test_with_unequal_data_the_weighting_decides_the_optimum(weighting):
+    sizes = [1, 30, 2, 0, 9, 4, 1, 3]
+    shares = torch.tensor(sizes).double() if weighting == "samples" else torch.tensor(sizes).bool().double()
+    shares /= shares.sum()
+    done = list(rounds("feddc", {"federated.weighting": weighting, "rounds": 50}, 0.2, sizes))[-1]
+    state = settled(done)
+    close([state["c"], state["h"]], [shares @ state["c_i"], shares @ state["h_i"]])
+    assert (shares @ done.workload.at(state["w"])).norm() < 1e-2
 
 
 def test_a_round_without_updates_keeps_the_model_and_the_state():
