@@ -25,6 +25,9 @@ PUBLISHED = {
     "100 devices": ((81.54, 116), (71.57, 372), (84.13, 81), (90.73, 42), (90.75, 3)),
 }
 TABLES = (("base", "alpha 1", "alpha 10"), ("density 0.2", "density 0.8"), ("20 devices", "100 devices"))
+FEDERATED = ("FedAvg", "FedProx", "SCAFFOLD", "FedDyn", "FedDC", "FedHC (reconstructed)")
+# The supplement of FedHC, Table 7: rounds to 96%.
+FEDHC_TABLE_7 = {"Dirichlet 0.3": (35, 34, 23, 23, 60, 17), "IID": (23, 23, 16, 18, 21, 11)}
 
 
 def summary(study: str) -> dict[Any, Any]:
@@ -49,8 +52,19 @@ def beside_the_paper(conditions: Iterable[str]) -> Rows:
             yield [label, method, f"{accuracy:.2f} ({rounds})", *ours, f"{density:.2f}"]
 
 
+def beside_fedhcs_table_7() -> Rows:
+    ours = pd.read_csv(REFERENCE / "fedhc-table7-96/targets.csv").set_index(["split", "method"]).to_dict("index")
+    yield ["Split", "Method", "Source's rounds", "Ours", "Ours over theirs", "Source's speed-up", "Ours"]
+    for split, published in FEDHC_TABLE_7.items():
+        for method, rounds in zip(FEDERATED, published, strict=True):
+            row, first = ours[split, method], method == FEDERATED[0]
+            measured = f"{row['round']:.1f} ± {row['round_ci95']:.1f}", f"{row['round'] / rounds:.2f}"
+            speed_ups = (f"{value:.2f}" for value in (published[0] / rounds, row["speed_up"]))
+            yield [split if first else "", method, str(rounds), *measured, *speed_ups]
+
+
 def tables() -> list[str]:
-    return [markdown(beside_the_paper(conditions)) for conditions in TABLES]
+    return [*(markdown(beside_the_paper(conditions)) for conditions in TABLES), markdown(beside_fedhcs_table_7())]
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """The runs behind the manual's tables of results, each printed as Markdown.
 
-Run from the repository root: python -m benchmarks.results headline | lossy | density [FOLDER]
+Run from the repository root: python -m benchmarks.results headline | lossy | density | routing [FOLDER]
 Runs are kept in FOLDER (results/manual), and a second call goes on where the first ended.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,20 +58,28 @@ def density(runs: Runs) -> Rows:
         yield [model, *(each(done, "mean_density") for done in found)]
 
 
+def routing(runs: Runs) -> Rows:
+    yield ["Routing", "Updates in time, %", "MB on the air a round", "Core-seconds a round"]
+    for name in ("none", "computed", "olsr", "aodv"):
+        (done,) = runs(name, {"learning.algorithm": "fedavg", "server.routing": name, "rounds": 20}, False, [0])
+        costs = done["bytes_on_air"] / 20e6, done["wall_seconds"]["radio"] / 20
+        yield [f"`{name}`", *(f"{value:.1f}" for value in (100 * done["updates_in_time"], *costs))]
+
+
 def markdown(table: Rows) -> str:
     header, *rows = table
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (headline, lossy, density)}
+    tables = {table.__name__: table for table in (headline, lossy, density, routing)}
     if len(sys.argv) < 2 or sys.argv[1] not in tables:
         sys.exit(__doc__)
     root = Path(sys.argv[2] if len(sys.argv) > 2 else "results/manual")
 
-    def runs(name: str, settings: dict[str, Any], learn: bool = True) -> Summaries:
+    def runs(name: str, settings: dict[str, Any], learn: bool = True, seeds: Sequence[int] = SEEDS) -> Summaries:
         summaries = []
-        for seed in SEEDS:
+        for seed in seeds:
             out = root / f"{name}-seed{seed}"
             if not (out / "summary.json").exists() or hyperprism.load(out).summary["status"] != "complete":
                 changes = {**settings, "seed": seed, "data.fallback": None}

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
+from bridge.rows import Rows
 from bridge.settings import Table
 
 Columns = Mapping[str, Any]
@@ -63,7 +64,7 @@ def table(layout: pa.Schema, columns: Columns) -> pa.Table:
     return pa.table([column(field) for field in layout], schema=layout)
 
 
-def arrays(rows: pa.Table) -> dict[str, np.typing.NDArray[Any]]:
+def arrays(rows: pa.Table) -> Rows:
     """A table's columns for numpy, with NaN for null."""
     return {name: rows[name].to_numpy() for name in rows.column_names}
 
@@ -94,7 +95,7 @@ class Report:
     seconds: float = 0.0
     """Wall time that a worker spent on this round. It is not recorded with the tables."""
 
-    def __getitem__(self, name: str) -> dict[str, np.typing.NDArray[Any]]:
+    def __getitem__(self, name: str) -> Rows:
         return arrays(self.tables[name])
 
 

@@ -24,6 +24,14 @@ class Table(BaseModel):
         choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
         return value.lower() if isinstance(value, str) and value.lower() in choices else value
 
+    @field_validator("*")
+    @classmethod
+    def _within_64_bits(cls, value: object) -> object:
+        """TOML promises no more, and larger ones overflow a float."""
+        if isinstance(value, int) and abs(value) >= 2**63:
+            raise ValueError("must fit in 64 bits.")
+        return value
+
 
 class Seeded(Table):
     seed: int = Field(0, ge=0, lt=2**63)

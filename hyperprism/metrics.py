@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from bridge.plan import DOWN, UP
 from bridge.report import FATES, Report, schema, table
+from bridge.rows import Rows
 from ns3_scenarios.radio.settings import Energy
 
 LOSSES = {cause: f"lost_{cause.replace('-', '_')}" for cause in FATES.values() if cause != "delivered"}
@@ -80,7 +81,7 @@ def _joules(report: Report, energy: Energy) -> NDArray[np.float64]:
     return np.asarray(busy + radios["idle_time"] * energy.idle)
 
 
-def _largest_component(present: NDArray[np.int32], links: dict[str, NDArray[Any]]) -> int:
+def _largest_component(present: NDArray[np.int32], links: Rows) -> int:
     """The most devices that can all reach each other, over any number of hops."""
     if not len(present):
         return 0

@@ -91,12 +91,21 @@ def resolve(name: str, changes: Iterable[tuple[str, Any]] = (), *, network_only:
         scenario = _as_recorded(
             scenario, [key for source, tree in layers if source == "--set" for key in flatten(tree)]
         )
+    _check_storable(scenario.tree())
     check_files(scenario.network_tree() if network_only else scenario.tree())
     if network_only:
         return scenario
     scenario = _with_plugin_settings(scenario, layers)
     scenario.check_traffic(scenario.plan())
     return scenario
+
+
+def _check_storable(tree: Tree) -> None:
+    for key, value in flatten(tree).items():
+        try:
+            tomli_w.dumps({key: value}).encode()
+        except (UnicodeEncodeError, TypeError) as error:
+            raise InputError(f"{key!a:.80} cannot be stored in a UTF-8 TOML file as {value!a:.80}.") from error
 
 
 def _with_plugin_settings(scenario: Scenario, layers: list[tuple[str, Tree]]) -> Scenario:

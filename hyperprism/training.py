@@ -16,13 +16,13 @@ from bridge import plugins
 from bridge.errors import InputError
 from bridge.files import replacing
 from bridge.report import Report, Roster, table
+from bridge.rows import Rows
 from hyperprism import checkpoints
 from hyperprism.metrics import COLUMNS, MERGES, WITH_SERVER
 from hyperprism.scenario import Scenario
 from learner import datasets
 from learner.evaluation import Scores, Snapshot
 from learner.loop import Learner
-from learner.mailbox import Rows
 from learner.workload import Workload, choose_backend
 
 

@@ -39,6 +39,8 @@ FILES = {
     "cifar100": ("cifar-100-python", ["meta", "train", "test"]),
     "cifar10": ("cifar-10-batches-py", ["batches.meta", "test_batch", *(f"data_batch_{n}" for n in range(1, 6))]),
 }
+# How torchvision says that a file is missing, or is not of the size that its header gives.
+DAMAGED = (RuntimeError, AssertionError, ValueError, TypeError, LookupError)
 
 
 class Unavailable(InputError):
@@ -140,7 +142,7 @@ def _through_torchvision(name: str, kind: Any, archives: dict[Path, str]) -> lis
     from torchvision.datasets.utils import check_integrity
 
     root = data_root()
-    with contextlib.suppress(RuntimeError):
+    with contextlib.suppress(*DAMAGED):
         return [kind(root, train=train) for train in (True, False)]
     if _offline() and not all(check_integrity(archive, md5) for archive, md5 in archives.items()):
         raise Unavailable(f"{name} is not in {root}, or is damaged, and HYPERPRISM_OFFLINE forbids a download.")
@@ -160,7 +162,7 @@ def _fetching(name: str, folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             yield
-    except (OSError, RuntimeError) as error:
+    except (OSError, *DAMAGED) as error:
         reason = " ".join(str(error).split())
         raise Unavailable(f"{name} could not be downloaded and unpacked in {folder} ({reason}).") from error
     finally:

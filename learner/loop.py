@@ -11,11 +11,12 @@ from torch import Tensor
 from bridge.errors import InputError, RunError
 from bridge.plan import UP
 from bridge.report import Report
+from bridge.rows import Rows, select
 from bridge.transport import Transport
 from learner import algorithms, star, traffic
 from learner.algorithms.base import Inbox
 from learner.compression import Codec
-from learner.mailbox import COLUMNS, Mailbox, Rows, select
+from learner.mailbox import COLUMNS, Mailbox
 from learner.payloads import Key, Payloads
 from learner.settings import LearnerSettings
 from learner.workload import Workload

@@ -1,21 +1,14 @@
 """Which messages each merge uses. This follows from the reports alone, before any tensor is touched."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from bridge.report import Report
+from bridge.rows import Rows, join, select
 
-Rows = dict[str, NDArray[Any]]
 COLUMNS = {
     "message": np.int64, "sender": np.int32, "receiver": np.int32, "cycle": np.int32, "exchange": np.int32,
     "created_at": np.float64, "usable_at": np.float64, "rx_power": np.float64, "lost_frames": np.object_,
 }  # fmt: skip
-
-
-def select(rows: Rows, which: NDArray[Any]) -> Rows:
-    return {name: values[which] for name, values in rows.items()}
 
 
 class Mailbox:
@@ -32,7 +25,7 @@ class Mailbox:
         one, unless it is too old or belongs to another exchange. With a server, only its own round counts.
         """
         fresh = self._fresh(report)
-        mail = {name: np.concatenate([self.waiting[name], fresh[name]]) for name in COLUMNS}
+        mail = join([self.waiting, fresh])
         mail = select(mail, np.lexsort([mail["created_at"], mail["sender"], mail["receiver"]]))
         events = report["events"]
         mail["event"] = np.full(len(mail["message"]), -1)

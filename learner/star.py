@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.plan import DOWN, UP
-from learner.mailbox import Rows, select
+from bridge.rows import Rows, select
 
 OWN = -1
 """In place of a message's number, for what the server hands to itself."""

@@ -10,12 +10,13 @@ from scipy.sparse.csgraph import shortest_path
 from bridge import seeds
 from bridge.plan import Plan
 from bridge.report import BROADCAST, SCHEMAS, Report, Roster, outcome_of, table
+from bridge.rows import Rows, select
 from ns3_scenarios.blocks import blocks, reports_of
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.server import calls as calling
 from ns3_scenarios.server.tables import stay, tables, trained_at
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.timetable import Rows, Timetable, select
+from ns3_scenarios.timetable import Timetable
 
 
 class IdealSource:

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.report import arrays
+from bridge.rows import Rows, select
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.radio.scene import silent
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.timetable import Rows, select
 from ns3_scenarios.workers import Workers
 
 

@@ -13,10 +13,10 @@ from bridge import plugins, seeds
 from bridge.errors import InputError
 from bridge.plan import MAX_PEERS, Exchange
 from bridge.report import BROADCAST
+from bridge.rows import Rows
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.settings import Schedule
 
-Rows = dict[str, NDArray[Any]]
 Neighbours = Callable[[int], NDArray[np.bool_]]
 """From a round to the pairs that are in range of each other as it starts, by device and device."""
 

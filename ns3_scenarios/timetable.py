@@ -2,7 +2,6 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,21 +9,13 @@ from numpy.typing import NDArray
 from bridge import seeds
 from bridge.errors import InputError
 from bridge.plan import Plan
+from bridge.rows import Rows, join, select
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.partners import Neighbours, Partners
 from ns3_scenarios.settings import Schedule
 
-Rows = dict[str, NDArray[Any]]
 # A message's number is its round times this, plus its place in the round.
 MESSAGES_PER_ROUND = 1_000_000
-
-
-def select(rows: Rows, which: NDArray[Any]) -> Rows:
-    return {name: values[which] for name, values in rows.items()}
-
-
-def join(parts: list[Rows]) -> Rows:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _unknown(number: int) -> NDArray[np.bool_]:

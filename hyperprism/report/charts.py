@@ -33,7 +33,13 @@ def sections(samples: Sequence[Sample]) -> dict[str, list[Chart]]:
     """By heading. What no run measured has no chart."""
     charts = {
         "Learning": [*_accuracy(samples), _powers(samples)],
-        "Network": [_density(samples), _delivery_times(samples), _losses(samples), _distance(samples)],
+        "Network": [
+            _updates(samples),
+            _density(samples),
+            _delivery_times(samples),
+            _losses(samples),
+            _distance(samples),
+        ],
         "Data": list(_splits(samples)),
     }
     return {heading: shown for heading, all_ in charts.items() if (shown := [each for each in all_ if each.traces])}
@@ -57,6 +63,8 @@ def _accuracy(samples: Sequence[Sample]) -> Iterator[Chart]:
                     traces += [each | edge | {"hoverinfo": "skip", "showlegend": False} for each in band]
             traces += _line(x[against], y, sample.name, place)
         note = "Mean over devices" + (", and one standard deviation between them." if len(samples) == 1 else ".")
+        if served := sum("updates" in sample.metrics for sample in samples):
+            note = "Of the server's model." if served == len(samples) else "Mean over devices, or of a server's model."
         yield Chart(f"Accuracy against {against}", label, "accuracy (%)", traces, note)
 
 
@@ -84,6 +92,17 @@ def _density(samples: Sequence[Sample]) -> Chart:
         for trace in _line(sample.metrics["round"], sample.metrics[column], name, place)
     ]
     return Chart("Density", "round", "share", traces, note, {"yaxis": {"range": [0, 1.03]}})
+
+
+def _updates(samples: Sequence[Sample]) -> Chart:
+    traces = [
+        trace
+        for place, sample in enumerate(samples)
+        if "updates" in (metrics := sample.metrics)
+        for trace in _line(metrics["round"], metrics["updates"] / metrics["selected"], sample.name, place)
+    ]
+    note = "Of the devices that the server selected."
+    return Chart("Updates in time", "round", "share", traces, note, {"yaxis": {"range": [0, 1.03]}})
 
 
 def _delivery_times(samples: Sequence[Sample]) -> Chart:

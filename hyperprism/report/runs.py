@@ -65,7 +65,10 @@ def sentence(run: Run) -> str:
     radio = run.metrics["bytes_on_air"].notna().any() or settings["network"]["kind"] == "ns3"
     link = f"802.11{settings['radio']['standard']}" if radio else "ideal links"
     where = f"{_counted(len(run.devices), 'device')} over {link}"
-    if not (density := run.metrics["density"].dropna()).empty:
+    if (in_time := summary.get("updates_in_time")) is not None:
+        where += f", and {in_time:.0%} of the updates in time"
+        where += " on computed routes (idealised)" if radio and settings["server"]["routing"] == "computed" else ""
+    elif not (density := run.metrics["density"].dropna()).empty:
         where += f", at a measured density of {density.mean():.2f}"
     who = f"{title(summary['algorithm'])} on {summary['dataset']}" if summary["algorithm"] else "The network alone"
     if summary["status"] == "diverged":

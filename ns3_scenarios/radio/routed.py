@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from bridge.report import outcome_of
+from bridge.rows import Rows
 from bridge.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
 from ns3_scenarios.bindings import doubles, interpreter, load
 from ns3_scenarios.radio import budget, stack
 from ns3_scenarios.radio.scene import Scene
 from ns3_scenarios.server.calls import Calls
 from ns3_scenarios.server.tables import tables
-from ns3_scenarios.timetable import Rows
 from ns3_scenarios.trajectory import Trajectory
 
 HELPERS = {"olsr": "OlsrHelper", "aodv": "AodvHelper"}

@@ -8,12 +8,13 @@ import numpy as np
 
 from bridge import seeds
 from bridge.errors import InputError
+from bridge.rows import Rows, select
 from bridge.transport import Transport
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.radio.settings import LOSSES, Background, Radio
 from ns3_scenarios.server.calls import Calls, calls
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.timetable import Rows, Timetable, select
+from ns3_scenarios.timetable import Timetable
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 # OLSR's routes over many hops need a few of its topology messages, which come every 5 s.

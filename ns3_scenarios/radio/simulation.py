@@ -9,11 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bridge.report import SCHEMAS, outcome_of, table
+from bridge.rows import Rows, select
 from ns3_scenarios.bindings import doubles, interpreter
 from ns3_scenarios.radio import budget, routed, stack
 from ns3_scenarios.radio.pcap import cut
 from ns3_scenarios.radio.scene import Scene
-from ns3_scenarios.timetable import Rows, select
 from ns3_scenarios.trajectory import Floats
 
 Tables = dict[str, pa.Table]

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.report import BROADCAST, arrays
+from bridge.rows import Rows
 from bridge.transport import Transport
 from ns3_scenarios.radio import stack
 from ns3_scenarios.radio.scene import Scene, Station
 from ns3_scenarios.radio.settings import LOSSES, Radio
 from ns3_scenarios.radio.simulation import simulate
-from ns3_scenarios.timetable import Rows
 from ns3_scenarios.trajectory import Floats
 from ns3_scenarios.trial import in_child
 

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge import seeds
+from bridge.rows import Rows
 from bridge.server import Server
 from ns3_scenarios.fleet import Fleet
-from ns3_scenarios.timetable import Rows, Timetable
+from ns3_scenarios.timetable import Timetable
 from ns3_scenarios.trajectory import Floats
 
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from bridge.plan import DOWN, UP
 from bridge.report import BROADCAST, SCHEMAS, table
+from bridge.rows import Rows, join, select
 from ns3_scenarios.server.calls import Calls
-from ns3_scenarios.timetable import MESSAGES_PER_ROUND, Rows, join, select
+from ns3_scenarios.timetable import MESSAGES_PER_ROUND
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 

@@ -11,6 +11,8 @@ MAX_IDS = 500_000
 MAX_SAMPLES = 30_000_000
 # Far beyond any map, and small enough that distances and speeds cannot overflow.
 MAX_COORDINATE = 1e9
+# Subtracting one POSIX time from another leaves noise below a microsecond.
+DECIMALS = 6
 
 TIME, X, Y, Z, LINE = range(5)
 PLACE = slice(X, Z + 1)
@@ -73,7 +75,7 @@ class Samples:
         for rows in self.rows.values():
             steps = np.diff(rows, axis=0)
             lengths = np.hypot(steps[:, X], steps[:, Y])
-            moving = (lengths > 0) & (steps[:, TIME] > 0)
+            moving = (lengths > 0) & (np.round(steps[:, TIME], DECIMALS) > 0)
             if moving.any():
                 speeds.append(np.quantile(lengths[moving] / steps[moving, TIME], 0.9))
         return float(np.median(speeds)) if speeds else 0.0

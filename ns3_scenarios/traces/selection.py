@@ -7,12 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bridge.plan import MAX_DEVICES
-from ns3_scenarios.traces.samples import PLACE, TIME, Samples
+from ns3_scenarios.traces.samples import DECIMALS, PLACE, TIME, Samples
 from ns3_scenarios.traces.source import Source
 from ns3_scenarios.trajectory import Floats, Trajectory, always
-
-# Subtracting one POSIX time from another leaves noise below a microsecond.
-DECIMALS = 6
 
 
 def select(

@@ -127,3 +127,14 @@ def test_choices_may_be_typed_in_any_letter_case():
     typed |= {"radio.loss": "Friis", "hyperprism.power": "Adaptive", "schedule.mode": "Rounds"}
     lower = {key: value.lower() for key, value in typed.items()}
     assert scenarios.resolve("adhoc50", typed.items()) == scenarios.resolve("adhoc50", lower.items())
+
+
+def test_text_that_no_scenario_file_could_hold_is_refused():
+    with pytest.raises(InputError, match="cannot be stored"):
+        scenarios.resolve("adhoc50", [('groups."caf\udce9".count', 3)])
+
+
+@pytest.mark.parametrize("setting", ["radio.width", "evaluation.every"])
+def test_a_whole_number_without_a_limit_of_its_own_must_fit_in_64_bits(setting):
+    with pytest.raises(InputError, match=f"{setting} must fit in 64 bits"):
+        scenarios.resolve("adhoc50", [(setting, 10**400)])

@@ -1,6 +1,7 @@
 """Hypothesis on damaged input: a few seeded examples in the tests, and ten minutes for each parser in `make fuzz`."""
 
 import os
+import random
 import re
 import signal
 import time
@@ -16,10 +17,14 @@ SECONDS = float(os.environ.get("HYPERPRISM_FUZZ_SECONDS", 0))
 # It turns a hang into a failure, and measures nothing.
 HANG = 60
 TOKEN = re.compile(rb"[\w.+-]+|.", re.DOTALL)
+NUMBERS = (
+    b"0 -1 1 2 -0.0 0.5 90 2000 5e-324 1e-300 1e-9 1e6 1e9 1e18 1e308 -1e308 1e999 nan inf 99999999999999999999".split()
+)
 ODD = [
-    *b"0 -1 1 2 -0.0 0.5 1e-320 1e-9 1e9 1e18 1e308 -1e308 1e999 nan inf -inf 99999999999999999999 true null".split(),
+    *NUMBERS, b"true", b"null",
     *(bytes([code]) for code in b"\0\t\n\r \"#$&',-./:;<=>[\\]{}\xff"),
-    b"", b"9" * 5000, b"[" * 3000, b"\xef\xbb\xbf", "\N{ARABIC-INDIC DIGIT THREE}".encode(), "\N{SUPERSCRIPT TWO}".encode(),
+    b"", b"9" * 5000, b"[" * 3000, b"\xef\xbb\xbf",
+    "\N{ARABIC-INDIC DIGIT THREE}".encode(), "\N{SUPERSCRIPT TWO}".encode(),
 ]  # fmt: skip
 
 
@@ -28,13 +33,18 @@ def damaged(draw, samples, words=()):
     """A sample in which a few words or signs were replaced, put in, cut out or repeated."""
     tokens = TOKEN.findall(draw(st.sampled_from(samples)))
     new = st.sampled_from([*ODD, *words]) | st.sampled_from(sorted(set(tokens))) | st.binary(max_size=3)
-    for _ in range(draw(st.integers(1, 4))):
-        # Hypothesis favours small integers, which would wear out the start of each sample.
-        place = draw(st.randoms(use_true_random=False)).randrange(len(tokens) + 1)
-        place = (place * 7919 + len(tokens) // 2) % (len(tokens) + 1)
-        how, span = draw(st.sampled_from("rrrricd")), draw(st.integers(1, 30))
-        part = {"r": 1, "i": 0, "c": span, "d": 0}[how]
-        tokens[place : place + part] = {"c": [], "d": tokens[place : place + span]}.get(how, [draw(new)])
+    # Hypothesis favours small integers, which would wear out the start of each sample.
+    rng = random.Random(draw(st.integers(0, 2**32)))
+    for _ in range(rng.choice([1, 1, 1, 2, 4])):
+        numbers = [place for place, token in enumerate(tokens) if token[:1].isdigit()]
+        if numbers and rng.random() < 0.5:
+            # The syntax stays sound, so this goes deeper.
+            tokens[rng.choice(numbers)] = rng.choice(NUMBERS)
+            continue
+        place, span = rng.randrange(len(tokens) + 1), rng.randint(1, 30)
+        edits = [(1, [draw(new)])] * 3 + [(0, [draw(new)]), (span, []), (0, tokens[place : place + span])]
+        cut, put = rng.choice(edits)
+        tokens[place : place + cut] = put
     return b"".join(tokens)
 
 

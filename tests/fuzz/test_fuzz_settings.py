@@ -30,8 +30,15 @@ def texts(folder):
     return [file.read_bytes() for file in sorted(folder.glob("*.toml"))]
 
 
+EVERYTHING = [
+    scenario.to_toml(
+        scenario.resolve("adhoc50", [("learning.algorithm", name), ("background.senders", 1)]).tree()
+    ).encode()
+    for name in WORDS[:3]
+]
 CASES = st.one_of(
-    *[st.tuples(st.just("set"), st.lists(CHANGE, min_size=1, max_size=3))] * 2,
+    st.tuples(st.just("set"), st.lists(CHANGE, min_size=1, max_size=3)),
+    st.tuples(st.just("scenario"), damaged(EVERYTHING)),
     st.tuples(st.just("option"), damaged([b"mobility.area=[120, 80]", b'groups."a b".count=3', b"rounds=20"], PARTS)),
     st.tuples(st.just("scenario"), damaged(texts(scenario.BUILTIN), PARTS)),
     st.tuples(st.just("study"), damaged(texts(definition.BUILTIN), PARTS)),

@@ -36,7 +36,7 @@ WORDS = [
     b"90",
     b"180",
 ]
-OPTIONS = st.just({}) | st.fixed_dictionaries(
+CHOSEN = st.fixed_dictionaries(
     {},
     optional={
         "format": st.sampled_from(["ns2", "fcd", "csv", "bonnmotion", "bonnmotion-3d"]),
@@ -47,8 +47,9 @@ OPTIONS = st.just({}) | st.fixed_dictionaries(
         "max_devices": st.just(1),
     },
 )
+OPTIONS = st.builds(lambda chosen, some: chosen if some == 1 else {}, CHOSEN, st.integers(0, 3))
 CASES = st.one_of(
-    *[st.tuples(damaged(SAMPLES, WORDS), st.none(), OPTIONS)] * 4,
+    *(st.tuples(damaged([sample], WORDS), st.none(), OPTIONS) for sample in SAMPLES),
     st.tuples(st.just(NS2), damaged([ACTIVITY]), OPTIONS),
     st.tuples(damaged(SAMPLES, WORDS).map(gzip.compress) | damaged([gzip.compress(NS2, mtime=0)]), st.none(), OPTIONS),
 )

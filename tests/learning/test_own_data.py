@@ -135,6 +135,10 @@ def test_emnist_l_is_the_first_ten_letters_upright(tmp_path, monkeypatch):
     data = load("emnist-l")
     assert (data.train_labels.tolist(), data.test_labels.tolist()) == (list(range(9, -1, -1)), [9, 8, 7, 6])
     np.testing.assert_array_equal(data.train_images[0, 0], images[16].T)
+    for length in (0, 2, 7, 20):
+        file.write_bytes(struct.pack(">2i", 0x801, 20)[:length].ljust(length, b"\1"))
+        with pytest.raises(InputError, match="or is damaged"):
+            load("emnist-l")
 
 
 def test_cifar100_has_the_fine_labels_and_its_channels_first(tmp_path, monkeypatch):

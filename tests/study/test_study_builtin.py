@@ -66,3 +66,11 @@ def test_best50_has_the_radio_the_messages_and_the_data_of_adhoc50():
 def test_the_manual_has_the_tables_of_the_kept_results():
     page = (paper.REFERENCE.parents[1] / "docs/reproduction.md").read_text()
     assert [table for table in paper.tables() if table not in page] == []
+
+
+def test_the_steps_with_a_server_are_the_best_on_the_validation_split():
+    steps = best("server-or-gossip-steps", "learning.algorithm")["learning.learning_rate"]
+    used = {each.learning.algorithm: each.learning.learning_rate for each in variants("server-or-gossip").values()}
+    assert used == dict(steps)
+    (step,) = best("fedhc-steps", "algorithm")["learning.learning_rate"]
+    assert variants("fedhc-table7-96")["FedHC (reconstructed)"].learning.learning_rate == step
