@@ -142,6 +142,11 @@ def _figures(run: Run, target: float) -> tuple[Row, list[Row]]:
     # A round in which nobody is present has no figure, and ideal links never have one.
     on_air = metrics["bytes_on_air"].cumsum().ffill()
     return figures, [
-        {"round": number, "time": metrics["time"][number], "bytes_on_air": on_air[number], "accuracy": accuracy}
+        {
+            "round": number,
+            "time": float(metrics["time"][number]),
+            "bytes_on_air": float(on_air[number]),
+            "accuracy": accuracy,
+        }
         for number, accuracy in curve.items()
     ]

@@ -61,6 +61,6 @@ def _made_up_run(folder, curve):
             "final_accuracy": curve[-1],
             "max_accuracy": max(scores),
         }
-        rows = "".join(f"{n},{5.0 * n},{score},{n * 1_000_000},{n * 3e6}\n" for n, score in enumerate(curve, 1))
+        rows = "".join(f"{n},{5.0 * n},{score},{n * 1_000_000},3000000\n" for n, score in enumerate(curve, 1))
         (folder / "metrics.csv").write_text(f"round,time,accuracy,bytes_sent,bytes_on_air\n{rows}")
     (folder / "summary.json").write_text(json.dumps(summary))
