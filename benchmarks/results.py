@@ -59,11 +59,10 @@ def density(runs: Runs) -> Rows:
 
 
 def routing(runs: Runs) -> Rows:
-    yield ["Routing", "Updates in time, %", "MB on the air a round", "Core-seconds a round"]
+    yield ["Routing", "Updates in time, %", "MB on the air a round"]
     for name in ("none", "computed", "olsr", "aodv"):
         (done,) = runs(name, {"learning.algorithm": "fedavg", "server.routing": name, "rounds": 20}, False, [0])
-        costs = done["bytes_on_air"] / 20e6, done["wall_seconds"]["radio"] / 20
-        yield [f"`{name}`", *(f"{value:.1f}" for value in (100 * done["updates_in_time"], *costs))]
+        yield [f"`{name}`", f"{100 * done['updates_in_time']:.1f}", f"{done['bytes_on_air'] / 20e6:.1f}"]
 
 
 def markdown(table: Rows) -> str:

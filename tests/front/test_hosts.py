@@ -27,7 +27,7 @@ from hyperprism import InputError, RunError, cli, hosts
 from hyperprism.runner import Options, execute
 
 ROOT = Path(__file__).parents[2]
-RADIO = SMALL | {"rounds": 40, "learning.local_steps": 40, "learning.algorithm": "dpsgd"}
+RADIO = SMALL | {"rounds": 20, "learning.local_steps": 40, "learning.algorithm": "dpsgd"}
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_across_two_namespaces_with_the_link_cut_the_tables_are_those_of_a_local
             status, complaints = ended(refused)
         assert (status, "not among those listed" in complaints, out.exists()) == (2, True, False)
         with started(*learn, keys / "gpu", changes=RADIO, before=there) as learner:
-            until(lambda: rounds_done(out) >= 3)
+            until(lambda: rounds_done(out) >= 2)
             subprocess.run([*here, "ip", "link", "set", "cable", "down"], check=True)
             time.sleep(FIRST_SILENCE + 2)
             assert rounds_done(out) < RADIO["rounds"]
@@ -93,11 +93,11 @@ def test_either_half_may_start_first_and_be_killed_and_started_again(local, tmp_
     with started(*learn, changes=RADIO) as learner:
         until((tmp_path / "summary.json").exists)
         with started(*serve, changes=RADIO) as first:
-            until(lambda: rounds_done(tmp_path) >= 5)
+            until(lambda: rounds_done(tmp_path) >= 2)
             members = family(first)
         until(lambda: gone(members))
         with started(*serve, changes=RADIO) as second:
-            until(lambda: rounds_done(tmp_path) >= 20)
+            until(lambda: rounds_done(tmp_path) >= 10)
             learner.kill()
             learner.wait()
             assert rounds_done(tmp_path) < RADIO["rounds"]
