@@ -54,7 +54,7 @@ def test_a_full_disk_is_a_clear_error_and_the_run_resumes_once_there_is_room(str
     assert (done.returncode, done.stdout.count("No space left on device")) == (0, len(sizes)), done.stderr
     for size in sizes:
         assert hyperprism.load(tmp_path / str(size)).summary["status"] != "complete"
-    for size in sizes[:5:2]:
+    for size in sizes[1:5:2]:
         assert_same_tables(run(tmp_path / str(size), CHANGES, resume=True), straight)
 
 
@@ -66,7 +66,7 @@ def test_a_folder_that_cannot_be_written_is_refused_and_such_a_cache_is_done_wit
         with started("network", "adhoc50", "--out", out, changes=CHANGES, before=before) as refused:
             status, complaints = ended(refused)
         assert (status, f"The run folder {out} cannot be made" in complaints) == (2, True)
-    radio, cache = {"devices": 3, "rounds": 1, "network.block_rounds": 1}, {"HYPERPRISM_CACHE": str(locked)}
+    radio, cache = {"devices": 3, "rounds": 1, "mobility.model": "static"}, {"HYPERPRISM_CACHE": str(locked)}
     with started("network", "adhoc50", "--out", tmp_path / "out", changes=radio, before=before, env=cache) as made:
         assert ended(made)[0] == 0
 

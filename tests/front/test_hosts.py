@@ -30,11 +30,6 @@ ROOT = Path(__file__).parents[2]
 RADIO = SMALL | {"rounds": 20, "learning.local_steps": 40, "learning.algorithm": "dpsgd"}
 
 
-@pytest.fixture(scope="module")
-def local(tmp_path_factory):
-    return run(tmp_path_factory.mktemp("local"), RADIO)
-
-
 def learn_here(out, changes, address, patience=30):
     settings = scenario(changes)
     remote = hosts.link(settings, address, None, patience)
@@ -62,7 +57,8 @@ def two_namespaces():
             subprocess.run(f"ip netns delete {name}", shell=True, capture_output=True)
 
 
-def test_across_two_namespaces_with_the_link_cut_the_tables_are_those_of_a_local_run(local, tmp_path):
+def test_across_two_namespaces_with_the_link_cut_the_tables_are_those_of_a_local_run(tmp_path):
+    local = run(tmp_path / "local", RADIO)
     keys, out = tmp_path / "keys", tmp_path / "out"
     assert command("keys", keys, "--client", "gpu", "--client", "revoked").returncode == 0
     (keys / "server/clients/revoked.key").unlink()
@@ -84,24 +80,26 @@ def test_across_two_namespaces_with_the_link_cut_the_tables_are_those_of_a_local
     assert_same_tables(hyperprism.load(out), local)
 
 
-def test_either_half_may_start_first_and_be_killed_and_started_again(local, tmp_path):
+def test_either_half_may_start_first_and_be_killed_and_started_again(tmp_path, tmp_path_factory):
+    changes = RADIO | IDEAL
+    local = run(tmp_path_factory.mktemp("near"), changes)
     address = free_address()
     serve, learn = (
         ("serve", "adhoc50", "--listen", address),
         ("learn", "adhoc50", "--connect", address, "--out", tmp_path),
     )
-    with started(*learn, changes=RADIO) as learner:
+    with started(*learn, changes=changes) as learner:
         until((tmp_path / "summary.json").exists)
-        with started(*serve, changes=RADIO) as first:
+        with started(*serve, changes=changes) as first:
             until(lambda: rounds_done(tmp_path) >= 2)
             members = family(first)
         until(lambda: gone(members))
-        with started(*serve, changes=RADIO) as second:
+        with started(*serve, changes=changes) as second:
             until(lambda: rounds_done(tmp_path) >= 10)
             learner.kill()
             learner.wait()
             assert rounds_done(tmp_path) < RADIO["rounds"]
-            with started(*learn, "--resume", changes=RADIO) as again:
+            with started(*learn, "--resume", changes=changes) as again:
                 assert ended(again)[0] == 0
             members = family(second)
             second.send_signal(signal.SIGINT)

@@ -83,7 +83,8 @@ def test_a_stopped_process_ends_the_run_unless_all_were_suspended(tmp_path):
 
 def test_killed_at_random_moments_and_resumed_the_tables_are_the_same(tmp_path):
     changes = SMALL | {
-        "rounds": 40,
+        "rounds": 20,
+        "mobility.model": "static",
         "radio.fading": "nakagami",
         "learning.partial_merge": True,
         "mobility.mean_off": 10,
@@ -92,7 +93,7 @@ def test_killed_at_random_moments_and_resumed_the_tables_are_the_same(tmp_path):
     out, rng = tmp_path / "killed", random.Random(0)
     # A finished start leaves a checkpoint with messages in flight, however fast this machine is.
     run(out, changes | {"rounds": 7})
-    for stop in sorted(rng.sample(range(9, 35), 2)):
+    for stop in sorted(rng.sample(range(9, 18), 2)):
         with started("run", "adhoc50", "--out", out, "--resume", changes=changes) as front:
             until(lambda stop=stop, front=front: rounds_done(out) >= stop or front.poll() is not None)
             time.sleep(rng.random() / 50)

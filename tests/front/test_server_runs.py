@@ -1,6 +1,7 @@
 """Whole runs with a server, as users start them."""
 
 import pytest
+import torch
 from support import IDEAL, assert_same_tables, command, learn, network, run, scenario
 
 import hyperprism
@@ -10,12 +11,12 @@ from hyperprism.verify import verify
 FEDAVG = IDEAL | {"learning.algorithm": "fedavg"}
 
 
-@pytest.mark.parametrize("sharing", [("fedavg", "fedprox", "feddyn"), ("scaffold", "feddc", "fedhc")], ids=str)
-def test_with_their_defaults_all_learn_over_the_radio(sharing):
+def test_with_their_defaults_all_learn_over_the_radio():
+    """One history does for all: that of the larger downloads."""
     plain = {"devices": 15, "rounds": 20, "learning.batch_size": 128, "learning.local_steps": 4}
-    history = network(scenario(plain | {"learning.algorithm": sharing[0]}))
-    for algorithm in sharing:
-        done, _ = learn(scenario(plain | {"learning.algorithm": algorithm}), *history)
+    history = network(scenario(plain | {"learning.algorithm": "scaffold"}))
+    for algorithm in ("fedavg", "fedprox", "scaffold", "feddyn", "feddc", "fedhc"):
+        done, _ = learn(scenario(plain | {"learning.algorithm": algorithm}), *history, torch.float32)
         assert done.workload.score(done.models[:1])[0] > 0.5, algorithm
 
 

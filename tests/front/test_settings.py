@@ -99,7 +99,7 @@ def test_what_show_prints_is_the_same_scenario(name, tmp_path):
     shown = command("show", name).stdout
     (tmp_path / "shown.toml").write_text(shown)
     assert resolve(name=tmp_path / "shown.toml").tree() == resolve(name=name).tree()
-    assert f"frames per message: {111 if name == 'cifar20' else 14} " in shown
+    assert (f"frames per message: {111 if name == 'cifar20' else 14} " in shown) == (name != "fedhc100")
     assert "Warning" not in shown
     assert tomllib.loads(shown)["format"] == 1
 

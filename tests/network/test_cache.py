@@ -15,6 +15,8 @@ from ns3_scenarios.radio.threshold import threshold
 BASE = {"devices": 5, "mobility.area": 80, "network.block_rounds": 2, "schedule.stragglers": 0.4}
 TRACE = {"mobility.model": "trace", "mobility.file": "a.csv"}
 NS2 = {"mobility.model": "trace", "mobility.file": "a.tcl"}
+SERVED = {"learning.algorithm": "fedavg"}
+LINE = {"mobility.model": "static", "mobility.positions": [[0, 0], [80, 0], [40, 0], [80, 5]]}
 FILES = {
     "policy.py": "def decide(view, limit=3):\n    return view.device < limit",
     "a.csv": "id,time,x,y\n1,0,0,0\n1,9,0.0002,0\n1,20,0.0001,0\n2,0,0.0003,0\n2,20,0,0\n3,0,0,0.0001\n3,20,0,0\n",
@@ -153,6 +155,25 @@ INDIFFERENT = {
     "quasi_global.memory": (0.5, {}),
     "choco_sgd.consensus_step": (0.1, {}),
     "choco_sgd.forgetting": (0.5, {}),
+    **dict.fromkeys(("data.normalise", "data.augment"), (True, {})),
+    "evaluation.stop_at": (0.5, {}),
+    "federated.local_epochs": (2, SERVED),
+    "federated.weighting": ("equal", {}),
+    "federated.optimiser": ("adahessian", {}),
+    **dict.fromkeys((f"federated.{name}" for name in ("step_decay", "weight_decay", "clip")), (0.5, {})),
+    **dict.fromkeys((f"adahessian.{name}" for name in ("power", "momentum", "memory", "eps")), (0.5, {})),
+    **dict.fromkeys(("fedprox.mu", "feddyn.alpha", "feddc.alpha", "fedhc.alpha"), (0.5, {})),
+    **dict.fromkeys(("adahessian.spatial_averaging", "fedhc.drift"), (False, {})),
+    "fedhc.correction": ("off", {}),
+}
+MATTERS |= {
+    "server.device": (1, SERVED),
+    "server.participation": (0.5, SERVED),
+    "server.sampling": ("independent", SERVED | {"server.participation": 0.5}),
+    "server.routing": ("none", SERVED | LINE),
+    "server.overhear": (False, SERVED | LINE),
+    "server.upload_delay": (1, SERVED),
+    "server.timeout": (1, SERVED | LINE | {"server.routing": "none"}),
 }
 # The first two choose a source that has no cache, and the last becomes mobility.area before any scene is made.
 ELSEWHERE = {"network.kind", "network.recording", "mobility.target_density"}

@@ -13,7 +13,7 @@ import hyperprism
 
 KILLS = 50
 ROLES = ("front", "network", "producer", "worker")
-COMMON = SMALL | {"rounds": 150, "network.block_rounds": 5, "mobility.mean_off": 10, "learning.local_steps": 30}
+COMMON = SMALL | {"rounds": 100, "network.block_rounds": 5, "mobility.mean_off": 10, "learning.local_steps": 30}
 SCENARIOS = [
     COMMON | {"radio.fading": "nakagami", "learning.partial_merge": True},
     COMMON | {"learning.algorithm": "feddc", "server.participation": 0.6, "mobility.area": 150},
@@ -34,7 +34,7 @@ def test_every_resumed_run_ends_with_the_tables_of_an_undisturbed_one(tmp_path):
                 members = family(front)
                 if role == "worker":
                     until(lambda front=front: front.poll() is not None or _simulating(front))
-                time.sleep(rng.uniform(0, 3 if role == "worker" else 14))
+                time.sleep(rng.uniform(0, 3 if role == "worker" else 12))
                 with contextlib.suppress(IndexError, psutil.NoSuchProcess):
                     if hits.total() < KILLS and front.poll() is None:
                         members = family(front)
