@@ -53,7 +53,7 @@ fuzz: install
 	done
 
 kills: install
-	$(BIN)/pytest -s tests/slow/check_kills.py
+	$(BIN)/pytest -n 2 -rP tests/slow/check_kills.py
 
 reference: install
 	run=$$(mktemp -d) && trap 'rm -rf "$$run"' EXIT \

@@ -84,7 +84,11 @@ def run(out, changes=None, **options):
 
 
 def options(changes):
-    return [word for key, value in changes.items() for word in ("--set", f"{key}={value}")]
+    return [
+        word
+        for key, value in changes.items()
+        for word in ("--set", f"{key}={str(value).lower() if isinstance(value, bool) else value}")
+    ]
 
 
 def command(*words, cwd=None, env=None):

@@ -97,4 +97,5 @@ def test_killed_at_random_moments_and_resumed_the_tables_are_the_same(tmp_path):
         with started("run", "adhoc50", "--out", out, "--resume", changes=changes) as front:
             until(lambda stop=stop, front=front: rounds_done(out) >= stop or front.poll() is not None)
             time.sleep(rng.random() / 50)
+            assert rounds_done(out) >= stop
     assert_same_tables(run(out, changes, resume=True), straight)
