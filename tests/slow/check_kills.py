@@ -24,8 +24,12 @@ SCENARIOS = {
 def await_a_moment(front, role, out, rng):
     """While it starts, or some rounds further on than it was."""
     if role == "worker":
-        until(lambda: front.poll() is not None or len(family(front)) == len(ROLES))
-    elif rng.random() < 0.7:
+        # The first child of the producer may be a short-lived one that makes the paths.
+        for pause in (rng.uniform(1, 4), 0):
+            until(lambda: front.poll() is not None or len(family(front)) == len(ROLES))
+            time.sleep(pause)
+        return None
+    if rng.random() < 0.7:
         checkpoints = [int(file.stem[-6:]) for file in out.glob("checkpoint-*.pt")]
         wanted, before = max(checkpoints, default=0) + rng.randint(1, 70), rounds_done(out)
         until(lambda: front.poll() is not None or rounds_done(out) != before)
