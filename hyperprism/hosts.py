@@ -86,8 +86,11 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
     os.environ.update(NO_THREADS)
     made_by = {name: str(value) for name, value in flatten(provenance.environment()).items()}
     job = Job(settings=scenario.network_side(), workers=resources.workers(workers), cache=cache, made_by=made_by)
-    own, watch = shared_settings(scenario), Watch(os.getpid())
+    files, watch = inputs.files(scenario.network_tree(), recordings=True).values(), Watch(os.getpid())
     say = functools.partial(print, file=sys.stderr, flush=True)
+    # Each producer reads the files anew, so one that has been edited must be compared as it is now.
+    own = functools.lru_cache(1)(lambda *_stamps: shared_settings(scenario))
+    own(*map(_stamp, files))
 
     def start(plan: Plan) -> Feed:
         say(f"Making rounds {plan.first_round} to {plan.rounds}, with {describe(plan.exchanges)}.")
@@ -95,7 +98,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
 
     def refuse(plan: Plan, theirs: dict[str, Any]) -> None:
         try:
-            vet(own, plan, theirs)
+            vet(own(*map(_stamp, files)), plan, theirs)
         except InputError as error:
             say(f"Refused a learner. {error}")
             raise
@@ -111,6 +114,13 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
         bound = socket.getsockopt_string(zmq.LAST_ENDPOINT).removeprefix("tcp://")
         say(f"Listening on {bound}, for {who}. Ctrl-C ends it.")
         Desk(start, refuse).serve(socket, pulse)
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    with contextlib.suppress(OSError):
+        status = file.stat()
+        return status.st_ctime_ns, status.st_size
+    return None
 
 
 def _shown(value: object) -> str:

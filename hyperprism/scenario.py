@@ -145,6 +145,8 @@ def read(file: Path) -> Tree:
         raise InputError(f"{file.name} is not valid TOML: {error}.") from error
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from error
+    if not tree:
+        raise InputError(f"{file.name} is empty: it has no settings.")
     if (version := tree.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"{file.name} has format {version!r}, and this version reads format {FORMAT}.")
     return tree

@@ -18,6 +18,7 @@ from hyperprism.summary import title
 FIGURES = {
     "final_accuracy": ("final accuracy", 1, "{:.2%}"),
     "max_accuracy": ("best accuracy", 1, "{:.2%}"),
+    "updates_in_time": ("updates in time", 1, "{:.1%}"),
     "mean_density": ("density", 1, "{:.3f}"),
     "mean_delivery_ratio": ("delivery ratio", 1, "{:.3f}"),
     "bytes_sent": ("sent", 1e-6, "{:,.1f} MB"),

@@ -11,12 +11,13 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import yaml
 import zmq
-from processes import ended, family, free_address, gone, rounds_done, started, until
+from processes import PATIENCE, ended, family, free_address, gone, rounds_done, started, until
 from support import IDEAL, SMALL, assert_same_tables, command, run, scenario
 from typer.main import get_command
 
@@ -30,10 +31,10 @@ ROOT = Path(__file__).parents[2]
 RADIO = SMALL | {"rounds": 20, "learning.local_steps": 40, "learning.algorithm": "dpsgd"}
 
 
-def learn_here(out, changes, address, patience=30):
+def learn_here(out, changes, address, patience=30, resume=False):
     settings = scenario(changes)
     remote = hosts.link(settings, address, None, patience)
-    return hyperprism.load(execute(settings, "adhoc50", Options(out, remote=remote, pictures=False)))
+    return hyperprism.load(execute(settings, "adhoc50", Options(out, resume=resume, remote=remote, pictures=False)))
 
 
 @contextlib.contextmanager
@@ -131,8 +132,34 @@ def test_the_halves_compare_their_settings_and_files_by_content(tmp_path):
 
         example = [sys.executable, "-X", "importtime", ROOT / "examples/own_learner.py", f"tcp://{address}", "15"]
         done = subprocess.run(example, capture_output=True, text=True, check=True)
+
+        for change, message in [
+            (lambda file: file.write_bytes((tmp_path / "edited.csv").read_bytes()), "mobility.file is '"),
+            (Path.unlink, "served.csv cannot be read"),
+        ]:
+            change(tmp_path / "served.csv")
+            with pytest.raises(InputError, match=message):
+                learn_here(tmp_path / "refused", own, address)
     gaps = [float(gap) for gap in re.findall(r"are (\S+) apart", done.stdout)]
     assert (len(gaps), gaps[-1] < 0.05, "bridge" in done.stderr) == (15, True, False)
+
+
+def test_when_a_process_below_serve_is_stopped_its_learner_is_told_and_can_resume(tmp_path):
+    changes, address = IDEAL | {"rounds": 5000}, free_address()
+    with (
+        started("serve", "adhoc50", "--listen", address, changes=SMALL | changes) as server,
+        ThreadPoolExecutor(1) as background,
+    ):
+        learning = background.submit(learn_here, tmp_path / "far", changes, address)
+        until(lambda: rounds_done(tmp_path / "far") >= 2)
+        producer = family(server)[-1]
+        producer.suspend()
+        with pytest.raises(RunError, match="makes the reports was killed by SIGKILL"):
+            learning.result(PATIENCE)
+        assert gone([producer])
+        changes["rounds"] = rounds_done(tmp_path / "far") + 2
+        resumed = learn_here(tmp_path / "far", changes, address, resume=True)
+    assert_same_tables(resumed, run(tmp_path / "near", changes))
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0", "*:5757", "[::]:5757", "10.77.0.1:5757", "radio", "127.0.0.1.example"])

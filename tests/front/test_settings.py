@@ -64,8 +64,9 @@ def test_a_bad_setting_is_named(change, message):
         (b"format = 2", "has format 2"),
         (b"#" * 1_000_001, "larger than"),
         (b"a = " + b"[" * 5000, "not valid TOML"),
+        (b"# nothing yet\n", "mine.toml is empty"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_file_is_named(tmp_path, content, message):
     (tmp_path / "mine.toml").write_bytes(content)
