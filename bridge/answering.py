@@ -74,8 +74,8 @@ class Desk:
             self._drop(-1)
 
     def _take(self, socket: "zmq.Socket[bytes]", frames: Parts) -> None:
-        # A REQ socket puts an empty frame after the sender's address, and a DEALER need not.
-        cut = 2 if frames[1:2] == [b""] else 1
+        # A REQ socket ends its envelope with an empty frame, and a DEALER need not.
+        cut = frames.index(b"") + 1 if b"" in frames else 1
         try:
             request = Request.decode(frames[cut:])
             if request.settings is not None:

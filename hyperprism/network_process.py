@@ -9,8 +9,10 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO
 
+import zmq
+
 from bridge.client import Link
-from bridge.errors import RunError
+from bridge.errors import InputError, RunError
 from bridge.processes import STOPPED_SECONDS, Watch, describe_exit
 from ns3_scenarios.job import Job
 
@@ -21,7 +23,9 @@ NO_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 @contextlib.contextmanager
 def network_process(job: Job) -> Iterator[Link]:
     with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch, tempfile.TemporaryFile() as log:
-        endpoint = f"ipc://{scratch}/socket"
+        if len(os.fsencode(socket := f"{scratch}/socket")) > zmq.IPC_PATH_MAX_LEN:
+            raise InputError(f"{os.path.dirname(scratch)} is too long a path to hold a socket. Set a shorter TMPDIR.")
+        endpoint = f"ipc://{socket}"
         process = subprocess.Popen(
             # -P keeps a user's own bridge.py in the working folder from hiding ours.
             [sys.executable, "-P", "-m", "ns3_scenarios.service", str(os.getpid()), scratch, endpoint],

@@ -144,9 +144,17 @@ def _through_torchvision(name: str, kind: Any, archives: dict[Path, str]) -> lis
     root = data_root()
     with contextlib.suppress(*DAMAGED):
         return [kind(root, train=train) for train in (True, False)]
-    if _offline() and not all(check_integrity(archive, md5) for archive, md5 in archives.items()):
+    sound = all(check_integrity(archive, md5) for archive, md5 in archives.items())
+    if _offline() and not sound:
         raise Unavailable(f"{name} is not in {root}, or is damaged, and HYPERPRISM_OFFLINE forbids a download.")
     with _fetching(name, root):
+        # Another run may have finished the work while this one waited for the lock.
+        with contextlib.suppress(*DAMAGED):
+            return [kind(root, train=train) for train in (True, False)]
+        # torchvision unpacks nothing while the files exist, however short they are.
+        for file in files(name):
+            if sound:
+                file.unlink(missing_ok=True)
         return [kind(root, train=train, download=True) for train in (True, False)]
 
 
@@ -164,7 +172,9 @@ def _fetching(name: str, folder: Path) -> Iterator[None]:
             yield
     except (OSError, *DAMAGED) as error:
         reason = " ".join(str(error).split())
-        raise Unavailable(f"{name} could not be downloaded and unpacked in {folder} ({reason}).") from error
+        raise Unavailable(
+            f"{name} could not be downloaded and unpacked in {folder} ({reason}). Delete any damaged copy there."
+        ) from error
     finally:
         socket.setdefaulttimeout(timeout)
 

@@ -145,4 +145,5 @@ def _check(address: str) -> None:
     except ValueError:
         raise InputError(f"--ray must be HOST:PORT, ray://HOST:PORT or auto, not {address!r}.") from None
     except OSError as error:
-        raise InputError(f"No Ray head answers at {address} ({error}). Start one with: ray start --head") from error
+        advice = "Start one with: ray get-auth-token --generate && ray start --head"
+        raise InputError(f"No Ray head answers at {address} ({error}). {advice}") from error

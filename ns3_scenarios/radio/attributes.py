@@ -1,4 +1,4 @@
-"""Raw ns-3 attributes that ns-3 would accept and then override or ignore without a word."""
+"""Raw ns-3 attributes that ns-3 would accept and then override or ignore, or that would falsify a table."""
 
 # What to set instead, and the attributes that it decides.
 DECIDED_BY = {
@@ -33,6 +33,8 @@ def check_attribute(attribute: str, loss: str, always_qos: bool) -> None:
         instead = f"{name} in radio.loss_attributes"
     if instead:
         raise ValueError(f"radio.attributes may not hold {attribute}. Set {instead} instead.")
+    if name in ("DefaultTtl", "IpTtl"):
+        raise ValueError(f"radio.attributes may not hold {attribute}: hops are counted down from a time to live of 64.")
     if name in WITHOUT_EFFECT or (name == "QosSupported" and always_qos):
         reason = "which has no effect on broadcasts and cannot be changed for unicast"
         raise ValueError(f"radio.attributes holds {attribute}, {reason}. Remove it.")

@@ -19,6 +19,7 @@ class _Reader:
         self.collector = Collector()
         self.timesteps: list[float] = []
         self.coordinates: str | None = None
+        self.skips_empty = False
         self.parser = expat.ParserCreate()
         self.parser.StartElementHandler = self.root
         self.parser.CommentHandler = self.comment
@@ -30,8 +31,14 @@ class _Reader:
     def comment(self, text: str) -> None:
         """SUMO lists the options that it was given in a comment at the top."""
         if "<fcd-output " in text:
-            geo = re.search(r"""<fcd-output\.geo\s+value=["'](\w+)""", text)
-            self.coordinates = "degrees" if geo and geo[1].lower() in TRUE else "metres"
+            self.coordinates = "metres"
+            for name, value in re.findall(r"""<(fcd-output\.[\w-]+)\s+value=["'](\w+)""", text):
+                self.option(name, value)
+
+    def option(self, name: str, value: str) -> None:
+        if value.lower() in TRUE:
+            self.coordinates = "degrees" if name == "fcd-output.geo" else self.coordinates
+            self.skips_empty |= name == "fcd-output.skip-empty"
 
     def root(self, tag: str, _: dict[str, str]) -> None:
         if tag != "fcd-export":
@@ -50,8 +57,8 @@ class _Reader:
             self.collector.add(f"{tag}:{name}", self.timesteps[-1], x, y, z, self.parser.CurrentLineNumber)
         elif tag == "timestep":
             self.timesteps.append(seconds(get("time", "").strip()))
-        elif tag == "fcd-output.geo" and get("value", "").lower() in TRUE:
-            self.coordinates = "degrees"
+        elif tag.startswith("fcd-output."):
+            self.option(tag, get("value", ""))
         elif attributes.keys() & {"x", "y", "time"}:
             raise ValueError(f"<{tag}> is not a timestep, vehicle, person or container.")
 
@@ -82,4 +89,8 @@ def read(source: Source) -> Samples:
     for key in sorted(tables, key=lambda key: KINDS.index(key.partition(":")[0])):
         name = key.partition(":")[2]
         rows[key if name in rows else name] = tables[key]
-    return Samples(rows, reader.coordinates, np.unique(reader.timesteps))
+    times = np.unique(reader.timesteps)
+    if reader.skips_empty and len(steps := np.diff(times)):
+        # One of the timesteps that SUMO left out is enough to end every device's presence.
+        times = np.union1d(times, (times[:-1] + steps / 2)[steps > 1.5 * steps.min()])
+    return Samples(rows, reader.coordinates, times)

@@ -65,6 +65,11 @@ def _commands(source: Source) -> dict[str, Floats]:
 def _complaint(text: str) -> str:
     if "$g(" in text:
         return "this is SUMO's activity file. Give it as mobility.activity, and the movement as mobility.file."
+    if re.search(r"RoutingAgent|setdest(\s+[-+.\d]\S*){4}", text):
+        return (
+            "this has more than X Y SPEED, as BonnMotion's export has in 3D and for DisasterArea. Use the 3D "
+            "movements file itself, or export DisasterArea with `NSFile -d`."
+        )
     cause = "is not a movement command" if text.endswith("\n") else "is cut short"
     return f"""{quoted(text)} {cause}. Expected $ns_ at TIME "$node_(ID) setdest X Y SPEED" or $node_(ID) set X_ X."""
 

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 
 import numpy as np
 import pytest
@@ -69,6 +70,13 @@ def test_a_folder_that_cannot_be_written_is_refused_and_such_a_cache_is_done_wit
     radio, cache = {"devices": 3, "rounds": 1, "mobility.model": "static"}, {"HYPERPRISM_CACHE": str(locked)}
     with started("network", "adhoc50", "--out", tmp_path / "out", changes=radio, before=before, env=cache) as made:
         assert ended(made)[0] == 0
+
+
+def test_a_temporary_folder_whose_path_is_too_long_for_a_socket_is_named(tmp_path, monkeypatch):
+    (deep := tmp_path / ("d" * 80)).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(deep))
+    with pytest.raises(InputError, match="Set a shorter TMPDIR"):
+        run(tmp_path / "out", CHANGES)
 
 
 def flip(file):

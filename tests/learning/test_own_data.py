@@ -121,6 +121,8 @@ def test_fashion_mnist_is_unpacked_from_its_archives(tmp_path, monkeypatch):
     np.testing.assert_array_equal(data.train_images[:, 0], images)
     assert data.test_labels.tolist() == [0, 1, 2, 3]
     assert set(datasets.files("fashion-mnist")) == set(raw.glob("*-ubyte"))
+    (raw / "t10k-labels-idx1-ubyte").write_bytes(b"")
+    assert load("fashion-mnist").checksums == data.checksums
 
 
 def test_emnist_l_is_the_first_ten_letters_upright(tmp_path, monkeypatch):

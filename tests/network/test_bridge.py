@@ -56,7 +56,7 @@ def serving(own_keys=None):
 
 
 @contextlib.contextmanager
-def asker(endpoint, kind=zmq.REQ):
+def asker(endpoint, kind=zmq.REQ, correlate=False):
     """A function from frames to the first answer that is not "wait"."""
 
     def ask(parts):
@@ -67,6 +67,8 @@ def asker(endpoint, kind=zmq.REQ):
 
     with zmq.Context() as context, context.socket(kind) as socket:
         socket.linger, socket.rcvtimeo = 0, 60_000
+        if correlate:
+            socket.req_correlate = 1
         socket.connect(endpoint)
         yield ask
 
@@ -145,6 +147,8 @@ def test_malformed_oversized_repeated_and_out_of_order_requests(history):
                 ask(request(49)).report(49)
         with asker(endpoint, zmq.DEALER) as ask:
             assert ask(request(3)).report(3) == history[1][2]
+        with asker(endpoint, correlate=True) as ask:
+            assert ask(request(4)).report(4) == history[1][3]
 
 
 def test_a_learner_too_many_waits_until_another_falls_silent(history, monkeypatch):

@@ -139,6 +139,7 @@ def test_what_ns3_rejects_is_an_input_error(settings, complaint):
         ("YansWifiChannel::PropagationLossModel", {}, "radio.loss"),
         ("WifiPhy::PreambleDetectionModel", {}, "ThresholdPreambleDetectionModel"),
         ("HeConfiguration::GuardInterval", {"standard": "ax"}, "no effect"),
+        ("Ipv4L3Protocol::DefaultTtl", {}, "hops are counted"),
         ("WifiMac::QosSupported", {"standard": "n"}, "no effect"),
         ("FixedRssLossModel::Rss", {"loss": "ns3::FixedRssLossModel"}, "radio.loss_attributes"),
     ],

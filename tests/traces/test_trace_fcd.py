@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from trace_files import MOTION, fcd, fcd_degrees, load, on_globe, refusal, spans
 
@@ -14,6 +16,13 @@ def at(x, kind="vehicle", name="0"):
 def test_a_device_missing_from_a_timestep_is_absent(tmp_path):
     trace = load(tmp_path, export("", at(0), at(5), "", at(50), at(55), ""))
     assert (spans(trace), trace.duration) == ({"0": [[0, 1], [3, 4]]}, 4)
+
+
+def test_timesteps_that_sumo_was_told_to_leave_out_are_empty(tmp_path):
+    text = re.sub('<timestep time="[^"]*"></timestep>', "", export(at(0), at(5), "", "", at(50), at(55)))
+    options = '<!-- <fcd-output value="a.xml"/> <fcd-output.skip-empty value="true"/> -->'
+    assert spans(load(tmp_path, text)) == {"0": [[0, 5]]}
+    assert spans(load(tmp_path, options + text)) == {"0": [[0, 1], [4, 5]]}
 
 
 def test_a_person_may_have_the_id_of_a_vehicle(tmp_path):

@@ -84,6 +84,7 @@ def test_an_export_in_degrees_keeps_its_speeds_in_metres_a_second(tmp_path):
         (START + at(1, "setdest 5 5 1e-300"), "line 3: device 0 would never reach (5, 5)"),
         (START + at(1, "setdest 5 5"), "is not a movement command"),
         (START + at(1, "setdest 5 5 12")[:-3], "is cut short"),
+        (START + at(1, "setdest 5 5 1.5 2"), "line 3: this has more than X Y SPEED"),
         (START + "source more.tcl\n", "line 3: 'source more.tcl' is not a movement command"),
         (START + "$god_ set-dist 0 1 2; " + at(1, "setdest 5 5 1"), "line 3: "),
         (at(1, "setdest 5 5 1"), "line 1: device 0 moves, but has no set X_"),
