@@ -153,6 +153,10 @@ def paths(figure: Figure, run: Run) -> None:
             LineCollection(list(segments), color=colour, linewidths=1.3 if shown else 0.6, zorder=1 + shown)
         )
         axes.plot(device.x, device.y, "o", color=colour if shown else "0.55", markersize=4, zorder=3)
+        if "updates" in run.metrics and device.device == run.settings["server"]["device"]:
+            axes.add_collection(LineCollection(list(segments), color="black", linewidths=2.2, zorder=4))
+            axes.plot(device.x, device.y, "*", color="black", markersize=14, zorder=4, label="server")
+            axes.legend(loc="best")
 
 
 def _line(axes: Axes, x: pd.Series, y: pd.Series, **style: Any) -> None:

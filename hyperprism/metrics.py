@@ -33,6 +33,9 @@ def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:
     arrived = deliveries["outcome"] == "delivered"
     count, simulated = len(present), report.tables["radios"].num_rows > 0
     exchange = messages["exchange"][np.searchsorted(messages["message"], deliveries["message"])]
+    events = report["events"]
+    # A server that is absent at the deadline merges nothing, whatever has reached it.
+    merged = ((events["kind"] == "merge") & (events["exchange"] == UP)).any()
     routing = int(np.nansum(report["radios"]["routing_bytes"]))
     return {
         "round": report.round,
@@ -50,7 +53,7 @@ def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:
         "delivered": int(arrived.sum()),
         **{column: int((deliveries["outcome"] == cause).sum()) for cause, column in LOSSES.items()},
         "selected": int((exchange == DOWN).sum()),
-        "updates": int((arrived & (exchange == UP)).sum()),
+        "updates": int((merged & arrived & (exchange == UP)).sum()),
         "routing_bytes": routing if simulated else None,
     }
 

@@ -41,9 +41,14 @@ class Display:
         if not self._live:
             self.say(text)
 
-    def round(self, metrics: Mapping[str, Any], rounds: int) -> None:
+    def round(self, metrics: Mapping[str, Any], rounds: int, served: bool) -> None:
         now, number = time.monotonic(), metrics["round"]
-        self._latest |= {name: metrics[name] for name in ("accuracy", "density") if metrics.get(name) is not None}
+        shares = {"accuracy": metrics.get("accuracy")}
+        if served:
+            shares["in time"] = metrics["updates"] / metrics["selected"] if metrics["selected"] else None
+        else:
+            shares["density"] = metrics["density"]
+        self._latest |= {name: value for name, value in shares.items() if value is not None}
         started, done = self._start
         left = timedelta(seconds=round((now - started) / (number - done) * (rounds - number)))
         parts = [f"round {number}/{rounds}", *(f"{name} {value:.3f}" for name, value in self._latest.items())]

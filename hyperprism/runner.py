@@ -73,7 +73,7 @@ class Runner:
         self._started = time.perf_counter()
         self._seconds = {"start_up": 0.0, "radio": 0.0}
         self._training: Training | None = None
-        self._accuracy = 0.0
+        self._accuracy, self._served = 0.0, scenario.plan().served
         self._earlier = read_summary(folder.path) if (folder.path / "scenario.toml").exists() else None
         self._summary: dict[str, Any] = {"algorithm": Path(scenario.learning.algorithm).name if options.learn else None}
         self._done = self._resumable() if self._earlier else 0
@@ -97,7 +97,7 @@ class Runner:
                 stack.enter_context(repeatable_torch())
                 self._training = Training(scenario)
             roster = client.roster()
-            if scenario.plan().served:
+            if self._served:
                 scenario.server.check(roster.devices.num_rows)
             if self._training:
                 resources.check_memory(scenario, roster.devices.num_rows)
@@ -153,7 +153,7 @@ class Runner:
         write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
         folder.recording.begin(used.plan(), roster)
         folder.write_devices(training.describe(roster.devices) if training else roster.devices)
-        columns = metrics.COLUMNS + (metrics.WITH_SERVER if used.plan().served else [])
+        columns = metrics.COLUMNS + (metrics.WITH_SERVER if self._served else [])
         folder.keep(self._done, columns + (training.columns() if training else []))
         self._scenario = used
         self._display.stage(f"Resuming after round {self._done}" if self._done else "Waiting for round 1", self._done)
@@ -214,7 +214,7 @@ class Runner:
         tables["device_metrics"] = metrics.of_devices(report, scenario.devices, scenario.energy, accuracy)
         self._folder.add_round(report, tables, row)
         self._done, self._accuracy = report.round, row.get("accuracy", 0.0)
-        self._display.round(row, scenario.rounds)
+        self._display.round(row, scenario.rounds, self._served)
         return True
 
     def _finish(self, status: str) -> None:

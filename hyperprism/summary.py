@@ -56,17 +56,22 @@ def _late_updates(run: Run) -> list[str]:
     metrics, settings = run.metrics, run.settings
     if (share := _in_time(metrics)) is None or share >= FEW_UPDATES:
         return []
-    lost = {cause: metrics[column].sum() for cause, column in LOSSES.items()}
+    there = run.positions.query(f"device == {settings['server']['device']}")["round"]
+    with_server = metrics["round"].isin(there)
+    lost = {cause: metrics[column][with_server].sum() for cause, column in LOSSES.items()}
+    lost["off"] += metrics["selected"][~with_server].sum()
     # A device that has the model and never uploads ran out of time, or left.
     lost["expired"] += metrics["selected"].sum() - metrics["updates"].sum() - sum(lost.values())
     period, routing = settings["schedule"]["period"], settings["server"]["routing"]
+    ideal = metrics["bytes_on_air"].isna().all()
+    closer = "a higher network.density" if ideal else "a smaller area, more devices or a higher radio.tx_power"
     advice = {
         "expired": f"ran out of time. Try schedule.period = {2 * period:g} and server.upload_delay = {1.5 * period:g}, "
         "or a smaller server.participation",
-        "no-route": "had no route to the server. Try a smaller area, more devices or a higher radio.tx_power"
-        + ', or server.routing = "computed"' * (routing != "computed"),
+        "no-route": f"had no route to the server. Try {closer}"
+        + ', or server.routing = "computed"' * (routing == "none" if ideal else routing != "computed"),
         "weak": 'were out of the server\'s range. Try server.routing = "computed"',
-        "off": "had left, or the server had. Try a shorter schedule.period",
+        "off": "had left, or the server had. Try a shorter schedule.period, or a server that stays",
     }[max(lost, key=lost.__getitem__)]
     return [f"Only {share:.0%} of the selected devices' updates arrived in time. Most of the others {advice}."]
 

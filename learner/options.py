@@ -91,7 +91,7 @@ class Federated(Table):
     clip: float | None = Field(None, gt=0)
     """The largest norm of a step's gradient. By default there is none."""
     weighting: Literal["samples", "equal"] = "samples"
-    """Whether a device counts by its samples, or all alike, in every mean that the server takes."""
+    """Whether a device counts by its samples, or all alike, in the server's means. Buffers count alike."""
     optimiser: Literal["sgd", "adahessian"] | None = None
     """By default fedhc takes adahessian, and the others sgd."""
 

@@ -26,7 +26,9 @@ class IdealSource:
         self._timetable = Timetable(settings.schedule, self._fleet, plan, settings.seed, self._neighbours)
         self.roster = self._fleet.roster
         if plan.served:
-            notices = self.roster.facts.notices + calling.absence(settings.server, self._fleet)
+            notices = self.roster.facts.notices + calling.notices(
+                settings.server, self._fleet, settings.schedule.train_time
+            )
             self.roster = Roster(self.roster.facts.model_copy(update={"notices": notices}), self.roster.devices)
 
     def reports(self) -> Iterator[Report]:

@@ -14,8 +14,8 @@ from ns3_scenarios.neighbours import Survey
 from ns3_scenarios.radio import stack
 from ns3_scenarios.radio.budget import Budget, budget
 from ns3_scenarios.radio.scene import stage
+from ns3_scenarios.server import calls
 from ns3_scenarios.server.budget import ServerBudget, server_budget
-from ns3_scenarios.server.calls import absence
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.timetable import Timetable
 from ns3_scenarios.trajectory import Floats
@@ -37,7 +37,7 @@ class SimulatedSource:
             notices.append(f"An area of {settings.mobility.area} m gives the target density of {target:g}.")
         fleet = assemble(settings, plan.rounds)
         facts = fleet.roster.facts
-        notices += absence(settings.server, fleet) if plan.served else []
+        notices += calls.notices(settings.server, fleet, settings.schedule.train_time) if plan.served else []
         self._length = settings.network.block_rounds
         if stack.has_memory(settings.radio):
             self._length = facts.rounds

@@ -12,7 +12,7 @@ from pylatexenc.latexencode import unicode_to_latex
 from bridge.files import write_text
 from hyperprism.folder import FORMULA
 from hyperprism.study.results import Study
-from hyperprism.study.statistics import TO_TARGET, Row
+from hyperprism.study.statistics import TO_TARGET, Row, mean
 
 NOT_REACHED = "not reached"
 LATE = "Late accuracy is the mean over the last fifth of the rounds."
@@ -109,7 +109,7 @@ def summary_cells(
 
     def effort(row: Row, name: str, scale: float = 1, digits: int = 0) -> str:
         some = f" ({row['reached']}/{row['complete']} did)" if row["reached"] and name == TO_TARGET[0] else ""
-        return number(row, name, scale, digits) or (NOT_REACHED + some if row["complete"] else "")
+        return number(row, name, scale, digits) or (NOT_REACHED + some if row["reached"] < row["complete"] else "")
 
     columns: list[tuple[str, Callable[[Row], str]]] = []
     if (summary["missing"] != "").any():
@@ -119,17 +119,39 @@ def summary_cells(
         columns += [("late\naccuracy, %", lambda row: number(row, "late_accuracy", 100, 1))]
     if (summary["baseline"] != "").any():
         columns += [("difference,\npoints", lambda row: number(row, "difference", 100, 1, "+"))]
+    if len(set(summary["baseline"]) - {""}) > 1:
+        columns += [("from", lambda row: escape(row["baseline"]))]
+    # A server's `density` is about 2 / devices, and its bytes sent leave out every further hop and repair.
+    served = "updates_in_time" in study.runs
+    on_air = served and study.runs["bytes_on_air"].notna().any()
+    if served:
+        summary = summary.join(_with_a_server(study))
+        columns += [("pairs\nin range", lambda row: number(row, "mean_link_density", 1, 2))]
+        columns += [("updates\nin time, %", lambda row: number(row, "updates_in_time", 100, 0))]
+    else:
+        columns += [("measured\ndensity", lambda row: number(row, "mean_density", 1, 2))]
+    spent, where = ("bytes_on_air", "on the air") if on_air else ("bytes_to_target", "sent")
     columns += [
-        ("measured\ndensity", lambda row: number(row, "mean_density", 1, 2)),
         (f"rounds\n{target}", lambda row: effort(row, "rounds_to_target")),
         (f"seconds\n{target}", lambda row: effort(row, "seconds_to_target")),
-        (f"MB sent\n{target}", lambda row: effort(row, "bytes_to_target", 1e-6, 1)),
+        (f"MB {where}\n{target}", lambda row: effort(row, spent, 1e-6, 1)),
     ]
     header = [escape(name) for name in [*study.varied, *(name for name, _ in columns)]]
     return [header] + [
         [*(escape(str(point.values[name])) for name in study.varied), *(show(row) for _, show in columns)]
         for point, row in zip(study._points, summary.to_dict("records"), strict=True)
     ]
+
+
+def _with_a_server(study: Study) -> pd.DataFrame:
+    """More columns for the summary's rows. The bytes are those to the first target."""
+    means = [
+        mean("mean_link_density", [run["mean_link_density"] for run in point.complete])
+        | mean("updates_in_time", [run.get("updates_in_time") for run in point.complete])
+        for point in study._points
+    ]
+    first = study.targets[study.targets["target_accuracy"] == study.target_accuracy].reset_index()
+    return pd.DataFrame(means).join(first[["bytes_on_air", "bytes_on_air_ci95"]])
 
 
 def _number(plus_minus: str, minus: str, row: Row, name: str, scale: float, digits: int, sign: str = "") -> str:

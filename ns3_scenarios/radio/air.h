@@ -211,7 +211,7 @@ class Air : public Medium
         }
         else if (auto to = self->m_byAddress.find(psdu->GetAddr1()); to != self->m_byAddress.end())
         {
-            // Acknowledgements and the like count for the message that they serve.
+            // An acknowledgement counts for the message that it serves.
             int theirs = self->m_stations[to->second].message;
             int served = theirs >= 0 && self->m_messages[theirs].destination == index ? theirs : station.message;
             if (served >= 0)

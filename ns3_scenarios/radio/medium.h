@@ -13,6 +13,7 @@
 #include "ns3/wifi-mac.h"
 #include "ns3/wifi-net-device.h"
 #include "ns3/wifi-psdu.h"
+#include "ns3/wifi-remote-station-manager.h"
 #include "ns3/yans-wifi-channel.h"
 #include "ns3/yans-wifi-phy.h"
 
@@ -110,6 +111,22 @@ class Medium
         m_byAddress[mac->GetAddress()] = index;
         station.phy->GetState()->TraceConnectWithoutContext("State", MakeBoundCallback(&Spent, this, index));
         Listen(index);
+    }
+
+    // On 802.11ac and ax, ns-3 agrees on block acknowledgements with every peer that it takes for an HT station. Its
+    // ad-hoc MAC then repeats a frame without limit once that peer is out of range. So peers are introduced as plain.
+    void ForgoBlockAcks()
+    {
+        for (int device = 0; device < m_devices; ++device)
+        {
+            auto peers = m_stations[device].device->GetRemoteStationManager();
+            for (const auto& [address, other] : m_byAddress)
+            {
+                peers->AddAllSupportedModes(address);
+                peers->SetQosSupport(address, true);
+                peers->RecordDisassociated(address);
+            }
+        }
     }
 
   protected:

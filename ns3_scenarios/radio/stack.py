@@ -8,6 +8,7 @@ import numpy as np
 
 from bridge import seeds
 from bridge.errors import InputError
+from bridge.report import BROADCAST
 from ns3_scenarios.bindings import interpreter, load, restart
 from ns3_scenarios.radio.scene import Scene
 from ns3_scenarios.radio.settings import Radio
@@ -68,6 +69,8 @@ def build(medium: Any, scene: Scene, threshold: float, captures: Path | None, de
         medium.Attach(
             index, station.tx_power, frames_per_second * (index >= len(scene.devices)), background.frame_bytes
         )
+    if radio.standard in ("ac", "ax") and (scene.calls or (scene.messages["destination"] != BROADCAST).any()):
+        medium.ForgoBlockAcks()
     if captures:
         phy.SetPcapDataLinkType(ns3.WifiPhyHelper.DLT_IEEE802_11_RADIO)
         for device in {device for _, device in scene.captures}:

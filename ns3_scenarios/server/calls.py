@@ -1,5 +1,6 @@
 """Whom the server selects in each round. All later times depend on when the model reaches them."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,17 +33,30 @@ class Calls:
         return np.asarray(created + rows["draw"] * room.clip(0, self.server.longest_delay(self.period)))
 
 
-def absence(server: Server, fleet: Fleet) -> list[str]:
-    """A notice if the server misses rounds, as a device from a trace may. It is an error if it is no device at all."""
+def notices(server: Server, fleet: Fleet, train_time: float) -> list[str]:
+    """What the roster alone says against this server. It is an error if it is no device at all."""
     server.check(len(fleet))
-    facts = fleet.roster.facts
+    facts, found = fleet.roster.facts, []
     there = fleet.trajectories[server.device].present(np.arange(facts.rounds + 1) * facts.period)
     if missed := int((~(there[:-1] & there[1:])).sum()):
-        return [
+        found.append(
             f"The server, device {server.device}, is absent as {missed} of the {facts.rounds} rounds begin or end, and "
             "those merge nothing. Choose another server.device, or make it a fixed station with a group."
-        ]
-    return []
+        )
+    groups = fleet.roster.devices["group"].to_pylist()
+    alone = [name for name, count in Counter(groups).items() if count == 1]
+    if alone and groups[server.device] not in alone:
+        found.append(
+            f"The server is device {server.device}, of the group {groups[server.device]!r}. If {alone[0]!r} is meant "
+            f"to be the server, set server.device = {groups.index(alone[0])}."
+        )
+    training = train_time * fleet.column("slowdown")[fleet.column("data_share") > 0]
+    if slow := int((training >= facts.period).sum()):
+        found.append(
+            f"{slow} of the devices train for {facts.period:g} s or more, a whole round, so their data is never used. "
+            f"Make schedule.period longer than {training.max():g} s, or the devices faster."
+        )
+    return found
 
 
 def calls(server: Server, timetable: Timetable, rounds: range) -> Calls:

@@ -1,5 +1,7 @@
 """Whole runs with a server, as users start them."""
 
+import re
+
 import pytest
 import torch
 from support import IDEAL, assert_same_tables, command, learn, network, run, scenario
@@ -35,7 +37,7 @@ def test_a_fixed_station_without_data_serves_and_its_model_is_scored(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "advice"),
     [
-        ({"network.density": 0.1}, "had no route to the server"),
+        ({"network.density": 0.1}, "had no route to the server. Try a higher network.density."),
         ({"schedule.stragglers": 0.75, "schedule.straggler_slowdown": 20}, "ran out of time. Try schedule.period = 10"),
     ],
 )
@@ -71,6 +73,29 @@ def test_a_server_that_a_trace_lacks_or_that_leaves(tmp_path):
     made = run(tmp_path / "out", trace)
     assert any("absent as 4 of the 6 rounds" in notice for notice in made.summary["notices"])
     assert made.metrics["accuracy"][1:].nunique() == 1
+
+
+def test_updates_that_reach_a_server_which_then_leaves_do_not_count(tmp_path):
+    rows = [f"{time},{device},{device * 200},0" for device, end in enumerate((9.9, 30, 30)) for time in (0, end)]
+    (tmp_path / "three.csv").write_text("\n".join(["time,id,x,y", *rows]))
+    trace = {"mobility.model": "trace", "mobility.file": tmp_path / "three.csv", "network.graph": "complete"}
+    made = run(tmp_path / "out", FEDAVG | trace | {"rounds": 2})
+    assert made.deliveries.query("receiver == 0").groupby("round")["arrived_at"].count().tolist() == [2, 2]
+    assert (made.metrics["updates"].tolist(), len(made.merges.query("device == 0"))) == ([2, 0], 2)
+    assert "had left, or the server had" in made.summary["notices"][-1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "notice"),
+    [
+        ({"schedule.straggler_slowdown": 10}, "1 of the devices train for 5 s or more"),
+        ({"groups": {"cars": {"count": 7}, "mast": {"count": 1}}}, "If 'mast' is meant to be the server, set .* = 7"),
+    ],
+)
+def test_the_roster_alone_can_bring_a_warning(changes, notice):
+    assert network(scenario(FEDAVG))[0].facts.notices == []
+    (only,) = network(scenario(FEDAVG | changes))[0].facts.notices
+    assert re.search(notice, only)
 
 
 def test_show_warns_of_a_period_that_cannot_carry_the_transfers():

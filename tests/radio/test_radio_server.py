@@ -125,7 +125,11 @@ def test_a_block_is_the_same_whatever_ran_before(routing):
         assert all(rows.equals(after.tables[name]) for name, rows in before.tables.items())
 
 
-@pytest.mark.parametrize("changes", [{"radio.standard": "n"}, {"radio.standard": "p", "background.senders": 2}])
+@pytest.mark.parametrize(
+    "changes",
+    [{"radio.standard": name} for name in ("n", "ac", "ax")] + [{"radio.standard": "p", "background.senders": 2}],
+)
 def test_other_radios_carry_a_server_too(changes):
-    _, up = transfers(network(scenario(LINE | changes | {"rounds": 2, "pcap.devices": [1]}))[1])
-    assert (up["outcome"] == "delivered").sum() == 8
+    _, reports = network(scenario(LINE | changes | {"rounds": 2, "pcap.devices": [1]}))
+    assert (transfers(reports)[1]["outcome"] == "delivered").sum() == 8
+    assert not joined(reports, "radios")["routing_bytes"].any()

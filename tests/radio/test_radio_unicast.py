@@ -41,8 +41,7 @@ def test_a_capture_holds_the_acknowledgements(standard, tmp_path):
     tables = play(addressed(scene([0, 10], [(0, 0.01)], Radio(standard=standard), captures=[(1, 0)]), [1]))
     (file := tmp_path / "capture.pcap").write_bytes(tables["captures"]["pcap"].item())
     frames = capture.dissect(file)
-    # 802.11ax first agrees on block acknowledgements.
-    assert frames["sender"].tolist() == [0, -1, 1, -1] * (standard == "ax") + [0, -1] * 14
+    assert frames["sender"].tolist() == [0, -1] * 14
     assert frames["bytes"].sum() == tables["messages"]["bytes_on_air"].item()
 
 
@@ -52,6 +51,20 @@ def test_a_destination_out_of_range_costs_every_retry():
     assert tables["deliveries"][["outcome", "frames"]].to_numpy().tolist() == [["weak", "w" * 14]]
     assert tables["messages"]["acked_at"].isna().all()
     assert tables["messages"]["bytes_on_air"].item() == 7 * data_bytes(played)
+
+
+@pytest.mark.parametrize("standard", STANDARDS)
+def test_a_destination_that_moves_out_of_range_costs_seven_tries_a_frame_and_no_more(standard):
+    fleeing = Station.of(Trajectory.through("", [0.0, 0.005, 0.0051], [[10, 0], [10, 0], [900, 0]]), 16.02)
+    played = addressed(scene([0, fleeing], radio=Radio(standard=standard), lifetime=0.9), [1])
+    tables = play(played)
+    frames = tables["deliveries"]["frames"].item()
+    assert (frames[0], set(frames.lstrip("+"))) == ("+", {"w"})
+    lost = played.transport.frames(MODEL_BYTES)[frames.count("+") :]
+    again = 6 * sum(mac_bytes(played.radio, size) for size in lost)
+    # The acknowledgement of the last frame that arrived may be lost too.
+    extra = tables["messages"]["bytes_on_air"].item() - data_bytes(played) - again - ACK_BYTES * frames.count("+")
+    assert extra in (0, 6 * mac_bytes(played.radio, lost[0]))
 
 
 def test_retries_get_hidden_senders_through():

@@ -81,6 +81,22 @@ def test_a_table_says_how_coarsely_it_knows_the_effort(tmp_path, curve, gap):
     assert re.findall(r"up to (\d+) apart", notes) == ([str(gap)] if gap else [])
 
 
+def test_with_a_server_the_table_has_bytes_on_the_air_and_names_each_baseline(tmp_path):
+    made_up(tmp_path, {name: [[0.5, 0.9]] for name in ("gossip", "other gossip", "server", "other server")})
+    manifest = json.loads((tmp_path / "study.json").read_text())
+    for entry in manifest["runs"]:
+        entry["history"] = str(served := "server" in entry["values"]["method"])
+        file = tmp_path / entry["folder"] / "summary.json"
+        more = {"mean_link_density": 0.25, "bytes_on_air": 6e6} | ({"updates_in_time": 0.75} if served else {})
+        file.write_text(json.dumps(json.loads(file.read_text()) | more))
+    (tmp_path / "study.json").write_text(json.dumps(manifest))
+    header, *cells = tables.summary_cells(hyperprism.load(tmp_path))
+    columns = {name.replace("\n", " "): list(column) for name, *column in zip(header, *cells, strict=True)}
+    assert columns["from"] == ["", "gossip", "", "server"]
+    assert (columns["pairs in range"], columns["updates in time, %"]) == (["0.25"] * 4, ["", "", "75", "75"])
+    assert columns["MB on the air to 80%"] == ["6.0"] * 4
+
+
 def test_runs_that_did_not_complete_are_named_and_break_no_pair(tmp_path):
     curves = {"a": [[0.5], "diverged", [0.7], [0.9]], "b": [[0.6], [0.9], "missing", [0.93]], "c": ["failed"] * 4}
     study = hyperprism.load(made_up(tmp_path, curves))
