@@ -13,6 +13,8 @@ from ns3_scenarios.trajectory import Floats
 
 # A hop gains about this share of the range, and uploads get through while they fill at most this share of the time.
 STRIDE, FULL = 0.75, 0.45
+# Uploads that begin all at once take about this many times as long.
+BUNCHED = 3
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,13 @@ class ServerBudget:
                 f"A round's download, training and uploads need about {needed:.3g} s, and schedule.period is "
                 f"{schedule.period:g} s, so many updates will be late. Try schedule.period = {math.ceil(1.5 * needed)} "
                 f"and server.upload_delay = {math.ceil(1.3 * self.up)}, or a smaller server.participation."
+            )
+        elif (delay := settings.server.longest_delay(schedule.period)) < self.up / 2 and (
+            needed + (BUNCHED - 1) * self.up > schedule.period
+        ):
+            found.append(
+                f"Uploads that all begin within {delay:g} s collide, so many updates will be late. "
+                f"Try server.upload_delay = {1.3 * self.up:.2g}."
             )
         return found
 

@@ -9,6 +9,7 @@ from support import IDEAL, assert_same_tables, command, learn, network, run, sce
 import hyperprism
 from hyperprism import InputError
 from hyperprism.verify import verify
+from ns3_scenarios.simulated import estimate
 
 FEDAVG = IDEAL | {"learning.algorithm": "fedavg"}
 
@@ -105,6 +106,12 @@ def test_show_warns_of_a_period_that_cannot_carry_the_transfers():
     )
     assert ("28 down and 14 up" in plain, "Warning" in plain) == (True, False)
     assert "many updates will be late. Try schedule.period = " in large
+
+
+@pytest.mark.parametrize(("devices", "delay", "warned"), [(50, 0, True), (50, 2, False), (30, 0, False)])
+def test_uploads_that_begin_too_close_together_bring_a_warning(devices, delay, warned):
+    settings = scenario({"learning.algorithm": "fedavg", "devices": devices, "server.upload_delay": delay})
+    assert ("collide" in "".join(estimate(settings, settings.plan()).warnings(settings))) == warned
 
 
 def test_a_run_stops_at_its_target_and_is_then_the_start_of_a_longer_one(tmp_path):
