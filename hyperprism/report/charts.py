@@ -46,12 +46,14 @@ def sections(samples: Sequence[Sample]) -> dict[str, list[Chart]]:
 
 
 def _accuracy(samples: Sequence[Sample]) -> Iterator[Chart]:
-    axes = {"rounds": "round", "time": "simulated seconds", "bytes": "megabytes sent, by all devices"}
+    on_air = all(sample.has_radio for sample in samples)
+    column, where = ("bytes_on_air", "on the air") if on_air else ("bytes_sent", "sent, without hops and retries")
+    axes = {"rounds": "round", "time": "simulated seconds", "bytes": f"megabytes {where}"}
     for against, label in axes.items():
         traces = []
         for place, sample in enumerate(samples):
             metrics = sample.metrics
-            x = {"rounds": metrics["round"], "time": metrics["time"], "bytes": metrics["bytes_sent"].cumsum() / 1e6}
+            x = {"rounds": metrics["round"], "time": metrics["time"], "bytes": metrics[column].fillna(0).cumsum() / 1e6}
             y = 100 * metrics["accuracy"]
             if sample.run.summary.get("final_accuracy") is not None:
                 # The last round is always scored, but stands in metrics.csv only if `evaluation.every` divides it.
@@ -86,6 +88,8 @@ def _density(samples: Sequence[Sample]) -> Chart:
     if len(samples) == 1 and first.has_radio:
         lines = [(first, column, column.replace("_", " ")) for column in ("density", "link_density", "delivery_ratio")]
         note += " Link density is the share of pairs in range, and the delivery ratio counts only those."
+    if any("updates" in sample.metrics for sample in samples):
+        note += " An upload is for the server alone, so with a server the density says little."
     traces = [
         trace
         for place, (sample, column, name) in enumerate(lines)

@@ -119,7 +119,7 @@ def test_a_run_has_every_chart_and_its_names_stay_text(radio, look_at):
 def test_the_charts_hold_the_runs_numbers(radio):
     file, metrics = radio.folder / "report.html", radio.metrics
     line = chart(file, "Accuracy against bytes")[-1]
-    assert line["x"] == pytest.approx((metrics["bytes_sent"].cumsum()[1::2] / 1e6).tolist())
+    assert line["x"] == pytest.approx((metrics["bytes_on_air"].cumsum()[1::2] / 1e6).tolist())
     assert line["y"] == pytest.approx((100 * metrics["accuracy"][1::2]).tolist())
     (bars,) = chart(file, "Losses by cause")
     shares = 100 * radio.deliveries["outcome"].value_counts(normalize=True)
