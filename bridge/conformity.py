@@ -87,6 +87,7 @@ def _of_report(report: Report, roster: Roster, plan: Plan) -> Rules:
     row = np.searchsorted(messages["message"], deliveries["message"])
     yield deliveries["sender"] == messages["sender"][row], "a delivery must have its message's sender"
     yield deliveries["sender"] != deliveries["receiver"], "a delivery must be to another device"
+    yield len(np.unique(row * count + deliveries["receiver"])) == len(row), "a delivery must not come twice"
     yield set(deliveries["outcome"]) <= set(FATES.values()), f"deliveries.outcome must be one of {list(FATES.values())}"
     arrived = deliveries["arrived_at"]
     yield np.isfinite(arrived) == (deliveries["outcome"] == "delivered"), "just the delivered must have an arrived_at"

@@ -13,10 +13,15 @@ from bridge.report import DEVICES, SCHEMAS, Facts, Report, Roster
 
 FORMAT = 1
 TABLES = [name for name in SCHEMAS if name != "captures"]
+ROUND_FILES = f"{'[0-9]' * 6}.parquet"
 
 
 def round_file(folder: Path, number: int) -> Path:
     return folder / f"{number:06d}.parquet"
+
+
+def round_files(folder: Path) -> dict[int, Path]:
+    return {int(file.stem): file for file in folder.glob(ROUND_FILES)}
 
 
 def write_table(file: Path, rows: pa.Table) -> None:
@@ -61,7 +66,7 @@ class Recording:
             if manifest["format"] != FORMAT:
                 raise InputError(f"{self._manifest} has format {manifest['format']}; this version reads {FORMAT}.")
             exchanges = [Exchange.model_validate(exchange) for exchange in manifest["exchanges"]]
-            rounds = min(len(list((self.folder / name).glob("[0-9]*.parquet"))) for name in TABLES)
+            rounds = min(len(round_files(self.folder / name)) for name in TABLES)
             facts = Facts(rounds=rounds, period=manifest["period"])
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{self.folder.parent} holds no readable recording ({error}).") from error

@@ -3,10 +3,13 @@
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from bridge.errors import InputError
 from hyperprism import scenario
+from hyperprism.folder import read_settings
 from hyperprism.inputs import Tree
+from hyperprism.seals import of_settings
 
 FORMAT = 1
 
@@ -27,13 +30,13 @@ def last_checkpoint(folder: Path, intact_rounds: int) -> int:
     return max(usable, default=0)
 
 
-def refuse_changes(
-    folder: Path, tree: Tree, checksums: Mapping[str, str], earlier_checksums: Mapping[str, str]
-) -> None:
-    """`tree` is the scenario.toml that this run would write."""
-    # A setting that the folder's version did not have yet had its default.
-    earlier = scenario.validated([("scenario.toml", scenario.read(folder / "scenario.toml"))]).tree()
-    before, now = scenario.flatten(earlier), scenario.flatten(tree)
+def refuse_changes(folder: Path, tree: Tree, checksums: Mapping[str, str], summary: Mapping[str, Any]) -> None:
+    """`tree` is the scenario.toml that this run would write, and `summary` is the folder's."""
+    earlier, earlier_checksums = tree, summary.get("checksums", {})
+    if summary.get("settings_sha256") != of_settings(tree):
+        # A setting that the folder's version did not have yet had its default.
+        earlier = scenario.validated([("scenario.toml", read_settings(folder, summary))]).tree()
+    before, now = (scenario.flatten(each) | {"groups": list(each["groups"])} for each in (earlier, tree))
     changes = [
         f"{key} was {before.get(key)!r} and is now {now.get(key)!r}"
         for key in before | now

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from bridge.files import replacing
 from hyperprism.metrics import LOSSES
 from hyperprism.results import Run
-from hyperprism.summary import title
+from hyperprism.summary import links, title
 
 SAMPLED_ROUNDS = 50
 PATH_ROUNDS, PATH_DEVICES = 40, 12
@@ -28,13 +28,12 @@ def draw(run: Run) -> None:
         pictures += [delivery_times, losses]
     if run.metrics["accuracy"].notna().any():
         pictures += [accuracy, cost] if losses in pictures else [accuracy]
-    link = "ideal links" if settings["network"]["kind"] == "ideal" else f"802.11{settings['radio']['standard']}"
     task = f"{title(summary['algorithm'])} on {summary['dataset']}, " if summary["algorithm"] else ""
     for picture in pictures:
         figure = Figure(figsize=(6.4, 5.6) if picture in (topology, paths) else (8, 3.8))
         figure.subplots_adjust(left=0.11, right=0.96, bottom=0.14, top=0.84, wspace=0.28)
         figure.suptitle(
-            f"{task}{settings['devices']} devices, {link}, seed {settings['seed']}", fontsize=10, color="0.3"
+            f"{task}{settings['devices']} devices, {links(run)}, seed {settings['seed']}", fontsize=10, color="0.3"
         )
         picture(figure, run)
         with replacing(run.folder / "figures" / f"{picture.__name__}.png") as draft:
@@ -111,11 +110,11 @@ def losses(figure: Figure, run: Run) -> None:
 def topology(figure: Figure, run: Run) -> None:
     last = int(run.metrics["round"].iloc[-1])
     places = run._read("network/positions", [last]).set_index("device")[["x", "y"]]
-    links = run._read("network/links", [last])
+    pairs = run._read("network/links", [last])
     axes = _map(figure, f"Links at the end of round {last}")
     if places.empty:
         return _nothing(axes, "Nobody is present")
-    ends = np.stack([places.loc[links[end]].to_numpy() for end in ("sender", "receiver")], axis=1)
+    ends = np.stack([places.loc[pairs[end]].to_numpy() for end in ("sender", "receiver")], axis=1)
     axes.add_collection(
         LineCollection(list(ends), color="0.5", linewidths=0.5, alpha=min(0.6, 8 / (1 + len(ends)) ** 0.5))
     )

@@ -6,6 +6,7 @@ import fcntl
 import itertools
 import json
 import os
+import shlex
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,11 +18,15 @@ import pyarrow as pa
 from bridge import recording
 from bridge.errors import InputError
 from bridge.files import members, replacing, write_text
-from bridge.recording import read_table, round_file, write_table
+from bridge.recording import read_table, round_file, round_files, write_table
 from bridge.report import SCHEMAS, Report
+from hyperprism import scenario
 from hyperprism.metrics import DEVICE_METRICS, MERGES
+from hyperprism.seals import MetricsSeal, of_settings
 
 FORMAT = 1
+EXTERNAL = "external"
+"""The summary's `network`, if somebody else's simulator made the reports."""
 NETWORK_TABLES = {f"network/{name}": SCHEMAS[name] for name in recording.TABLES}
 # A spreadsheet would run a cell that starts with one of these.
 FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -33,7 +38,7 @@ class RunFolder:
         self.recording = recording.Recording(path / "network")
         self._tables = NETWORK_TABLES | {"device_metrics": DEVICE_METRICS} | ({"merges": MERGES} if learn else {})
         self._columns: Sequence[str] = ()
-        self._synced = 0
+        self._synced, self._seal = 0, MetricsSeal()
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         write_text(self.path / "summary.json", json.dumps({"format": FORMAT, **summary}, indent=2) + "\n", durable=True)
@@ -55,25 +60,24 @@ class RunFolder:
     def keep(self, rounds: int, columns: Sequence[str]) -> None:
         """Cut every table back to its first `rounds` rounds, and drop what only a finished run has."""
         self._columns, self._synced = columns, rounds
-        lines = [",".join(columns), *self._metric_lines()[:rounds]]
+        lines = [",".join(columns), *metric_lines(self.path)[1 : 1 + rounds]]
+        self._seal = MetricsSeal(*lines)
         write_text(self.path / "metrics.csv", "".join(f"{line}\n" for line in lines), durable=True)
-        stale = [
-            file
-            for name in self._tables
-            for file in (self.path / name).glob("[0-9]*.parquet")
-            if int(file.stem) > rounds
-        ]
+        files = (round_files(self.path / name) for name in self._tables)
+        stale = [file for each in files for number, file in each.items() if number > rounds]
         stale += [self.path / "models.pt", self.path / "report.html"]
         for file in [*stale, *self.path.rglob(".[0-9]*.*"), *self.path.glob("figures/*.png")]:
             file.unlink(missing_ok=True)
 
     def add_round(self, report: Report, tables: Mapping[str, pa.Table], metrics: Mapping[str, Any]) -> None:
         self.recording.add(report)
+        line = ",".join("" if metrics.get(name) is None else repr(metrics[name]) for name in self._columns)
+        self._seal.add(line)
         for name, rows in tables.items():
-            write_table(round_file(self.path / name, report.round), rows)
-        values = ("" if metrics.get(name) is None else repr(metrics[name]) for name in self._columns)
+            sealed = self._seal.put_on(rows) if name == "device_metrics" else rows
+            write_table(round_file(self.path / name, report.round), sealed)
         with (self.path / "metrics.csv").open("a", encoding="utf-8") as file:
-            file.write(",".join(values) + "\n")
+            file.write(f"{line}\n")
 
     def sync(self, rounds: int) -> None:
         """Get the first `rounds` rounds onto the disk, so that a checkpoint never outlives them in a power cut."""
@@ -86,25 +90,28 @@ class RunFolder:
 
     def intact_rounds(self) -> int:
         """How many rounds from the first can be read in full."""
-        lines = self._metric_lines()
+        header, *lines = metric_lines(self.path) or [""]
+        seal = MetricsSeal(header)
         for number, line in enumerate(lines, 1):
+            seal.add(line)
             try:
-                for name, layout in self._tables.items():
-                    read_table(round_file(self.path / name, number), layout)
+                files = ((round_file(self.path / name, number), layout) for name, layout in self._tables.items())
+                if not (line.startswith(f"{number},") and all(seal.fits(read_table(*each)) for each in files)):
+                    return number - 1
             except InputError:
-                return number - 1
-            if not line.startswith(f"{number},"):
                 return number - 1
         return len(lines)
 
     def has_reached(self, accuracy: float) -> bool:
         """Whether the last finished round has this accuracy."""
-        lines = self._metric_lines()
+        lines = metric_lines(self.path)[1:]
         return bool(lines) and float(lines[-1].split(",")[self._columns.index("accuracy")] or 0) >= accuracy
 
-    def _metric_lines(self) -> list[str]:
-        file = self.path / "metrics.csv"
-        return file.read_text(encoding="utf-8", errors="replace").split("\n")[1:-1] if file.exists() else []
+
+def metric_lines(path: Path) -> list[str]:
+    """With the header. A last line without its end was cut off in the writing."""
+    file = path / "metrics.csv"
+    return file.read_text(encoding="utf-8-sig", errors="replace").split("\n")[:-1] if file.exists() else []
 
 
 @contextlib.contextmanager
@@ -147,10 +154,21 @@ def read_summary(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"{path} is not a run folder: it has no readable summary.json.") from error
     except (ValueError, TypeError) as error:
-        raise InputError(f"{file} is damaged: {error}.") from error
+        advice = f"To repeat the run: hyperprism run {shlex.quote(str(path / 'scenario.toml'))}"
+        raise InputError(f"{file} is damaged: {error}. {advice}") from error
     if summary.get("format") != FORMAT:
         raise InputError(f"{file} has format {summary.get('format')!r}, and this version reads format {FORMAT}.")
     return summary
+
+
+def read_settings(path: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
+    tree = scenario.read(file := path / "scenario.toml")
+    if summary.get("settings_sha256") not in (None, of_settings(tree)):
+        raise InputError(
+            f"{file} has been edited or damaged, and no longer tells what ran. The run's own command with "
+            f"--out {shlex.quote(str(path))} --resume writes it again."
+        )
+    return tree
 
 
 def _new_folder(name: str) -> Path:

@@ -12,8 +12,8 @@ from bridge.client import Client, Link
 from bridge.errors import InputError, RunError
 from bridge.files import checksum, write_text
 from bridge.report import Report, Roster
-from hyperprism import checkpoints, inputs, metrics, provenance, resources
-from hyperprism.folder import RunFolder, claim, read_summary
+from hyperprism import checkpoints, inputs, metrics, provenance, resources, seals
+from hyperprism.folder import EXTERNAL, RunFolder, claim, read_summary
 from hyperprism.network_process import network_process
 from hyperprism.progress import Display
 from hyperprism.scenario import Scenario, locate, to_toml
@@ -74,7 +74,8 @@ class Runner:
         self._seconds = {"start_up": 0.0, "radio": 0.0}
         self._training: Training | None = None
         self._accuracy, self._served = 0.0, scenario.plan().served
-        self._earlier = read_summary(folder.path) if (folder.path / "scenario.toml").exists() else None
+        begun = any((folder.path / name).exists() for name in ("scenario.toml", "metrics.csv"))
+        self._earlier = read_summary(folder.path) if begun else None
         self._summary: dict[str, Any] = {"algorithm": Path(scenario.learning.algorithm).name if options.learn else None}
         self._done = self._resumable() if self._earlier else 0
         # A folder that is being resumed stays as it is until the settings have proved to be the same.
@@ -137,13 +138,19 @@ class Runner:
         checksums = {name: checksum(file) for file, name in stored.items()}
         checksums |= training.dataset.checksums if training else {}
         notices = self._notices + roster.facts.notices + (training.notices if training else [])
+        source: str = used.network.kind
+        if self._options.remote and "versions.hyperprism" not in roster.facts.made_by:
+            source = EXTERNAL
+            notices.append("The reports come from another simulator, which the network settings may not describe.")
         if self._earlier:
-            checkpoints.refuse_changes(folder.path, tree, checksums, self._earlier.get("checksums", {}))
+            checkpoints.refuse_changes(folder.path, tree, checksums, self._earlier)
+            if (self._earlier.get("network") == EXTERNAL) != (source == EXTERNAL):
+                raise InputError(f"{folder.path} was begun with another simulator. Resume it with that one.")
             if training and self._done:
                 training.restore(folder.path, self._done)
         self._writing = True
-        self._summary |= {"dataset": training.dataset.title if training else None, "network": used.network.kind}
-        self._summary |= {"checksums": checksums, "notices": notices}
+        self._summary |= {"dataset": training.dataset.title if training else None, "network": source}
+        self._summary |= {"settings_sha256": seals.of_settings(tree), "checksums": checksums, "notices": notices}
         self._summary |= {"network_host": roster.facts.made_by} if self._options.remote else {}
         self._save_summary("running")
         for notice in notices:

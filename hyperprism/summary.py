@@ -6,6 +6,7 @@ import pandas as pd
 
 from bridge.plan import Plan
 from hyperprism.contacts import contact_statistics
+from hyperprism.folder import EXTERNAL
 from hyperprism.metrics import LOSSES
 from hyperprism.results import Run
 
@@ -17,6 +18,13 @@ MEANS = ("density", "link_density", "delivery_ratio", "largest_component")
 def title(algorithm: str | None) -> str | None:
     """FedHC's main paper is not available, and every result says so."""
     return "FedHC (reconstructed)" if algorithm == "fedhc" else algorithm
+
+
+def links(run: Run) -> str:
+    if run.summary.get("network") == EXTERNAL:
+        return "another simulator's links"
+    radio = run.metrics["bytes_on_air"].notna().any() or run.settings["network"]["kind"] == "ns3"
+    return f"802.11{run.settings['radio']['standard']}" if radio else "ideal links"
 
 
 def headline(run: Run, status: str, scored_apart: float | None) -> dict[str, Any]:
@@ -35,6 +43,8 @@ def headline(run: Run, status: str, scored_apart: float | None) -> dict[str, Any
 
 def warnings(run: Run, plan: Plan) -> list[str]:
     metrics = run.metrics
+    if len(metrics) and not metrics["present"].any():
+        return ["No device was present at the end of any round."]
     if plan.served:
         return _late_updates(run)
     meant_to_arrive = run.settings["devices"] > 1 and plan.exchanges[0].copies > 0

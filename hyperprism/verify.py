@@ -15,7 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bridge.errors import InputError
+from bridge.recording import ROUND_FILES
 from hyperprism import provenance
+from hyperprism.folder import EXTERNAL
 from hyperprism.metrics import COLUMNS, WITH_SERVER
 from hyperprism.results import TABLES, Run
 from hyperprism.runner import Options, execute
@@ -24,10 +26,10 @@ from hyperprism.scenario import flatten, resolve
 # Causes come before their effects, so that the first difference is the one to look at.
 FILES = [
     "network/recording.json", "network/devices.parquet", "devices.csv",
-    *(f"{name}/[0-9]*.parquet" for name in TABLES), "network/pcap/*.pcap", "metrics.csv", "models.pt",
+    *(f"{name}/{ROUND_FILES}" for name in TABLES), "network/pcap/*.pcap", "metrics.csv", "models.pt",
 ]  # fmt: skip
 LEARNED = {"accuracy", "accuracy_std", "loss", "consensus_distance", "weight", "final_accuracy", "max_accuracy"}
-REMARKS = {"wall_seconds", "notices", "error", "network_host"}
+REMARKS = {"wall_seconds", "notices", "error", "network_host", "settings_sha256"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ def verify(folder: Path, tolerance: float = 0.0, partial: bool = False, workers:
         raise InputError(f"A run is still writing to {folder}. Verify it when it has ended.")
     if not (folder / "scenario.toml").is_file():
         raise InputError(f"{folder} has no scenario.toml, so its run cannot be repeated.")
+    if run.summary.get("network") == EXTERNAL:
+        raise InputError(f"Another simulator made the reports of {folder}, so only a replay of it can be verified.")
     name = str(run.folder / "scenario.toml")
     scenario = resolve(name)
     replay = scenario.network.kind == "replay"

@@ -148,7 +148,8 @@ class Learner:
         payloads, numbers = kind.payloads, events["device"]
         if unknown := set(_keys(mail)) - payloads.entries.keys():
             raise RunError(
-                f"The reports deliver a message that no event prepared: (sender, cycle, exchange) {min(unknown)}."
+                f"The reports deliver a message that no event prepared, or whose content an earlier report has sent: "
+                f"(sender, cycle, exchange) {min(unknown)}."
             )
         entries = [payloads.entries[key] for key in _keys(mail)]
         degrees = [entry.degree for entry in entries] if true_degrees is None else true_degrees[mail["sender"]]

@@ -12,7 +12,7 @@ from hyperprism.report.page import Grid
 from hyperprism.report.sample import Sample
 from hyperprism.results import Run
 from hyperprism.scenario import flatten, to_toml
-from hyperprism.summary import title
+from hyperprism.summary import links, title
 
 # By the name in summary.json: the label, the scale and the form.
 FIGURES = {
@@ -63,12 +63,12 @@ def write(runs: Sequence[Run], file: Path) -> Path:
 
 def sentence(run: Run) -> str:
     summary, settings, done = run.summary, run.settings, len(run.metrics)
-    radio = run.metrics["bytes_on_air"].notna().any() or settings["network"]["kind"] == "ns3"
-    link = f"802.11{settings['radio']['standard']}" if radio else "ideal links"
+    link = links(run)
     where = f"{_counted(len(run.devices), 'device')} over {link}"
     if (in_time := summary.get("updates_in_time")) is not None:
         where += f", and {in_time:.0%} of the updates in time"
-        where += " on computed routes (idealised)" if radio and settings["server"]["routing"] == "computed" else ""
+        computed = link.startswith("802.11") and settings["server"]["routing"] == "computed"
+        where += " on computed routes (idealised)" * computed
     elif not (density := run.metrics["density"].dropna()).empty:
         where += f", at a measured density of {density.mean():.2f}"
     who = f"{title(summary['algorithm'])} on {summary['dataset']}" if summary["algorithm"] else "The network alone"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import InputError
+from bridge.recording import round_files
 from hyperprism.folder import read_summary
 from hyperprism.scenario import Scenario
 from hyperprism.study import estimate
@@ -112,4 +113,4 @@ def summary_of(folder: Path) -> dict[str, Any]:
 
 def _rounds_begun(folder: Path) -> int:
     """A history that an earlier, longer study left unfinished is never cut back."""
-    return len(list(folder.glob("network/messages/[0-9]*.parquet")))
+    return len(round_files(folder / "network" / "messages"))

@@ -129,8 +129,6 @@ def _figures(run: Run, target: float) -> tuple[Row, list[Row]]:
     if summary["status"] != "complete":
         return figures, []
     metrics = run.metrics.set_index("round")
-    if len(metrics) != summary["rounds"]:
-        raise InputError(f"{run.folder / 'metrics.csv'} has {len(metrics)} of {summary['rounds']} rounds.")
     # The last round is always scored, but stands in metrics.csv only if `evaluation.every` divides it.
     last = {} if summary["final_accuracy"] is None else {summary["rounds"]: summary["final_accuracy"]}
     curve = metrics["accuracy"].dropna().to_dict() | last

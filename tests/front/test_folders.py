@@ -1,6 +1,7 @@
 """Run folders, resuming and extreme settings, over ideal links so that ns-3 need not load."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -67,6 +68,56 @@ def test_resume_mends_what_is_damaged(finished, tmp_path, damaged):
     resumed = hyperprism.run(folder, resume=True)
     assert_same_tables(resumed, finished)
     assert resumed.summary["final_accuracy"] == finished.summary["final_accuracy"]
+
+
+def edit(file, pattern, replacement):
+    text, count = re.subn(pattern, replacement, file.read_text(), flags=re.M)
+    assert count
+    file.write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement"),
+    [(r"^(\w+),[^,]*,", r"\1,"), (r"(\.\d\d)\d+", r"\1"), (",", ";"), (r"^[4-6],.*\n", ""), (r"\Z", "mean,,,0.3\n")],
+    ids=["a column less", "rounded", "semicolons", "cut short", "a row more"],
+)
+def test_an_edited_table_of_metrics_is_refused_and_made_again(finished, tmp_path, pattern, replacement):
+    folder = shutil.copytree(finished.folder, tmp_path / "copy")
+    edit(folder / "metrics.csv", pattern, replacement)
+    shutil.copy(folder / "merges/000001.parquet", folder / "merges/000001 (copy).parquet")
+    with pytest.raises(InputError, match=r"metrics\.csv .* --resume makes it again"):
+        len(hyperprism.load(folder).deliveries)
+    assert_same_tables(run(folder, SPARSE_SCORES, resume=True), finished)
+
+
+def test_other_line_ends_are_no_edit_and_a_short_list_of_devices_is(finished, tmp_path):
+    folder = shutil.copytree(finished.folder, tmp_path / "copy")
+    (folder / "metrics.csv").write_text((folder / "metrics.csv").read_text(), "utf-8-sig", newline="\r\n")
+    assert hyperprism.load(folder).metrics.equals(finished.metrics)
+    edit(folder / "devices.csv", r"^[5-7],.*\n", "")
+    with pytest.raises(InputError, match="has 5 of 8 devices"):
+        len(hyperprism.load(folder).devices)
+
+
+def test_settings_that_were_edited_or_lost_are_never_taken_for_the_runs_own(finished, tmp_path):
+    folder = shutil.copytree(finished.folder, tmp_path / "copy")
+    edit(folder / "scenario.toml", "^learning_rate = .*", "learning_rate = 0.5")
+    for use in (lambda: hyperprism.run(folder, resume=True), lambda: hyperprism.load(folder).settings):
+        with pytest.raises(InputError, match=r"scenario\.toml has been edited"):
+            use()
+    (folder / "scenario.toml").unlink()
+    before = contents(folder)
+    with pytest.raises(InputError, match=r"scenario\.toml cannot be read"):
+        run(folder, SPARSE_SCORES | {"learning.algorithm": "dpsgd"}, resume=True)
+    assert contents(folder) == before
+    assert run(folder, SPARSE_SCORES, resume=True).settings == finished.settings
+
+
+def test_groups_in_another_order_are_other_settings(tmp_path):
+    groups = {"a": {"count": 2}, "b": {"count": 3}}
+    run(tmp_path, IDEAL | {"groups": groups, "rounds": 1}, learn=False)
+    with pytest.raises(InputError, match=r"groups was \['a', 'b'\] and is now \['b', 'a'\]"):
+        run(tmp_path, IDEAL | {"groups": dict(reversed(groups.items()))}, learn=False, resume=True)
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):

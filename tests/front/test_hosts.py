@@ -14,6 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 import yaml
 import zmq
@@ -24,8 +25,10 @@ from typer.main import get_command
 import hyperprism
 from bridge.client import FIRST_SILENCE
 from bridge.report import DEVICES, SCHEMAS
+from bridge.wire import Packet
 from hyperprism import InputError, RunError, cli, hosts
 from hyperprism.runner import Options, execute
+from hyperprism.verify import verify
 
 ROOT = Path(__file__).parents[2]
 RADIO = SMALL | {"rounds": 20, "learning.local_steps": 40, "learning.algorithm": "dpsgd"}
@@ -207,16 +210,28 @@ def own_simulator(meddle):
             thread.join()
 
 
-def test_somebody_elses_simulator_takes_the_place_of_ours(tmp_path):
+def test_somebody_elses_simulator_takes_the_place_of_ours(tmp_path, tmp_path_factory):
+    changes = {"data.partition": "iid", "learning.local_steps": 10}
     with own_simulator(lambda report: report(3)) as address:
-        made = learn_here(tmp_path, {"data.partition": "iid", "learning.local_steps": 10}, address)
+        made = learn_here(tmp_path, changes, address)
     assert (len(made.devices), made.summary["mean_density"]) == (6, pytest.approx(0.2))
     assert (made.merges["device"] == (made.merges["sender"] + 1) % 6).all()
     assert made.summary["final_accuracy"] > 0.6
+    assert made.summary["network"] == "external"
+    with pytest.raises(InputError, match="only a replay of it"):
+        verify(tmp_path)
+    replay = {"network.kind": "replay", "network.recording": tmp_path, "devices": 6}
+    assert_same_tables(run(tmp_path_factory.mktemp("replay"), changes | replay), made)
 
 
 def renumbered(parts):
     return [json.dumps(json.loads(parts[0]) | {"body": {"round": 3}}).encode(), *parts[1:]]
+
+
+def doubled(parts):
+    packet = Packet.decode(parts)
+    twice = {"deliveries": pa.concat_tables([packet.tables["deliveries"]] * 2)}
+    return Packet(packet.kind, packet.body, packet.tables | twice).encode()
 
 
 @pytest.mark.parametrize(
@@ -227,8 +242,9 @@ def renumbered(parts):
         (lambda report: renumbered(report(2)), "positions.round must be the report's round"),
         (lambda report: [*report(3)[:-1], report(3)[-1][:300]], "malformed"),
         (lambda report: [*report(3)[:-1], report(2)[-1]], "deliveries.round"),
+        (lambda report: doubled(report(3)), "a delivery must not come twice"),
     ],
-    ids=["repeated", "out of order", "renumbered", "cut short", "mixed"],
+    ids=["repeated", "out of order", "renumbered", "cut short", "mixed", "doubled"],
 )
 def test_a_wrong_report_ends_the_run_and_reaches_no_table(tmp_path, meddle, message):
     with own_simulator(meddle) as address, pytest.raises(RunError, match=message):
