@@ -69,8 +69,13 @@ def test_the_manual_has_the_tables_of_the_kept_results():
 
 
 def test_the_steps_with_a_server_are_the_best_on_the_validation_split():
-    steps = best("server-or-gossip-steps", "learning.algorithm")["learning.learning_rate"]
-    used = {each.learning.algorithm: each.learning.learning_rate for each in variants("server-or-gossip").values()}
-    assert used == dict(steps)
-    (step,) = best("fedhc-steps", "algorithm")["learning.learning_rate"]
-    assert variants("fedhc-table7-96")["FedHC (reconstructed)"].learning.learning_rate == step
+    chosen, tried = best("server-or-gossip-steps", "algorithm"), variants("server-or-gossip-steps")
+    for used in variants("server-or-gossip").values():
+        method, step = chosen.loc[used.learning.algorithm, ["method", "learning.learning_rate"]]
+        assert (used.learning.learning_rate, used.adahessian) == (step, tried[method].adahessian)
+    used, runs = (
+        variants("fedhc-table7-96")["FedHC (reconstructed)"],
+        pd.read_csv(paper.REFERENCE / "fedhc-steps/runs.csv"),
+    )
+    scores = runs.set_index(["learning.learning_rate", "adahessian.power"])["final_accuracy"]
+    assert scores[used.learning.learning_rate, used.adahessian.power] == scores.max()
