@@ -31,9 +31,8 @@ sweep: install
 
 install: .venv/ready
 
-# A third process fills the time in which others wait.
 test: install
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
