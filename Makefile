@@ -31,8 +31,9 @@ sweep: install
 
 install: .venv/ready
 
+# xdist would leave files with few tests for the end, and ours are the slowest.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
