@@ -1,11 +1,13 @@
 """Small runs for the tests."""
 
+import contextlib
 import functools
 import os
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pandas as pd
 import pyarrow as pa
@@ -13,6 +15,7 @@ import torch
 
 import hyperprism
 from benchmarks.validate.bench import in_range_from
+from hyperprism import figures
 from hyperprism import scenario as scenarios
 from learner import datasets
 from learner.loop import Learner
@@ -79,8 +82,16 @@ def learn(settings, roster, reports, dtype=torch.float64):
     return made, pd.concat([pd.DataFrame(made.advance(report)) for report in reports], ignore_index=True)
 
 
-def run(out, changes=None, **options):
-    return hyperprism.run("adhoc50", SMALL | (changes or {}), out=out, **options)
+@contextlib.contextmanager
+def without_figures():
+    """They would take half of a small run's time."""
+    with mock.patch.object(figures, "draw"):
+        yield
+
+
+def run(out, changes=None, draw=False, **options):
+    with contextlib.nullcontext() if draw else without_figures():
+        return hyperprism.run("adhoc50", SMALL | (changes or {}), out=out, **options)
 
 
 def options(changes):

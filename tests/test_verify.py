@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
+from support import without_figures
 from typer.testing import CliRunner
 
 import hyperprism
-from hyperprism import figures
 from hyperprism.cli import app
 from hyperprism.folder import claim
 from hyperprism.verify import verify
@@ -20,9 +20,7 @@ STATIC = SMALL | {"mobility.model": "static"}
 
 @pytest.fixture(scope="module", autouse=True)
 def no_figures():
-    """Nothing here looks at them, and they would take half of the time."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(figures, "draw", lambda run: None)
+    with without_figures():
         yield
 
 

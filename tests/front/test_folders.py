@@ -18,7 +18,7 @@ SPARSE_SCORES = IDEAL | {"evaluation.every": 4, "evaluation.samples": 200}
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    return run(tmp_path_factory.mktemp("finished"), SPARSE_SCORES)
+    return run(tmp_path_factory.mktemp("finished"), SPARSE_SCORES, draw=True)
 
 
 def contents(folder):
@@ -49,7 +49,7 @@ def test_a_refused_run_leaves_the_folder_as_it_was(finished, changes, how, messa
 
 @pytest.mark.parametrize("bound", ["local", "centralized"])
 def test_silence_is_no_cause_for_a_warning_where_it_is_meant(tmp_path, bound):
-    silent = run(tmp_path, SPARSE_SCORES | {"learning.algorithm": bound})
+    silent = run(tmp_path, SPARSE_SCORES | {"learning.algorithm": bound}, draw=True)
     assert silent.summary["bytes_sent"] == 0
     assert not [notice for notice in silent.summary["notices"] if "No message" in notice]
 
@@ -136,7 +136,7 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     ids=["one device", "devices without data", "nobody present"],
 )
 def test_extreme_settings_run(tmp_path, changes):
-    made = run(tmp_path, IDEAL | changes)
+    made = run(tmp_path, IDEAL | changes, draw=True)
     assert made.summary["status"] == "complete"
     scored = made.device_metrics.dropna(subset="accuracy")["device"]
     assert set(scored) == set(made.devices.query("samples > 0")["device"]) & set(made.positions["device"])

@@ -128,7 +128,7 @@ def test_the_radio_alone_needs_no_torch(base, tmp_path):
 
 
 def test_without_contact_nothing_is_merged(tmp_path):
-    far = run(tmp_path / "far", {"mobility.area": 1e6})
+    far = run(tmp_path / "far", {"mobility.area": 1e6}, draw=True)
     unlinked = run(tmp_path / "unlinked", IDEAL | {"network.density": 0})
     assert far.merges.empty
     assert (far.folder / "models.pt").read_bytes() == (unlinked.folder / "models.pt").read_bytes()

@@ -26,7 +26,7 @@ def test_with_their_defaults_all_learn_over_the_radio():
 def test_a_fixed_station_without_data_serves_and_its_model_is_scored(tmp_path):
     station = {"count": 1, "data_share": 0, "mobility": {"positions": [[60, 60]]}}
     changes = {"groups": {"walkers": {"count": 5}, "base": station}, "server.device": 5, "network.graph": "complete"}
-    made = run(tmp_path, FEDAVG | changes | {"data.partition": "iid", "learning.algorithm": "fedhc"})
+    made = run(tmp_path, FEDAVG | changes | {"data.partition": "iid", "learning.algorithm": "fedhc"}, draw=True)
     scored = made.device_metrics.dropna(subset="accuracy")
     assert (set(scored["device"]), scored["accuracy"].tolist()) == ({5}, made.metrics["accuracy"].tolist())
     assert made.metrics[["selected", "updates"]].to_numpy().tolist() == [[5, 5]] * 6
@@ -43,7 +43,7 @@ def test_a_fixed_station_without_data_serves_and_its_model_is_scored(tmp_path):
     ],
 )
 def test_few_updates_bring_a_warning_with_their_share(tmp_path, changes, advice):
-    made = run(tmp_path, FEDAVG | changes, learn=False)
+    made = run(tmp_path, FEDAVG | changes, draw=True, learn=False)
     share = made.metrics["updates"].sum() / made.metrics["selected"].sum()
     assert made.summary["updates_in_time"] == share < 0.8
     assert f"Only {share:.0%} of the selected devices' updates arrived in time" in made.summary["notices"][-1]
@@ -71,7 +71,7 @@ def test_a_server_that_a_trace_lacks_or_that_leaves(tmp_path):
     trace = FEDAVG | {"mobility.model": "trace", "mobility.file": tmp_path / "two.csv"}
     with pytest.raises(InputError, match="numbered 0 to 1"):
         run(tmp_path / "out", trace | {"server.device": 2})
-    made = run(tmp_path / "out", trace)
+    made = run(tmp_path / "out", trace, draw=True)
     assert any("absent as 4 of the 6 rounds" in notice for notice in made.summary["notices"])
     assert made.metrics["accuracy"][1:].nunique() == 1
 

@@ -7,6 +7,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from support import without_figures
 from typer.testing import CliRunner
 
 import hyperprism
@@ -32,6 +33,7 @@ def test_every_command_of_the_tutorial_works(tmp_path, monkeypatch):
     assert hyperprism.load("results/compare").differences["same_history"].tolist() == [True]
 
 
+@without_figures()
 def test_the_notebook_ends_in_a_figure(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")

@@ -32,7 +32,8 @@ def radio(tmp_path_factory):
     ]
     pd.DataFrame(rows, columns=["time", "id", "x", "y"]).to_csv(folder / "walk.csv", index=False)
     changes = {"mobility.model": "trace", "mobility.file": folder / "walk.csv", "radio.fading": "nakagami"}
-    return run(folder / FOLDER, changes | {"evaluation.every": 2, "data.alpha": 1, "network.block_rounds": 6})
+    changes |= {"evaluation.every": 2, "data.alpha": 1, "network.block_rounds": 6}
+    return run(folder / FOLDER, changes, draw=True)
 
 
 @pytest.fixture(scope="module")
