@@ -59,5 +59,5 @@ def _produce(job: Job, pipe: Connection, parent: int) -> None:
         send(error)
     except OSError as error:
         send(RunError(f"The radio cannot go on: {error}."))
-    # Python's own exit would race with the thread of a broken pool. The workers die with this process.
+    # Python's own exit would wait for the blocks that are under way. The workers die with this process.
     os._exit(0)

@@ -26,7 +26,7 @@ def in_child(work: Callable[[], Result], what: str) -> Result:
         there.close()
         try:
             result: Result | InputError = here.recv()
-        except EOFError:
+        except (EOFError, OSError):
             child.join()
             output.seek(0)
             reason = complaint(output.read().decode(errors="replace")) or f"it {describe_exit(child.exitcode or 0)}"

@@ -49,7 +49,7 @@ class LocalPool:
     def _answer(self, worker: Worker) -> str | None:
         try:
             error: str | None = worker.pipe.recv()
-        except (EOFError, ConnectionError):
+        except (EOFError, OSError):
             worker.process.join()
             how = describe_exit(worker.process.exitcode or 0)
             return f"Its process {how}. If memory ran out, use fewer --workers."
