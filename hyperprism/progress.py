@@ -14,7 +14,8 @@ SECONDS_BETWEEN_LINES = 5
 
 class Display:
     def __init__(self) -> None:
-        self._console = Console(file=sys.stderr, force_jupyter=False)
+        # Jupyter sets FORCE_COLOR, which rich would take for a terminal.
+        self._console = Console(file=sys.stderr, force_terminal=sys.stderr.isatty(), force_jupyter=False)
         self._live = self._console.is_interactive
         columns = BarColumn(bar_width=20), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self._console, transient=True, disable=not self._live)

@@ -1,0 +1,10 @@
+from hyperprism.progress import Display
+
+
+def test_a_notebook_or_a_log_gets_plain_lines_even_where_colour_is_forced(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm-color")
+    with Display() as display:
+        display.stage("Starting")
+        display.round({"round": 1, "accuracy": 0.5, "density": 0.25}, 1, served=False)
+    assert capsys.readouterr().err == "Starting\nround 1/1  accuracy 0.500  density 0.250  0:00:00 left\n"
