@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import tomllib
 import zipfile
 from pathlib import Path
@@ -44,8 +43,7 @@ def installed(checkout, tmp_path_factory):
     pytest.importorskip("hatchling", reason="the dev extra is not installed")
     folder = tmp_path_factory.mktemp("built")
     output(sys.executable, "-m", "hatchling", "build", "-t", "sdist", "-d", folder, cwd=checkout)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as sdist:
-        sdist.extractall(folder, filter="data")
+    output("tar", "-xf", next(folder.glob("*.tar.gz")), cwd=folder)
     output(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=next(folder.glob("*/")))
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         wheel.extractall(folder / "site é")
