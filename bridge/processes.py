@@ -2,9 +2,14 @@
 
 import contextlib
 import ctypes
+import multiprocessing
 import os
 import signal
 import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any, Literal
 
 import psutil
 
@@ -17,6 +22,23 @@ def die_with(parent: int, how: signal.Signals = signal.SIGKILL) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(how))
     if os.getppid() != parent:
         os.kill(os.getpid(), how)
+
+
+def start_child(
+    method: Literal["fork", "spawn"], work: Callable[[Connection], object], daemon: bool = False
+) -> tuple[BaseProcess, Connection]:
+    """A child that dies with this process, and a pipe to its `work`. The pipe ends when the child does."""
+    context: Any = multiprocessing.get_context(method)
+    here, there = context.Pipe()
+    process = context.Process(target=_child, args=(work, there, os.getpid()), daemon=daemon)
+    process.start()
+    there.close()
+    return process, here
+
+
+def _child(work: Callable[[Connection], object], pipe: Connection, parent: int) -> None:
+    die_with(parent)
+    work(pipe)
 
 
 class Watch:

@@ -1,8 +1,7 @@
 """Forked processes that each apply one function to what they are sent."""
 
 import contextlib
-import multiprocessing
-import os
+import functools
 import queue
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,7 +10,7 @@ from multiprocessing.process import BaseProcess
 from typing import Generic, TypeVar
 
 from bridge.errors import InputError, RunError
-from bridge.processes import die_with
+from bridge.processes import start_child
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -23,13 +22,10 @@ class Pool(Generic[Task, Result]):
     def __init__(self, work: Callable[[Task], Result], count: int) -> None:
         self._processes: list[BaseProcess] = []
         self._idle: queue.SimpleQueue[Connection] = queue.SimpleQueue()
-        context = multiprocessing.get_context("fork")
         for _ in range(count):
-            here, there = context.Pipe()
-            self._processes.append(context.Process(target=_serve, args=(work, there, os.getpid()), daemon=True))
-            self._processes[-1].start()
-            there.close()
-            self._idle.put(here)
+            process, pipe = start_child("fork", functools.partial(_serve, work), daemon=True)
+            self._processes.append(process)
+            self._idle.put(pipe)
         self._waiters = ThreadPoolExecutor(count)
 
     def submit(self, task: Task) -> Future[Result]:
@@ -55,8 +51,7 @@ class Pool(Generic[Task, Result]):
         return answer
 
 
-def _serve(work: Callable[[Task], Result], pipe: Connection, parent: int) -> None:
-    die_with(parent)
+def _serve(work: Callable[[Task], Result], pipe: Connection) -> None:
     with contextlib.suppress(EOFError):
         while True:
             task = pipe.recv()

@@ -1,16 +1,16 @@
 """The process that makes one plan's reports, and forks the radio's workers."""
 
-import multiprocessing
+import functools
 import os
 import signal
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from bridge.errors import InputError, RunError
 from bridge.plan import Plan
-from bridge.processes import die_with
+from bridge.processes import start_child
 from bridge.report import Report, Roster, Source
 from bridge.wire import Packet
 from ns3_scenarios.cache import Cache
@@ -22,12 +22,7 @@ from ns3_scenarios.simulated import SimulatedSource
 
 def start(job: Job, method: Literal["fork", "spawn"]) -> tuple[BaseProcess, Connection]:
     """A producer that waits for its plan, as `bridge.feed.Feed` describes. Fork only before any socket is open."""
-    context: Any = multiprocessing.get_context(method)
-    here, there = context.Pipe()
-    process = context.Process(target=_produce, args=(job, there, os.getpid()))
-    process.start()
-    there.close()
-    return process, here
+    return start_child(method, functools.partial(_produce, job))
 
 
 def _open(job: Job, plan: Plan) -> Source:
@@ -40,8 +35,7 @@ def _open(job: Job, plan: Plan) -> Source:
     return SimulatedSource(settings, plan, job.workers, Cache.from_environment() if job.cache else None)
 
 
-def _produce(job: Job, pipe: Connection, parent: int) -> None:
-    die_with(parent)
+def _produce(job: Job, pipe: Connection) -> None:
     # Ctrl-C reaches every process of a terminal, and the parent alone answers it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

@@ -1,6 +1,6 @@
 """ns-3 answers bad input by aborting the process, so users' TypeIds and attributes are tried in a child."""
 
-import multiprocessing
+import functools
 import os
 import re
 import tempfile
@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from bridge.errors import InputError
-from bridge.processes import describe_exit, die_with
+from bridge.processes import describe_exit, start_child
 from bridge.settings import nearest
 from ns3_scenarios.bindings import load
 
@@ -18,14 +18,11 @@ Result = TypeVar("Result")
 
 def in_child(work: Callable[[], Result], what: str) -> Result:
     """The result of `work`, or an InputError that blames `what` and quotes ns-3."""
-    context = multiprocessing.get_context("fork")
-    here, there = context.Pipe(duplex=False)
-    with tempfile.TemporaryFile() as output, here:
-        child = context.Process(target=_attempt, args=(work, there, output.fileno(), os.getpid()))
-        child.start()
-        there.close()
+    with tempfile.TemporaryFile() as output:
+        child, pipe = start_child("fork", functools.partial(_attempt, work, output.fileno()))
         try:
-            result: Result | InputError = here.recv()
+            with pipe:
+                result: Result | InputError = pipe.recv()
         except (EOFError, OSError):
             child.join()
             output.seek(0)
@@ -37,8 +34,7 @@ def in_child(work: Callable[[], Result], what: str) -> Result:
     return result
 
 
-def _attempt(work: Callable[[], object], results: Connection, output: int, parent: int) -> None:
-    die_with(parent)
+def _attempt(work: Callable[[], object], output: int, results: Connection) -> None:
     os.dup2(output, 2)
     try:
         results.send(work())

@@ -1,15 +1,13 @@
 """Jobs on this machine, in processes that live for the whole study so that each loads torch once."""
 
 import contextlib
-import multiprocessing
-import os
 import signal
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from bridge.processes import describe_exit, die_with
+from bridge.processes import describe_exit, start_child
 from hyperprism.study.jobs import Job, perform
 
 
@@ -32,7 +30,7 @@ class LocalPool:
 
     def start(self, job: Job) -> None:
         self._idle = [worker for worker in self._idle if worker.process.is_alive()]
-        self._busy[job.folder] = worker = self._idle.pop() if self._idle else _hire()
+        self._busy[job.folder] = worker = self._idle.pop() if self._idle else Worker(*start_child("spawn", _serve))
         with contextlib.suppress(ConnectionError):
             worker.pipe.send(job)
 
@@ -57,17 +55,7 @@ class LocalPool:
         return error
 
 
-def _hire() -> Worker:
-    context = multiprocessing.get_context("spawn")
-    here, there = context.Pipe()
-    process = context.Process(target=_serve, args=(there, os.getpid()))
-    process.start()
-    there.close()
-    return Worker(process, here)
-
-
-def _serve(pipe: Connection, parent: int) -> None:
-    die_with(parent)
+def _serve(pipe: Connection) -> None:
     # Ctrl-C reaches every process of the terminal, and the sweep alone answers it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with contextlib.suppress(EOFError):
