@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import IDEAL, SMALL, assert_same_tables, command, joined, network, options, run, scenario
+from support import SMALL, assert_same_tables, command, options, run
 
 import hyperprism
 
@@ -85,7 +85,7 @@ def test_the_saved_models_score_what_was_reported(base):
     np.testing.assert_allclose(accuracy, made.device_metrics.query("round == 25")["accuracy"], atol=0.0011)
 
 
-@pytest.mark.parametrize(("workers", "cache"), [(3, False), (2, True)])
+@pytest.mark.parametrize(("workers", "cache"), [(1, False), (3, False), (2, True)])
 def test_the_folders_scenario_repeats_the_run(base, tmp_path, workers, cache):
     again = hyperprism.run(base[0].folder / "scenario.toml", out=tmp_path, workers=workers, cache=cache)
     assert_same_tables(again, base[0])
@@ -93,7 +93,7 @@ def test_the_folders_scenario_repeats_the_run(base, tmp_path, workers, cache):
 
 
 def test_a_short_run_is_the_start_of_a_long_one_and_can_be_extended(base, tmp_path):
-    short = run(tmp_path, RADIO | {"rounds": 13}, workers=1, cache=False)
+    short = run(tmp_path, RADIO | {"rounds": 13}, cache=False)
     assert_same_tables(short, base[0], rounds=13)
     assert_same_tables(run(tmp_path, RADIO, resume=True), base[0])
 
@@ -129,10 +129,10 @@ def test_the_radio_alone_needs_no_torch(base, tmp_path):
 
 def test_without_contact_nothing_is_merged(tmp_path):
     far = run(tmp_path / "far", {"mobility.area": 1e6}, draw=True)
-    unlinked = run(tmp_path / "unlinked", IDEAL | {"network.density": 0})
+    faint = run(tmp_path / "faint", {"radio.tx_power": -100})
     assert far.merges.empty
-    assert (far.folder / "models.pt").read_bytes() == (unlinked.folder / "models.pt").read_bytes()
-    assert "delivered" not in set(joined(network(scenario({"radio.tx_power": -100}))[1], "deliveries")["outcome"])
+    assert faint.merges.empty
+    assert (far.folder / "models.pt").read_bytes() == (faint.folder / "models.pt").read_bytes()
     assert "Nobody was ever in range" in far.summary["notices"][-1]
 
 
