@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 
+from bridge.pool import Pool
 from bridge.transport import Transport
 from ns3_scenarios.cache import Cache
-from ns3_scenarios.pool import Pool
 from ns3_scenarios.radio import routed
 from ns3_scenarios.radio.scene import Scene
 from ns3_scenarios.radio.settings import Radio

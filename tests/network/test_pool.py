@@ -8,7 +8,7 @@ import pytest
 from processes import PATIENCE
 
 from bridge.errors import InputError, RunError
-from ns3_scenarios.pool import Pool
+from bridge.pool import Pool
 from ns3_scenarios.trial import in_child
 
 
