@@ -15,10 +15,10 @@ from bridge.plan import HEADER_BYTES
 from bridge.report import Report
 from hyperprism.scenario import Scenario, resolve
 from hyperprism.training import repeatable_torch
-from learner import datasets
-from learner.loop import Learner
-from learner.traffic import declared
-from learner.workload import Workload
+from learner.data import loading
+from learner.planning import declared
+from learner.rounds.learner import Learner
+from learner.rounds.workload import Workload
 from ns3_scenarios.ideal import IdealSource
 
 SMALL = {
@@ -30,7 +30,7 @@ SMALL = {
 class Trial:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self._dataset, _ = datasets.load(scenario.data)
+        self._dataset, _ = loading.load(scenario.data)
         source = IdealSource(scenario.network_side(), scenario.plan())
         self._roster, self.reports = source.roster, list(source.reports())
         self.models = self.play(self.reports)

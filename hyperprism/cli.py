@@ -137,7 +137,7 @@ def report(
 def list_() -> None:
     """List the built-in scenarios and studies, mobility models, algorithms and more."""
     from hyperprism.study import definition
-    from learner.settings import ALGORITHMS, DATASETS, MODELS
+    from learner.registry import ALGORITHMS, DATASETS, MODELS
     from ns3_scenarios.mobility.settings import NAMED
     from ns3_scenarios.radio.settings import LOSSES
     from ns3_scenarios.radio.standards import STANDARDS

@@ -99,17 +99,17 @@ def torch() -> str:
 
 
 def data() -> str:
-    from learner import datasets
+    from learner.data import downloads, mnist
 
     try:
-        datasets.mnist()
-    except datasets.Unavailable as error:
-        datasets.mnist_5k()
+        mnist.mnist()
+    except downloads.Unavailable as error:
+        mnist.mnist_5k()
         raise Harmless(
             f"{error} Built-in scenarios will use mnist-5k. Point HYPERPRISM_DATA at a torchvision root that holds "
             "MNIST, or at a writable folder with downloads allowed."
         ) from error
-    return f"MNIST is in {datasets.data_root()}"
+    return f"MNIST is in {downloads.data_root()}"
 
 
 def cache() -> str:

@@ -8,7 +8,8 @@ from bridge.errors import InputError
 from bridge.files import checksum
 from bridge.plugins import REFERENCE
 from bridge.settings import nearest
-from learner.settings import DATASETS, is_builtin
+from learner.registry import DATASETS
+from learner.settings import is_builtin
 
 Tree = dict[str, Any]
 

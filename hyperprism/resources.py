@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bridge.errors import InputError
 from hyperprism.scenario import Scenario
-from learner.traffic import memory_needed
+from learner.planning import memory_needed
 
 MAX_WORKERS = 256
 CGROUP = Path("/sys/fs/cgroup")

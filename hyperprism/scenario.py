@@ -16,8 +16,9 @@ from bridge.plan import Plan
 from bridge.settings import nearest
 from hyperprism.complaints import explain
 from hyperprism.inputs import Tree, check_files, map_files
-from learner import traffic
-from learner.settings import ALGORITHMS, LearnerSettings
+from learner import planning
+from learner.registry import ALGORITHMS
+from learner.settings import LearnerSettings
 from ns3_scenarios.settings import NetworkSettings
 
 FORMAT = 1
@@ -31,7 +32,7 @@ AFTER_THE_RADIO = ("rounds", "energy.", "schedule.max_age")
 
 class Scenario(LearnerSettings, NetworkSettings):
     def plan(self, first_round: int = 1) -> Plan:
-        return Plan(first_round=first_round, rounds=self.rounds, exchanges=traffic.exchanges(self))
+        return Plan(first_round=first_round, rounds=self.rounds, exchanges=planning.exchanges(self))
 
     def as_timed(self) -> tuple["Scenario", list[str]]:
         """In lock step if the algorithm's traffic needs it, and then with a notice."""

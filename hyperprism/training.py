@@ -20,10 +20,10 @@ from bridge.rows import Rows
 from hyperprism import checkpoints
 from hyperprism.metrics import COLUMNS, MERGES, WITH_SERVER
 from hyperprism.scenario import Scenario
-from learner import datasets
-from learner.evaluation import Scores, Snapshot
-from learner.loop import Learner
-from learner.workload import Workload, choose_backend
+from learner.data import loading
+from learner.rounds.evaluation import Scores, Snapshot
+from learner.rounds.learner import Learner
+from learner.rounds.workload import Workload, choose_backend
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Training:
         """Load the data, which needs nothing from the network yet."""
         self._scenario = scenario
         backend = choose_backend(scenario.learning.backend)
-        self.dataset, self.notices = datasets.load(scenario.data)
+        self.dataset, self.notices = loading.load(scenario.data)
         self.settled = {"learning.backend": backend, "data.dataset": self.dataset.name, "data.fallback": None}
         self.seconds = {"training": 0.0, "scoring": 0.0}
 

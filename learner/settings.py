@@ -7,20 +7,8 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from bridge.plugins import REFERENCE
 from bridge.server import Server
 from bridge.settings import Seeded, Table, one_of
-from learner.options import Options
-
-ALGORITHMS = (
-    "hyperprism", "dpsgd", "swarm-sgd", "mudag", "adom", "gradient-tracking", "quasi-global", "push-sum", "choco-sgd",
-    "epidemic", "local", "centralized", "fedavg", "fedprox", "scaffold", "feddyn", "feddc", "fedhc",
-)  # fmt: skip
-DIVIDE_BY_THE_STEP = ("adom", "scaffold", "feddc", "fedhc")
-MODELS = ("logistic", "mlp", "mlp-100", "lenet5", "cnn")
-# With the shape of a sample, and the number of classes.
-DATASETS = {
-    **dict.fromkeys(("mnist", "mnist-5k", "fashion-mnist", "emnist-l"), ((1, 28, 28), 10)),
-    "cifar10": ((3, 32, 32), 10),
-    "cifar100": ((3, 32, 32), 100),
-}
+from learner.algorithm_settings import AlgorithmSettings
+from learner.registry import ALGORITHMS, DATASETS, MODELS
 
 
 def is_builtin(dataset: str) -> bool:
@@ -99,20 +87,21 @@ class Evaluation(Table):
     """End the run after the first scored round that has this accuracy."""
 
 
-class Workings(Seeded):
+class CommonSettings(Seeded):
     data: Data = Data()
     learning: Learning = Learning()
     evaluation: Evaluation = Evaluation()
     server: Server = Server()
 
 
-class LearnerSettings(Options, Workings):
+class LearnerSettings(AlgorithmSettings, CommonSettings):
     plugin: dict[str, Any] = Field({})
     """The settings of an algorithm of your own."""
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        if (name := self.learning.algorithm) in DIVIDE_BY_THE_STEP and self.learning.learning_rate == 0:
+        name = self.learning.algorithm
+        if name in ALGORITHMS and ALGORITHMS[name].divides_by_step and self.learning.learning_rate == 0:
             raise ValueError(f"{name} needs a learning.learning_rate above 0, as its rule divides by it.")
         if self.adom.smallest_eigenvalue > self.adom.largest_eigenvalue:
             raise ValueError("adom.smallest_eigenvalue is larger than adom.largest_eigenvalue.")

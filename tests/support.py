@@ -17,9 +17,9 @@ import hyperprism
 from benchmarks.validate.bench import in_range_from
 from hyperprism import figures
 from hyperprism import scenario as scenarios
-from learner import datasets
-from learner.loop import Learner
-from learner.workload import Workload
+from learner.data.mnist import mnist_5k
+from learner.rounds.learner import Learner
+from learner.rounds.workload import Workload
 from ns3_scenarios.blocks import blocks, reports_of
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.ideal import IdealSource
@@ -38,7 +38,7 @@ TABLES = (
 )  # fmt: skip
 
 torch.set_num_threads(1)
-digits = functools.cache(datasets.mnist_5k)
+digits = functools.cache(mnist_5k)
 
 
 def scenario(changes=None):

@@ -17,9 +17,11 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from benchmarks.speed.commands import Row
 from hyperprism import scenario
 from hyperprism.inputs import Tree
-from learner import datasets, models
-from learner.loop import Learner
-from learner.workload import Workload
+from learner.data import loading
+from learner.data.dataset import Dataset
+from learner.registry import MODELS
+from learner.rounds.learner import Learner
+from learner.rounds.workload import Workload
 from ns3_scenarios.ideal import IdealSource
 
 DEVICES, BATCH, STEP = 50, 128, 0.01
@@ -31,7 +33,7 @@ SETTINGS = {
 
 def steps(folder: Path) -> Iterator[Row]:
     torch.set_num_threads(1)
-    data, _ = datasets.load(scenario.resolve("adhoc50").data)
+    data, _ = loading.load(scenario.resolve("adhoc50").data)
     for model, rounds in (("lenet5", 8), ("logistic", 40)):
         mine, loop = _medians(rounds, _ours(model, rounds, data), _loop(model, data))
         yield (
@@ -53,7 +55,7 @@ def steps(folder: Path) -> Iterator[Row]:
 def powers(folder: Path) -> Iterator[Row]:
     """What HyperPrism's mirror map and hypernetwork add to a round of D-PSGD."""
     torch.set_num_threads(1)
-    data, _ = datasets.load(scenario.resolve("adhoc50").data)
+    data, _ = loading.load(scenario.resolve("adhoc50").data)
     choices = (3, 15, "adaptive")
     changes = [{}, *({"learning.algorithm": "hyperprism", "hyperprism.power": power} for power in choices)]
     plain, *others = _medians(100, *(_ours("logistic", 100, data, each) for each in changes))
@@ -73,7 +75,7 @@ def _medians(rounds: int, *contenders: Callable[[], object]) -> list[float]:
     return [statistics.median(own) for own in seconds]
 
 
-def _ours(model: str, rounds: int, data: datasets.Dataset, changes: Tree | None = None) -> Callable[[], object]:
+def _ours(model: str, rounds: int, data: Dataset, changes: Tree | None = None) -> Callable[[], object]:
     wanted = SETTINGS | {"learning.model": model, "rounds": rounds} | (changes or {})
     settings = scenario.resolve("adhoc50", wanted.items())
     source = IdealSource(settings, settings.plan())
@@ -85,8 +87,8 @@ def _ours(model: str, rounds: int, data: datasets.Dataset, changes: Tree | None 
     return lambda: learner.advance(next(reports))
 
 
-def _loop(model: str, data: datasets.Dataset) -> Callable[[], object]:
-    first = models.MODELS[model]((1, 28, 28), 10).to(memory_format=torch.contiguous_format)
+def _loop(model: str, data: Dataset) -> Callable[[], object]:
+    first = MODELS[model].load()((1, 28, 28), 10).to(memory_format=torch.contiguous_format)
     modules = [copy.deepcopy(first) for _ in range(DEVICES)]
     optimisers = [torch.optim.SGD(module.parameters(), STEP) for module in modules]
     images, labels = torch.tensor(data.train_images) / 255, torch.tensor(data.train_labels).long()

@@ -20,7 +20,8 @@ import ray
 from bridge.errors import InputError, RunError
 from hyperprism import inputs
 from hyperprism.study.jobs import Job, perform
-from learner import datasets
+from learner.data import downloads
+from learner.registry import DATASETS
 
 RETRIES = 3
 CONNECT_SECONDS = 5
@@ -54,8 +55,8 @@ class RayPool:
         try:
             for path in set(needed) - self._parcels.keys():
                 self._parcels[path] = ray.put(pack(path))
-            if dataset in datasets.FILES and dataset not in self._data:
-                self._data[dataset] = ray.put(_zipped(datasets.data_root(), datasets.files(dataset)))
+            if dataset in DATASETS and DATASETS[dataset].files and dataset not in self._data:
+                self._data[dataset] = ray.put(_zipped(downloads.data_root(), downloads.files(dataset)))
             begun = pack(job.folder) if job.folder.exists() else None
         except OSError as error:
             raise RunError(f"{error.filename} cannot be sent to the cluster: {error.strerror}.") from error

@@ -16,9 +16,10 @@ from hyperprism import inputs
 from hyperprism.inputs import Tree
 from hyperprism.scenario import AFTER_THE_RADIO, Scenario, builtins, flatten, locate, parse_change, resolve
 from hyperprism.study.definition import Cell, Definition, cell, inline
-from learner import datasets
-from learner.options import Options
-from learner.settings import ALGORITHMS, Data
+from learner.algorithm_settings import AlgorithmSettings
+from learner.data import downloads, loading
+from learner.registry import ALGORITHMS
+from learner.settings import Data
 from ns3_scenarios.settings import NetworkSettings
 
 
@@ -91,8 +92,8 @@ def _resolved(definition: Definition, changes: Tree) -> Scenario:
 def _available(notices: list[str], dry_run: bool, dataset: Any, fallback: Any) -> str:
     """Settled once for all runs, so that no mean mixes a data set with its fallback."""
     try:
-        loaded, warnings = datasets.load(Data(dataset=dataset, fallback=fallback))
-    except datasets.Unavailable as error:
+        loaded, warnings = loading.load(Data(dataset=dataset, fallback=fallback))
+    except downloads.Unavailable as error:
         if not dry_run:
             raise
         notices.append(f"{error} The study cannot run without it.")
@@ -105,7 +106,7 @@ def _without_effect(scenario: Scenario) -> Iterator[tuple[str, Any]]:
     """Settings that a product of lists brings into runs that ignore them. At their defaults, such runs are one."""
     algorithm = scenario.learning.algorithm
     used = {algorithm.replace("-", "_"), *(("server", "federated", "adahessian") if scenario.plan().served else ())}
-    yield from ((table, None) for table in (*Options.model_fields, "server") if table not in used)
+    yield from ((table, None) for table in (*AlgorithmSettings.model_fields, "server") if table not in used)
     if algorithm in ALGORITHMS:
         yield "plugin", None
     if scenario.plan().in_step:

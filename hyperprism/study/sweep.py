@@ -15,7 +15,7 @@ from hyperprism.study.design import Design, design
 from hyperprism.study.jobs import Pool
 from hyperprism.study.local import LocalPool
 from hyperprism.study.progress import StudyDisplay
-from learner.traffic import memory_needed
+from learner.planning import memory_needed
 from ns3_scenarios import bindings
 
 

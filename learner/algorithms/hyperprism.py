@@ -5,7 +5,7 @@ from torch import Tensor
 
 from learner.algorithms import hypernetwork
 from learner.algorithms.base import Algorithm, Gradient, Inbox, Lossy, State
-from learner.models import DECISION, REPRESENTATION
+from learner.models.model import DECISION, REPRESENTATION
 
 
 class HyperPrism(Algorithm):

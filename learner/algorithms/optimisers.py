@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from learner.gradient import Gradient
-from learner.options import AdaHessian, Federated
+from learner.algorithm_settings import AdaHessianSettings, FederatedSettings
+from learner.models.gradient import Gradient
 
 
 class Term(Protocol):
@@ -45,7 +45,7 @@ class Objective:
         return gradient if self.offset is None else gradient.add_(self.offset)
 
 
-def sgd(x: Tensor, objective: Objective, steps: int, eta: float, options: Federated) -> Tensor:
+def sgd(x: Tensor, objective: Objective, steps: int, eta: float, options: FederatedSettings) -> Tensor:
     """x <- x - eta (clip(grad F) + weight_decay x)"""
     for _ in range(steps):
         gradient = _clipped(objective.gradient(x), options.clip)
@@ -58,8 +58,8 @@ def adahessian(
     objective: Objective,
     steps: int,
     eta: float,
-    options: Federated,
-    own: AdaHessian,
+    options: FederatedSettings,
+    own: AdaHessianSettings,
     rng: np.random.Generator,
 ) -> Tensor:
     """Yao et al. 2021, from m = v = 0. With D the size of the Hessian's diagonal, step k is

@@ -2,12 +2,12 @@ import pytest
 import torch
 from support import IDEAL, learn, learner, network, scenario
 
-from learner import models
-from learner.algorithms import ALGORITHMS, hypernetwork
+from learner.algorithms import find, hypernetwork
 from learner.algorithms.base import Inbox
 from learner.algorithms.hyperprism import HyperPrism
+from learner.models.model import DECISION, REPRESENTATION
 
-TWO_PARTS = [(models.REPRESENTATION, slice(0, 20)), (models.DECISION, slice(20, 50))]
+TWO_PARTS = [(REPRESENTATION, slice(0, 20)), (DECISION, slice(20, 50))]
 
 
 def random(*shape, seed=0):
@@ -78,7 +78,7 @@ def test_the_gradient_in_the_power_matches_autograd(scale):
 
 @pytest.mark.parametrize("name", ["hyperprism", "dpsgd", "swarm-sgd", "epidemic"])
 def test_an_empty_inbox_changes_nothing(name):
-    algorithm = ALGORITHMS[name](scenario(), TWO_PARTS)
+    algorithm = find(name)(scenario(), TWO_PARTS)
     state = algorithm.init(random(3, 50))
     before = {key: values.clone() for key, values in state.items()}
     algorithm.merge(state, torch.arange(3), 0, inbox(random(3, 50), [[], [], []]))
@@ -91,7 +91,7 @@ def test_every_device_starts_at_the_same_power_and_then_finds_its_own():
     assert hypernetwork.powers(hypernetwork.initial(0, 5)).unique().tolist() == pytest.approx([3.2], abs=0.05)
     settings = scenario(IDEAL)
     done, _ = learn(settings, *network(settings))
-    assert done.state["p"][:, models.DECISION].unique().numel() == settings.devices
+    assert done.state["p"][:, DECISION].unique().numel() == settings.devices
 
 
 @pytest.mark.parametrize(("power", "kind"), [("adaptive", torch.float32), (15, torch.float64), (25, torch.float64)])

@@ -4,7 +4,7 @@ import torch
 from support import IDEAL, learn, learner, network, scenario
 
 from bridge.transport import Transport
-from learner.compression import Codec
+from learner.messaging.compression import Codec
 from learner.settings import Learning
 
 

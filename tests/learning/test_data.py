@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from support import digits
 
 from bridge.errors import InputError
-from learner import datasets
-from learner.augmentation import augmented
-from learner.partition import partition
+from learner.data import loading, mnist
+from learner.data.augmentation import augmented
+from learner.data.partition import partition
 from learner.settings import Data
 
 KINDS = ["iid", "stratified", "dirichlet", "equal-dirichlet", "shards", "quantity", "place"]
@@ -65,7 +65,7 @@ def test_equal_sizes_with_skewed_labels_or_with_exactly_even_ones():
 
 
 def test_normalising_takes_its_figures_from_the_training_samples_alone():
-    plain, scaled = digits(), datasets.load(Data(dataset="mnist-5k", normalise=True))[0]
+    plain, scaled = digits(), loading.load(Data(dataset="mnist-5k", normalise=True))[0]
     wanted = (plain.test_images - plain.train_images.mean()) / plain.train_images.std()
     np.testing.assert_allclose(scaled.test_images, wanted, atol=1e-5)
     assert (scaled.train_images.mean(), scaled.train_images.std()) == pytest.approx((0, 1), abs=1e-4)
@@ -97,17 +97,17 @@ def test_mnist_5k_keeps_training_and_test_apart():
 
 
 def test_the_fallback_is_used_under_its_own_name_with_a_warning():
-    dataset, warnings = datasets.load(Data(dataset="mnist", fallback="mnist-5k"))
+    dataset, warnings = loading.load(Data(dataset="mnist", fallback="mnist-5k"))
     assert dataset.name == "mnist-5k"
     assert "uses mnist-5k instead" in warnings[0]
     with pytest.raises(InputError, match="HYPERPRISM_OFFLINE forbids a download"):
-        datasets.load(Data(dataset="mnist"))
+        loading.load(Data(dataset="mnist"))
 
 
 def test_offline_unpacks_archives_and_mends_a_damaged_file(mnist_archives):
     from torchvision.datasets import MNIST
 
-    dataset, warnings = datasets.load(Data(fallback="mnist-5k"))
+    dataset, warnings = loading.load(Data(fallback="mnist-5k"))
     assert (dataset.name, warnings) == ("mnist", [])
     theirs = MNIST(mnist_archives.parents[1], train=False)
     assert np.array_equal(dataset.test_images[:, 0], theirs.data)
@@ -115,8 +115,8 @@ def test_offline_unpacks_archives_and_mends_a_damaged_file(mnist_archives):
 
     labels = mnist_archives / "t10k-labels-idx1-ubyte"
     labels.write_bytes(labels.read_bytes()[:-1] + b"\0")
-    assert np.array_equal(datasets.mnist().test_labels, theirs.targets)
+    assert np.array_equal(mnist.mnist().test_labels, theirs.targets)
     labels.write_bytes(b"")
     labels.with_suffix(".gz").write_bytes(b"damaged")
     with pytest.raises(InputError, match=r"t10k-labels-idx1-ubyte\.gz is damaged"):
-        datasets.load(Data(fallback="mnist-5k"))
+        loading.load(Data(fallback="mnist-5k"))

@@ -15,16 +15,17 @@ from support import learner as real_learner
 from test_update_rules import DEVICES, UNKNOWNS, LeastSquares
 
 from bridge.report import Report
-from learner import models
+from learner.algorithm_settings import AdaHessianSettings, FederatedSettings
 from learner.algorithms import optimisers
 from learner.algorithms.fedavg import Updates
 from learner.algorithms.feddyn import FedDyn
 from learner.algorithms.fedhc import Correction
 from learner.algorithms.optimisers import Objective
 from learner.algorithms.scaffold import Scaffold
-from learner.gradient import Gradient, by_epoch
-from learner.loop import Learner
-from learner.options import AdaHessian, Federated
+from learner.models.building import build
+from learner.models.gradient import Gradient, by_epoch
+from learner.models.model import Model
+from learner.rounds.learner import Learner
 
 SERVED = IDEAL | {
     "network.graph": "complete", "network.block_rounds": 50, "devices": DEVICES, "schedule.stragglers": 0,
@@ -102,7 +103,7 @@ def test_fedavg_with_one_full_batch_is_gradient_descent_on_the_pooled_data():
     settings = scenario(SERVED | changes | {"learning.algorithm": "fedavg", "data.alpha": 0.001, "devices": 14})
     done, used = learn(settings, *network(settings))
     assert not done.workload.has_data.all()
-    module = models.build("logistic", (1, 28, 28), 10, dtype=torch.float64)._module
+    module = build("logistic", (1, 28, 28), 10, dtype=torch.float64)._module
     images, labels = torch.tensor(digits().train_images).double() / 255, torch.tensor(digits().train_labels).long()
     descent = torch.optim.SGD(module.parameters(), 0.5)
     for _ in range(3):
@@ -233,18 +234,20 @@ def test_an_epoch_has_each_sample_once():
 def test_adahessian_lands_on_the_minimum_of_a_diagonal_quadratic_and_can_be_sgd():
     problem, rng = Problem(1), np.random.default_rng(0)
     objective = Objective(Exact(problem, [(0, 0, 0)]))
-    plain = optimisers.sgd(problem.start[None].clone(), objective, 3, 0.05, Federated())
-    off = AdaHessian(power=0, momentum=0, eps=0)
-    close(optimisers.adahessian(problem.start[None].clone(), objective, 3, 0.05, Federated(), off, rng), plain)
+    plain = optimisers.sgd(problem.start[None].clone(), objective, 3, 0.05, FederatedSettings())
+    off = AdaHessianSettings(power=0, momentum=0, eps=0)
+    close(optimisers.adahessian(problem.start[None].clone(), objective, 3, 0.05, FederatedSettings(), off, rng), plain)
     problem.hessians = problem.hessians * torch.eye(UNKNOWNS)
-    x = optimisers.adahessian(problem.start[None].clone(), objective, 1, 1, Federated(), AdaHessian(eps=0), rng)
+    x = optimisers.adahessian(
+        problem.start[None].clone(), objective, 1, 1, FederatedSettings(), AdaHessianSettings(eps=0), rng
+    )
     assert problem.error(x) < 1e-12
 
 
 def small_model():
     torch.manual_seed(0)
     layers = torch.nn.Conv2d(1, 2, 2), torch.nn.Tanh(), torch.nn.Flatten(), torch.nn.Linear(8, 3)
-    model = models.Model(torch.nn.Sequential(*layers).double(), lambda: None)
+    model = Model(torch.nn.Sequential(*layers).double(), lambda: None)
     images, labels, held = torch.randn(12, 1, 3, 3).double(), torch.arange(12) % 3, np.arange(12)
     grad = Gradient(model, images, labels, model.initial_buffers[None], [held], [0], [itertools.repeat(held)])
 

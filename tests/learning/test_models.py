@@ -2,23 +2,23 @@ import pytest
 import torch
 from support import IDEAL, digits, learn, network, scenario
 
-from learner import models
-from learner.settings import DATASETS, MODELS
-from learner.sizes import PARAMETERS
+from learner.models import architectures, building
+from learner.models.model import DECISION, REPRESENTATION, Model
+from learner.registry import DATASETS, MODELS
 
 
 def build(name, shape=(1, 28, 28), classes=10):
-    return models.build(name, shape, classes, dtype=torch.float64)
+    return building.build(name, shape, classes, dtype=torch.float64)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_declared_size_is_the_real_one(name):
-    for dataset, (shape, classes) in DATASETS.items():
+    for dataset, spec in DATASETS.items():
         planned = scenario({"learning.model": name, "data.dataset": dataset}).plan()
-        assert planned.exchanges[0].bytes == 16 + 4 * len(build(name, shape, classes).initial)
+        assert planned.exchanges[0].bytes == 16 + 4 * len(build(name, spec.shape, spec.classes).initial)
     for shape in ((2, 16, 19) if name == "cnn" else (2, 12, 15), (3, 33, 50)):
         model = build(name, shape, 3)
-        assert PARAMETERS[name](shape, 3) == len(model.initial) == model.parts()[-1][1].stop
+        assert MODELS[name].parameters(shape, 3) == len(model.initial) == model.parts()[-1][1].stop
         assert model.scorer(torch.zeros(2, *shape), torch.tensor([0, 2]))(model.initial[None])[1].isfinite()
 
 
@@ -32,16 +32,16 @@ def test_the_declared_size_is_the_real_one(name):
     ],
 )
 def test_the_models_of_feddc_have_its_parameter_counts(name, dataset, count):
-    assert PARAMETERS[name](*DATASETS[dataset]) == count
+    assert MODELS[name].parameters(DATASETS[dataset].shape, DATASETS[dataset].classes) == count
 
 
 def test_convolutions_and_dense_layers_are_separate_parts():
-    assert build("lenet5").parts() == [(models.REPRESENTATION, slice(0, 2572)), (models.DECISION, slice(2572, 61706))]
+    assert build("lenet5").parts() == [(REPRESENTATION, slice(0, 2572)), (DECISION, slice(2572, 61706))]
 
 
 @pytest.mark.parametrize(("size", "floats"), [(1, False), (100, False), (300, False), (100, True)])
 def test_the_fast_logistic_path_equals_the_module(size, floats):
-    fast, plain = build("logistic"), models.Model(models.logistic((1, 28, 28), 10).double(), lambda: None)
+    fast, plain = build("logistic"), Model(architectures.logistic((1, 28, 28), 10).double(), lambda: None)
     generator = torch.Generator().manual_seed(0)
     weights = torch.randn(5, 7850, dtype=torch.float64, generator=generator) * torch.logspace(-2, 2, 5)[:, None]
     images, labels = torch.tensor(digits().test_images), torch.tensor(digits().test_labels).long()

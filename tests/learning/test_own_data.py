@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from bridge.errors import InputError
-from learner import datasets
+from learner.data import downloads, loading
 from learner.settings import Data
 
 RNG = np.random.default_rng(0)
@@ -19,7 +19,7 @@ CLEAN = {"x_train": IMAGES[:9], "y_train": LABELS[:9], "x_test": IMAGES[9:], "y_
 
 
 def load(path, **settings):
-    return datasets.load(Data(dataset=str(path), **settings))[0]
+    return loading.load(Data(dataset=str(path), **settings))[0]
 
 
 def saved(tmp_path, arrays):
@@ -120,7 +120,7 @@ def test_fashion_mnist_is_unpacked_from_its_archives(tmp_path, monkeypatch):
     data = load("fashion-mnist")
     np.testing.assert_array_equal(data.train_images[:, 0], images)
     assert data.test_labels.tolist() == [0, 1, 2, 3]
-    assert set(datasets.files("fashion-mnist")) == set(raw.glob("*-ubyte"))
+    assert set(downloads.files("fashion-mnist")) == set(raw.glob("*-ubyte"))
     (raw / "t10k-labels-idx1-ubyte").write_bytes(b"")
     assert load("fashion-mnist").checksums == data.checksums
 
@@ -130,7 +130,7 @@ def test_emnist_l_is_the_first_ten_letters_upright(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"emnist-l is not in .* HYPERPRISM_OFFLINE"):
         load("EMNIST-L")
     images, labels = RNG.integers(256, size=(26, 28, 28), dtype=np.uint8), np.arange(26, 0, -1, dtype=np.uint8)
-    for file in datasets.files("emnist-l"):
+    for file in downloads.files("emnist-l"):
         values = (images if "images" in file.name else labels)[: 26 if "train" in file.name else 20]
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(struct.pack(f">{1 + values.ndim}i", 0x800 + values.ndim, *values.shape) + values.tobytes())
@@ -151,7 +151,7 @@ def test_cifar100_has_the_fine_labels_and_its_channels_first(tmp_path, monkeypat
         load("CIFAR-100")
     rows, sums = RNG.integers(256, size=(3, 3072), dtype=np.uint8), {}
     batch = {"data": rows, "fine_labels": [99, 0, 41], "coarse_labels": [1, 2, 3], "fine_label_names": ["apple"] * 100}
-    for file in datasets.files("cifar100"):
+    for file in downloads.files("cifar100"):
         file.parent.mkdir(exist_ok=True)
         file.write_bytes(pickle.dumps(batch))
         sums[file.name] = hashlib.md5(file.read_bytes()).hexdigest()
@@ -172,7 +172,7 @@ def test_cifar10(tmp_path, monkeypatch):
     monkeypatch.setenv("HYPERPRISM_DATA", str(tmp_path))
     (tmp_path / source.name).mkdir()
     # No more than a worker of a cluster gets.
-    for file in datasets.files("cifar10"):
+    for file in downloads.files("cifar10"):
         file.symlink_to(source / file.name)
     data = load("CIFAR-10")
     assert (data.train_images.shape, np.bincount(data.test_labels).tolist()) == ((50_000, 3, 32, 32), [1000] * 10)

@@ -9,10 +9,8 @@ import torch
 from support import IDEAL, network, scenario
 
 from hyperprism import checks
-from learner import traffic
-from learner.algorithms import ALGORITHMS
-from learner.loop import Learner
-from learner.settings import ALGORITHMS as NAMES
+from learner.registry import ALGORITHMS
+from learner.rounds.learner import Learner
 
 DEVICES, UNKNOWNS = 8, 5
 EXACT = IDEAL | {
@@ -66,14 +64,10 @@ def final(algorithm, changes=None):
     return list(rounds(algorithm, changes))[-1]
 
 
-def test_every_algorithm_is_registered_everywhere():
-    assert NAMES == tuple(ALGORITHMS) == tuple(traffic.BUILTIN)
-
-
 @pytest.mark.parametrize(
     ("algorithm", "changes"),
     [
-        *((name, {}) for name in NAMES),
+        *((name, {}) for name in ALGORITHMS),
         ("choco-sgd", {"learning.compression": "top-k"}),
         ("push-sum", {"learning.compression": "8-bit", "mobility.mean_on": 12, "mobility.mean_off": 6}),
         ("mudag", {"mudag.exchanges": 4, "mobility.mean_on": 12, "mobility.mean_off": 6}),

@@ -10,7 +10,7 @@ from bridge.settings import Share, Table
 Momentum = Annotated[float, Field(ge=0, lt=1)]
 
 
-class HyperPrism(Table):
+class HyperPrismSettings(Table):
     power: Literal["adaptive"] | float = "adaptive"
     """The power p of the mirror map: a number from 1 to 25, or chosen by each device's hypernetwork."""
     scale: float = Field(1.0, ge=0.001, le=1000)
@@ -35,7 +35,7 @@ class HyperPrism(Table):
         return power
 
 
-class Mudag(Table):
+class MudagSettings(Table):
     exchanges: int = Field(2, ge=1, le=MAX_EXCHANGES)
     """K, the broadcasts in each round."""
     condition_number: float = Field(10.0, ge=1, le=1e12)
@@ -46,7 +46,7 @@ class Mudag(Table):
     """The share of the tracked correction that is dropped in each round. The paper has 0."""
 
 
-class Adom(Table):
+class AdomSettings(Table):
     condition_number: float = Field(300.0, ge=1, le=1e12)
     """L / mu, where L is 1 / learning.learning_rate. Each loss gets (mu / 2) times the squared weights added."""
     smallest_eigenvalue: float = Field(0.5, gt=0, le=2)
@@ -55,31 +55,31 @@ class Adom(Table):
     """An upper bound on them."""
 
 
-class GradientTracking(Table):
+class GradientTrackingSettings(Table):
     forgetting: Share = 0.05
     """The share of the tracked correction that is dropped in each cycle. The papers have 0."""
 
 
-class QuasiGlobal(Table):
+class QuasiGlobalSettings(Table):
     momentum: Momentum = 0.9
     """beta, the weight of the momentum in a step."""
     memory: Momentum = 0.9
     """rho, how much of the momentum is kept from one merge to the next."""
 
 
-class Peers(Table):
+class PeerSettings(Table):
     peers: int = Field(2, ge=1, le=MAX_PEERS)
     """How many neighbours a device sends to in each round."""
 
 
-class Choco(Table):
+class ChocoSettings(Table):
     consensus_step: float = Field(0.5, gt=0, le=1)
     """gamma. The harsher learning.compression is, the smaller it must be."""
     forgetting: Share = 0.05
     """The share of the public copies that is dropped in each round. The paper has 0."""
 
 
-class Federated(Table):
+class FederatedSettings(Table):
     """How devices train under every algorithm with a server."""
 
     local_epochs: int | None = Field(None, ge=1, le=1000)
@@ -96,7 +96,7 @@ class Federated(Table):
     """By default fedhc takes adahessian, and the others sgd."""
 
 
-class AdaHessian(Table):
+class AdaHessianSettings(Table):
     power: Share = 1.0
     """The Hessian power. At 0 the curvature has no say."""
     spatial_averaging: bool = True
@@ -109,40 +109,40 @@ class AdaHessian(Table):
     """Added to the diagonal before it divides the gradient."""
 
 
-class FedProx(Table):
+class FedProxSettings(Table):
     mu: float = Field(0.01, ge=0, le=1000)
     """The weight of the pull towards the server's model."""
 
 
-class FedDyn(Table):
+class FedDynSettings(Table):
     alpha: float = Field(0.01, ge=0, le=1000)
     """The weight of the drift term."""
 
 
-class FedDC(Table):
+class FedDCSettings(Table):
     alpha: float = Field(0.1, ge=0, le=1000)
     """The weight of the drift term."""
 
 
-class FedHC(FedDC):
+class FedHCSettings(FedDCSettings):
     drift: bool = True
     """Whether there is a drift term, on the devices and in the server's rule."""
     correction: Literal["sum", "gated", "off"] = "sum"
     """What the squared cosine distance multiplies: the sum of the correction's entries, or FedDC's linear term."""
 
 
-class Options(Table):
-    hyperprism: HyperPrism = HyperPrism()
-    mudag: Mudag = Mudag()
-    adom: Adom = Adom()
-    gradient_tracking: GradientTracking = GradientTracking()
-    quasi_global: QuasiGlobal = QuasiGlobal()
-    push_sum: Peers = Peers()
-    choco_sgd: Choco = Choco()
-    epidemic: Peers = Peers()
-    federated: Federated = Federated()
-    adahessian: AdaHessian = AdaHessian()
-    fedprox: FedProx = FedProx()
-    feddyn: FedDyn = FedDyn()
-    feddc: FedDC = FedDC()
-    fedhc: FedHC = FedHC()
+class AlgorithmSettings(Table):
+    hyperprism: HyperPrismSettings = HyperPrismSettings()
+    mudag: MudagSettings = MudagSettings()
+    adom: AdomSettings = AdomSettings()
+    gradient_tracking: GradientTrackingSettings = GradientTrackingSettings()
+    quasi_global: QuasiGlobalSettings = QuasiGlobalSettings()
+    push_sum: PeerSettings = PeerSettings()
+    choco_sgd: ChocoSettings = ChocoSettings()
+    epidemic: PeerSettings = PeerSettings()
+    federated: FederatedSettings = FederatedSettings()
+    adahessian: AdaHessianSettings = AdaHessianSettings()
+    fedprox: FedProxSettings = FedProxSettings()
+    feddyn: FedDynSettings = FedDynSettings()
+    feddc: FedDCSettings = FedDCSettings()
+    fedhc: FedHCSettings = FedHCSettings()

@@ -12,7 +12,7 @@ Key = tuple[int, int, int]
 
 
 @dataclass
-class Entry:
+class PayloadRecord:
     slot: int
     created_at: float
     degree: int
@@ -24,7 +24,7 @@ class Payloads:
 
     def __init__(self) -> None:
         self.values = torch.empty(0)
-        self.entries: dict[Key, Entry] = {}
+        self.entries: dict[Key, PayloadRecord] = {}
         self._free: list[int] = []
 
     def add(self, keys: Sequence[Key], times: Iterable[float], degrees: Iterable[int], rows: Tensor) -> None:
@@ -34,7 +34,7 @@ class Payloads:
             self._free += range(size, len(self.values))
         slots = [self._free.pop() for _ in keys]
         self.values[slots] = rows
-        self.entries |= zip(keys, map(Entry, slots, times, degrees), strict=True)
+        self.entries |= zip(keys, map(PayloadRecord, slots, times, degrees), strict=True)
 
     def tidy(self, sent: Iterable[Key], wanted: Collection[Key], now: float, max_age: float) -> None:
         """Drop what is too old, and what has been sent and is not `wanted` by a waiting delivery."""
@@ -50,5 +50,5 @@ class Payloads:
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.values = saved["values"]
-        self.entries = {key: Entry(slot, *facts) for slot, (key, *facts) in enumerate(saved["facts"])}
+        self.entries = {key: PayloadRecord(slot, *facts) for slot, (key, *facts) in enumerate(saved["facts"])}
         self._free = []

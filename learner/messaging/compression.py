@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from bridge.plan import HEADER_BYTES
 from bridge.transport import Transport
+from learner.messaging.packing import RUN, Packing
 from learner.settings import Learning
-from learner.traffic import RUN, Packing
 
 
 class Codec:

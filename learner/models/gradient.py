@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from learner.models import Model
-from learner.partition import Indices
+from learner.data.partition import Indices
+from learner.models.model import Model
 
 
 @dataclass(frozen=True)

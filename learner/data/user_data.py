@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 from bridge import plugins
 from bridge.errors import InputError
 from bridge.files import members
-from learner.dataset import Dataset
+from learner.data.dataset import Dataset
 
 MAX_BYTES = 4_000_000_000
 MAX_CLASSES = 1_000

@@ -1,7 +1,6 @@
 """Models whose parameters are one row of a tensor, with a row for each device."""
 
 import copy
-import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -10,10 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bridge import plugins, seeds
-from bridge.errors import InputError
-from learner.augmentation import augmented
-from learner.sizes import Shape, cnn_features, lenet5_geometry
+from bridge import seeds
+from learner.data.augmentation import augmented
 
 REPRESENTATION, DECISION = 0, 1
 Pulse = Callable[[], None]
@@ -131,135 +128,3 @@ class Model:
         self._pulse()
         for name, values in self.named(row).items():
             (module.get_parameter if name in self._parameters else module.get_buffer)(name).copy_(values)
-
-
-class Logistic(Model):
-    """Logistic regression by hand, for many devices at once."""
-
-    # So many samples, as floats, stay in the processor's cache between the forward and the backward product.
-    SAMPLES_AT_ONCE = 256
-
-    def gradients(self, weights: Tensor, buffers: Tensor, images: Tensor, labels: Tensor, batches: Tensor) -> Tensor:
-        self._pulse()
-        gradients = torch.empty_like(weights)
-        matrices, biases = self.named(weights).values()
-        matrix_gradients, bias_gradients = self.named(gradients).values()
-        pixels, size = images.flatten(1), batches.shape[1]
-        targets = functional.one_hot(labels[batches], biases.shape[1]).transpose(1, 2)
-        step = len(weights) if weights.is_cuda else max(1, self.SAMPLES_AT_ONCE // size)
-        buffer = weights.new_empty(step, size, pixels.shape[1])
-        for start in range(0, len(weights), step):
-            rows = slice(start, start + step)
-            chosen = pixels.index_select(0, batches[rows].flatten()).unflatten(0, (-1, size))
-            inputs = buffer[: len(chosen)].copy_(chosen)
-            logits = torch.baddbmm(
-                biases[rows, :, None], matrices[rows], inputs.transpose(1, 2), alpha=1 / unit(images)
-            )
-            errors = logits.softmax(1).sub_(targets[rows])
-            matrix_gradients[rows] = errors @ inputs
-            bias_gradients[rows] = errors.sum(2)
-        matrix_gradients /= unit(images)
-        return gradients.div_(size)
-
-    def scorer(self, images: Tensor, labels: Tensor) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
-        # Samples of one label share their blank pixels, which need no product, and their row of the logits.
-        batches = []
-        for label in labels.unique().tolist():
-            for pixels in images[labels == label].flatten(1).split(256):
-                inked = pixels.any(0).nonzero().flatten()
-                batches.append((label, inked, pixels[:, inked].to(self.initial.dtype) / unit(images)))
-
-        def score(weights: Tensor) -> tuple[Tensor, Tensor]:
-            matrices, biases = self.named(weights).values()
-            by_pixel, offsets = matrices.permute(2, 1, 0).flatten(1).contiguous(), biases.T.flatten()
-            right, loss = weights.new_zeros(2, len(weights), dtype=torch.float64)
-            for label, inked, inputs in batches:
-                self._pulse()
-                logits = torch.addmm(offsets, inputs, by_pixel.index_select(0, inked)).unflatten(1, biases.T.shape)
-                own = logits[:, label].clone()
-                logits[:, label] = -math.inf
-                rival = logits.amax(1)
-                right += (own > rival).sum(0)
-                # The clamp keeps exp off its slow path for tiny results, and changes no float32 or float64 sum.
-                others = logits.sub_(rival[:, None]).clamp_(min=-60).exp_().sum(1).log_().add_(rival)
-                loss += functional.softplus(others - own, threshold=40).sum(0)
-            return right, loss
-
-        return score
-
-
-def logistic(shape: Shape, classes: int) -> nn.Module:
-    return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), classes))
-
-
-def mlp(shape: Shape, classes: int, width: int = 200) -> nn.Module:
-    hidden = nn.Linear(math.prod(shape), width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
-    return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(width, classes))
-
-
-def lenet5(shape: Shape, classes: int) -> nn.Module:
-    padding, features = lenet5_geometry(shape)
-    # Pooling before the ReLU gives the same result from a quarter of the values.
-    module = nn.Sequential(
-        *(nn.Conv2d(shape[0], 6, 5, padding=padding), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(6, 16, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
-        *(nn.Linear(features, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, classes)),
-    )
-    # Convolution and pooling are faster with the channels side by side in memory.
-    return module.to(memory_format=torch.channels_last)
-
-
-def cnn(shape: Shape, classes: int) -> nn.Module:
-    """The CIFAR model of FedDyn and FedDC."""
-    module = nn.Sequential(
-        *(nn.Conv2d(shape[0], 64, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(64, 64, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
-        *(nn.Linear(cnn_features(shape), 384), nn.ReLU(), nn.Linear(384, 192), nn.ReLU(), nn.Linear(192, classes)),
-    )
-    return module.to(memory_format=torch.channels_last)
-
-
-MODELS: dict[str, Callable[[Shape, int], nn.Module]] = {
-    "logistic": logistic,
-    "mlp": mlp,
-    "mlp-100": functools.partial(mlp, width=100),
-    "lenet5": lenet5,
-    "cnn": cnn,
-}
-
-
-def build(
-    name: str,
-    shape: Shape,
-    classes: int,
-    seed: int = 0,
-    backend: str = "cpu",
-    dtype: torch.dtype = torch.float32,
-    pulse: Pulse = lambda: None,
-    augment: bool = False,
-) -> Model:
-    """With the module's own initialisation, drawn from the run's seed and not from the caller's generator."""
-    with torch.random.fork_rng(devices=[]):
-        make = MODELS.get(name) or _tried(name)
-        torch.default_generator.manual_seed(seeds.derive(seed, "model"))
-        module = make(shape, classes)
-    kind = Logistic if name == "logistic" and not augment else Model
-    return kind(module.to(backend, dtype).train(), pulse, augment)
-
-
-def _tried(reference: str) -> Callable[[Shape, int], nn.Module]:
-    own = plugins.load(reference)
-
-    def make(shape: Shape, classes: int) -> nn.Module:
-        with plugins.blaming(reference), torch.no_grad():
-            if not isinstance(module := own(shape, classes), nn.Module):
-                raise InputError(f"{reference} must give a torch.nn.Module, not a {type(module).__name__}.")
-            # This also gives lazy layers their sizes.
-            outputs = module.float().eval()(torch.zeros(2, *shape))
-        if getattr(outputs, "shape", None) != (2, classes):
-            raise InputError(f"{reference} must turn samples of shape {shape} into {classes} logits each.")
-        if not any(parameter.requires_grad for parameter in module.parameters()):
-            raise InputError(f"{reference} has no parameter to train.")
-        return module
-
-    return make

@@ -13,13 +13,14 @@ from bridge.plan import UP
 from bridge.report import Report
 from bridge.rows import Rows, select
 from bridge.transport import Transport
-from learner import algorithms, star, traffic
+from learner import algorithms, planning
 from learner.algorithms.base import Inbox
-from learner.compression import Codec
-from learner.mailbox import COLUMNS, Mailbox
-from learner.payloads import Key, Payloads
+from learner.messaging import server
+from learner.messaging.compression import Codec
+from learner.messaging.mailbox import COLUMNS, Mailbox
+from learner.messaging.payloads import Key, Payloads
+from learner.rounds.workload import Workload
 from learner.settings import LearnerSettings
-from learner.workload import Workload
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Learner:
         self.models = torch.cat([weights, self._buffers], dim=1)
         """Each device's weights and buffers right after its latest merge."""
         self.algorithm = algorithms.find(self._name)(settings, workload.model.parts())
-        declared = traffic.declared(settings)
+        declared = planning.declared(settings)
         self.server = settings.server.device if declared.served else None
         if declared.served:
             sizes = [len(own) for own in workload.samples if len(own)]
@@ -73,9 +74,9 @@ class Learner:
         if self.server is None:
             events["acknowledged"], sent = _acknowledged(events, messages), _keys(messages)
         else:
-            used = star.with_own(used, events, self.server)
+            used = server.with_own(used, events, self.server)
             # Nothing outlives its round, whether or not it was sent.
-            events["acknowledged"], sent = star.receipts(events, used, self._owed), _keys(events, "device")
+            events["acknowledged"], sent = server.receipts(events, used, self._owed), _keys(events, "device")
         used |= {"weight": np.zeros(len(used["event"])), "share": np.ones(len(used["event"]))}
         true_degrees = np.bincount(report["links"]["receiver"], minlength=len(self.models)) if self._oracle else None
         for batch in batches(events, used):
@@ -88,7 +89,7 @@ class Learner:
         wanted = set(_keys(self._mailbox.waiting))
         for store in self._stores.values():
             store.tidy(sent, wanted, end, self._mailbox.max_age)
-        return select(used, (used["share"] > 0) & (used["message"] != star.OWN))
+        return select(used, (used["share"] > 0) & (used["message"] != server.OWN))
 
     def save(self) -> dict[str, Any]:
         """All that `restore` needs, as tensors and plain values."""

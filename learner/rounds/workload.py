@@ -9,11 +9,13 @@ from torch import Tensor
 from bridge import seeds
 from bridge.errors import InputError
 from bridge.report import Roster, arrays
-from learner import models, traffic
-from learner.dataset import Dataset
-from learner.gradient import Gradient, by_epoch, with_replacement
-from learner.partition import partition
-from learner.payloads import Key
+from learner.data.dataset import Dataset
+from learner.data.partition import partition
+from learner.messaging.payloads import Key
+from learner.models.building import build
+from learner.models.gradient import Gradient, by_epoch, with_replacement
+from learner.models.model import Pulse
+from learner.planning import declared
 from learner.settings import LearnerSettings
 
 
@@ -33,12 +35,12 @@ class Workload:
         settings: LearnerSettings,
         dataset: Dataset,
         roster: Roster,
-        pulse: models.Pulse = lambda: None,
+        pulse: Pulse = lambda: None,
         dtype: torch.dtype = torch.float32,
     ) -> None:
         self._settings = settings
         self.backend = choose_backend(settings.learning.backend)
-        self.model = models.build(
+        self.model = build(
             settings.learning.model,
             dataset.train_images.shape[1:],
             dataset.classes,
@@ -48,7 +50,7 @@ class Workload:
             pulse,
             settings.data.augment,
         )
-        in_epochs = settings.federated.local_epochs and traffic.declared(settings).served
+        in_epochs = settings.federated.local_epochs and declared(settings).served
         self._draw = by_epoch if in_epochs else with_replacement
         self.samples = partition(dataset.train_labels, arrays(roster.devices), settings.data, settings.seed)
         self.label_counts = np.array(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from learner.loop import Learner
+from learner.rounds.learner import Learner
 
 
 @dataclass(frozen=True)

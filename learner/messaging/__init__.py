@@ -1,0 +1,1 @@
+"""What messages hold, and which of them each merge uses."""

@@ -1,0 +1,57 @@
+"""The messages that an algorithm gets for a merge."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """The messages of several devices' merges. Tensors have an entry for each message, grouped by receiver."""
+
+    counts: Tensor
+    """For each device in hand, how many messages it has."""
+    acknowledged: Tensor
+    """For each device in hand, how many of its own unicasts of this round and exchange were acknowledged in time.
+    In a download from a server it is 1 if the server has merged the device's last upload."""
+    receivers: Tensor
+    """Places among the devices in hand."""
+    senders: Tensor
+    ages: Tensor
+    degrees: Tensor
+    """How many messages the sender had in its last merge, or its true degree under oracle mixing."""
+    rx_power: Tensor
+    store: Tensor
+    slots: Tensor
+    """The rows of `store` that hold the payloads."""
+    incomplete: Tensor
+    """The messages of which only some coordinates are here, and for each of these a row of `masks`."""
+    masks: Tensor
+
+    @property
+    def values(self) -> Tensor:
+        """A copy of each message, with NaN where a coordinate did not arrive."""
+        values = self.store[self.slots]
+        if len(self.incomplete):
+            values[self.incomplete] = values[self.incomplete].where(self.masks, torch.nan)
+        return values
+
+    def total(self, like: Tensor, weights: Tensor) -> Tensor:
+        """The weighted sum of each device's messages, in which whatever is missing counts as 0."""
+        return self.mix(torch.zeros_like(like), weights)
+
+    def mix(self, own: Tensor, weights: Tensor) -> Tensor:
+        """The weighted mean with the messages. The weight of whatever is missing stays with the receiver."""
+        weights = weights.to(own.dtype)
+        whole = weights.index_fill(0, self.incomplete, 0)
+        if not len(whole):
+            return own
+        starts = self.counts.cumsum(0) - self.counts
+        mixed = functional.embedding_bag(self.slots, self.store, starts, mode="sum", per_sample_weights=whole)
+        mixed.addcmul_(own, 1 - torch.segment_reduce(whole, "sum", lengths=self.counts)[:, None])
+        for message, mask in zip(self.incomplete.tolist(), self.masks, strict=True):
+            receiver = self.receivers[message]
+            mixed[receiver] += (self.store[self.slots[message]] - own[receiver]).mul_(mask).mul_(weights[message])
+        return mixed

@@ -1,0 +1,1 @@
+"""Models as flat rows of weights, their gradients and their scores."""

@@ -1,0 +1,59 @@
+"""What a run will put on the air and hold in memory. torch is loaded only where a plug-in must be asked."""
+
+import importlib
+
+from bridge.errors import InputError
+from bridge.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, Exchange
+from learner.messaging.packing import Packing
+from learner.registry import ALGORITHMS, DATASETS, MODELS
+from learner.settings import LearnerSettings
+from learner.traffic import Traffic
+
+
+def declared(settings: LearnerSettings) -> Traffic:
+    if (name := settings.learning.algorithm) in ALGORITHMS:
+        return ALGORITHMS[name].traffic(settings)
+    traffic: Traffic = importlib.import_module("learner.algorithms").traffic_of(settings)
+    return traffic
+
+
+def model_size(settings: LearnerSettings) -> tuple[int, int]:
+    """How many parameters the model has, and how many values its buffers."""
+    dataset, model = settings.data.dataset, settings.learning.model
+    if dataset in DATASETS:
+        shape, classes = DATASETS[dataset].shape, DATASETS[dataset].classes
+    else:
+        loaded = importlib.import_module("learner.data.user_data").load(dataset)
+        shape, classes = loaded.train_images.shape[1:], loaded.classes
+    if settings.data.augment and len(shape) != 3:
+        raise InputError(f"data.augment needs images by channel, row and column, not samples of shape {shape}.")
+    if model in MODELS and (count := MODELS[model].parameters):
+        return count(shape, classes), 0
+    built = importlib.import_module("learner.models.building").build(model, shape, classes)
+    return len(built.initial), len(built.initial_buffers)
+
+
+def exchanges(settings: LearnerSettings) -> list[Exchange]:
+    learning, traffic, (parameters, buffers) = settings.learning, declared(settings), model_size(settings)
+    if (traffic.scalars or traffic.served) and (learning.partial_merge or learning.compression == "top-k"):
+        raise InputError(
+            f"{learning.algorithm} needs whole messages, so it cannot run with learning.partial_merge or with "
+            'learning.compression = "top-k".'
+        )
+    total, *others = (
+        HEADER_BYTES + Packing.of(learning, vectors * parameters).bytes + 4 * buffers for vectors, _ in traffic.shapes()
+    )
+    if total > MAX_MESSAGE_BYTES:
+        raise InputError(f"learning.model makes messages of {total:,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
+    if traffic.pattern == "server":
+        return [Exchange(pattern="down", bytes=total, train=False), Exchange(pattern="up", bytes=others[0])]
+    first = Exchange(pattern=traffic.pattern, bytes=total, peers=traffic.peers, in_step=traffic.in_step)
+    return [first, *[first.model_copy(update={"train": False})] * (traffic.exchanges - 1)]
+
+
+def memory_needed(settings: LearnerSettings, devices: int) -> int:
+    """Bytes: torch and the data, then 16 vectors for each one that a device sends (state, messages, working copies)."""
+    traffic, size = declared(settings), sum(model_size(settings))
+    vectors = 16 if traffic.served else 16 * traffic.vectors + 4 * (traffic.exchanges - 1)
+    data = 900_000_000 * (1 + settings.data.normalise)
+    return data + devices * (vectors * 4 * size + 8 * settings.learning.batch_size)

@@ -1,0 +1,1 @@
+"""Training and scoring, one report at a time."""
