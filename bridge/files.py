@@ -45,3 +45,13 @@ def checksum(file: Path) -> str:
         return hashlib.sha256(os.fsencode("".join(listing))).hexdigest()
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[int]:
+    """The descriptor of a file or of a folder, to lock or to sync it."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -29,12 +29,12 @@ def write_table(file: Path, rows: pa.Table) -> None:
         pq.write_table(rows, draft, compression="zstd", write_page_checksum=True)
 
 
-def read_table(file: Path, layout: pa.Schema) -> pa.Table:
+def read_table(file: Path, layout: pa.Schema | None) -> pa.Table:
     try:
         rows = pq.ParquetFile(file, page_checksum_verification=True).read(use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{file} is missing or damaged ({error}).") from error
-    if not rows.schema.equals(layout):
+    if layout and not rows.schema.equals(layout):
         raise InputError(f"{file} does not have the columns {', '.join(layout.names)}.")
     return rows
 

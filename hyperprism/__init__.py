@@ -58,9 +58,9 @@ def run(
 
     resolved = scenarios.resolve(os.fspath(scenario), (settings or {}).items())
     from hyperprism.results import Run
-    from hyperprism.runner import Options, execute
+    from hyperprism.runner import RunOptions, execute
 
-    options = Options(None if out is None else Path(out), learn, resume, workers, cache)
+    options = RunOptions(None if out is None else Path(out), learn, resume, workers, cache)
     return Run(execute(resolved, os.fspath(scenario), options))
 
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from bridge import recording
 from bridge.plan import DOWN, UP
-from bridge.report import FATES, Report, schema, table
+from bridge.report import FATES, SCHEMAS, Report, schema, table
 from bridge.rows import Rows
 from ns3_scenarios.radio.settings import Energy
 
@@ -24,6 +25,9 @@ DEVICE_METRICS = schema(
     round="i4", device="i4", accuracy="f8", bytes_sent="i8", bytes_received="i8", bytes_on_air="i8", energy="f8"
 )
 MERGES = schema(round="i4", time="f8", device="i4", message="i8", sender="i4", weight="f8", share="f8")
+TABLES = {f"network/{name}": SCHEMAS[name] for name in recording.TABLES}
+TABLES |= {"device_metrics": DEVICE_METRICS, "merges": MERGES}
+"""Those that have a file for each round, by their folder in a run's."""
 
 
 def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:

@@ -7,23 +7,24 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-import zmq
-
-from bridge.client import Link
 from bridge.errors import InputError, RunError
 from bridge.processes import STOPPED_SECONDS, Watch, describe_exit
 from ns3_scenarios.job import Job
 
+if TYPE_CHECKING:
+    from bridge.client import Link
+
 # A producer forks, so its libraries must start no threads.
 NO_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+MAX_SOCKET_PATH = 107
 
 
 @contextlib.contextmanager
-def network_process(job: Job) -> Iterator[Link]:
+def network_process(job: Job) -> Iterator["Link"]:
     with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch, tempfile.TemporaryFile() as log:
-        if len(os.fsencode(socket := f"{scratch}/socket")) > zmq.IPC_PATH_MAX_LEN:
+        if len(os.fsencode(socket := f"{scratch}/socket")) > MAX_SOCKET_PATH:
             raise InputError(f"{os.path.dirname(scratch)} is too long a path to hold a socket. Set a shorter TMPDIR.")
         endpoint = f"ipc://{socket}"
         process = subprocess.Popen(
@@ -46,6 +47,9 @@ def network_process(job: Job) -> Iterator[Link]:
             assert process.stdin
             with contextlib.suppress(BrokenPipeError), process.stdin:
                 process.stdin.write(job.model_dump_json().encode())
+            # Not before now, as it loads Arrow and ZeroMQ.
+            from bridge.client import Link
+
             yield Link(endpoint, pulse)
         except RunError as error:
             raise RunError(f"{error}\n{_last_words(log)}".strip()) from error

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Self
 
@@ -35,6 +35,10 @@ class Display:
 
     def say(self, text: str) -> None:
         self._console.print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def warn(self, notices: Iterable[str]) -> None:
+        for notice in notices:
+            self.say(f"Warning: {notice}")
 
     def stage(self, text: str, done: int = 0) -> None:
         self._start = time.monotonic(), done

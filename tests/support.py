@@ -17,6 +17,7 @@ import hyperprism
 from benchmarks.validate.bench import in_range_from
 from hyperprism import figures
 from hyperprism import scenario as scenarios
+from hyperprism.runner import RunOptions, execute
 from learner.data.mnist import mnist_5k
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload
@@ -89,9 +90,12 @@ def without_figures():
         yield
 
 
-def run(out, changes=None, draw=False, **options):
-    with contextlib.nullcontext() if draw else without_figures():
-        return hyperprism.run("adhoc50", SMALL | (changes or {}), out=out, **options)
+def run(out, changes=None, draw=False, scenario=None, **how):
+    """A small adhoc50, unless another scenario is named. Pictures would take half of its time."""
+    name, changes = (str(scenario), changes or {}) if scenario else ("adhoc50", SMALL | (changes or {}))
+    return hyperprism.load(
+        execute(scenarios.resolve(name, changes.items()), name, RunOptions(out, pictures=draw, **how))
+    )
 
 
 def options(changes):

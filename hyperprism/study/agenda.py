@@ -9,15 +9,12 @@ from typing import Any
 
 from bridge.errors import InputError
 from bridge.recording import round_files
-from hyperprism.folder import read_summary
+from hyperprism.folder import FINAL, read_summary
 from hyperprism.scenario import Scenario
 from hyperprism.study import estimate
 from hyperprism.study.design import Design, Planned
 from hyperprism.study.folder import Entry, Manifest, Shelf
 from hyperprism.study.jobs import Job
-
-# Running these again would give the same.
-FINAL = ("complete", "diverged")
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Pool(Protocol):
 
 def perform(job: Job) -> str | None:
     """Go on from whatever the job's folder holds. The result is the error, if there was one."""
-    from hyperprism.runner import Options, execute
+    from hyperprism.runner import RunOptions, execute
 
     try:
         with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch, contextlib.redirect_stderr(io.StringIO()):
@@ -50,7 +50,7 @@ def perform(job: Job) -> str | None:
             if job.learn or not file.exists():
                 write_text(file := Path(scratch, "scenario.toml"), to_toml(job.settings | _replay(job)))
             changes = [] if job.learn else [("rounds", job.settings["rounds"])]
-            options = Options(job.folder, job.learn, resume=True, workers=job.cores, pictures=False)
+            options = RunOptions(job.folder, job.learn, resume=True, workers=job.cores, pictures=False)
             execute(resolve(str(file), changes), str(file), options)
     except (InputError, RunError, OSError) as error:
         return str(error)

@@ -5,7 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from support import IDEAL, SMALL, assert_same_tables, command, options, run
@@ -14,6 +16,7 @@ import hyperprism
 from hyperprism import InputError, resources
 
 SPARSE_SCORES = IDEAL | {"evaluation.every": 4, "evaluation.samples": 200}
+STORED = Path(__file__).parents[1] / "formats" / "format-1"
 
 
 @pytest.fixture(scope="module")
@@ -81,22 +84,39 @@ def edit(file, pattern, replacement):
     [(r"^(\w+),[^,]*,", r"\1,"), (r"(\.\d\d)\d+", r"\1"), (",", ";"), (r"^[4-6],.*\n", ""), (r"\Z", "mean,,,0.3\n")],
     ids=["a column less", "rounded", "semicolons", "cut short", "a row more"],
 )
-def test_an_edited_table_of_metrics_is_refused_and_made_again(finished, tmp_path, pattern, replacement):
+def test_an_edited_table_of_metrics_changes_no_number_and_is_made_again(
+    finished, tmp_path, capsys, pattern, replacement
+):
     folder = shutil.copytree(finished.folder, tmp_path / "copy")
     edit(folder / "metrics.csv", pattern, replacement)
+    edit(folder / "devices.csv", pattern, replacement)
     shutil.copy(folder / "merges/000001.parquet", folder / "merges/000001 (copy).parquet")
-    with pytest.raises(InputError, match=r"metrics\.csv .* --resume makes it again"):
-        len(hyperprism.load(folder).deliveries)
+    assert_same_tables(hyperprism.load(folder), finished)
     assert_same_tables(run(folder, SPARSE_SCORES, resume=True), finished)
+    assert "Resuming after round 6" in capsys.readouterr().err
+    assert (folder / "metrics.csv").read_bytes() == (finished.folder / "metrics.csv").read_bytes()
 
 
-def test_other_line_ends_are_no_edit_and_a_short_list_of_devices_is(finished, tmp_path):
-    folder = shutil.copytree(finished.folder, tmp_path / "copy")
+@pytest.mark.parametrize("name", ["gossip", "server"])
+def test_an_older_folder_that_a_spreadsheet_saved_gives_its_own_numbers_or_none(tmp_path, name):
+    stored = hyperprism.load(STORED / name)
+    folder = shutil.copytree(stored.folder, tmp_path / "copy")
     (folder / "metrics.csv").write_text((folder / "metrics.csv").read_text(), "utf-8-sig", newline="\r\n")
-    assert hyperprism.load(folder).metrics.equals(finished.metrics)
-    edit(folder / "devices.csv", r"^[5-7],.*\n", "")
-    with pytest.raises(InputError, match="has 5 of 8 devices"):
+    assert hyperprism.load(folder).metrics.equals(stored.metrics)
+    for file in folder.glob("*.csv"):
+        pd.read_csv(file).to_csv(file, sep=";", decimal=",", float_format="%.3f", index=False)
+    saved, unknown = hyperprism.load(folder), ["loss", "consensus_distance", "staleness_mean"]
+    with pytest.warns(UserWarning, match="loss, .* are unknown. --resume makes it again"):
+        assert saved.metrics[unknown].isna().all().all()
+    known = stored.metrics.filter(regex="^(?!power_)").drop(columns=unknown)
+    pd.testing.assert_frame_equal(saved.metrics.drop(columns=unknown), known, check_exact=True)
+    pd.testing.assert_frame_equal(saved.devices, stored.devices, check_exact=True)
+    edit(folder / "devices.csv", r"^2;.*\n", "")
+    with pytest.raises(InputError, match="does not list 3 devices"):
         len(hyperprism.load(folder).devices)
+    shutil.rmtree(folder / "network")
+    with pytest.raises(InputError, match=r"metrics\.csv .* --resume makes it again"):
+        len(hyperprism.load(folder).metrics)
 
 
 def test_settings_that_were_edited_or_lost_are_never_taken_for_the_runs_own(finished, tmp_path):

@@ -27,7 +27,7 @@ from bridge.client import FIRST_SILENCE
 from bridge.report import DEVICES, SCHEMAS
 from bridge.wire import Packet
 from hyperprism import InputError, RunError, cli, hosts
-from hyperprism.runner import Options, execute
+from hyperprism.runner import RunOptions, execute
 from hyperprism.verify import verify
 
 ROOT = Path(__file__).parents[2]
@@ -37,7 +37,7 @@ RADIO = SMALL | {"rounds": 20, "learning.local_steps": 40, "learning.algorithm":
 def learn_here(out, changes, address, patience=30, resume=False):
     settings = scenario(changes)
     remote = hosts.link(settings, address, None, patience)
-    return hyperprism.load(execute(settings, "adhoc50", Options(out, resume=resume, remote=remote, pictures=False)))
+    return hyperprism.load(execute(settings, "adhoc50", RunOptions(out, resume=resume, remote=remote, pictures=False)))
 
 
 @contextlib.contextmanager

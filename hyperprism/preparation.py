@@ -1,0 +1,73 @@
+"""Before the first round: write down what the run really is, now that both sides have settled their settings."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bridge.errors import InputError, RunError
+from bridge.files import checksum, write_text
+from bridge.report import Roster
+from hyperprism import inputs, metrics, resuming
+from hyperprism.folder import EXTERNAL, settings_digest
+from hyperprism.scenario import Scenario, to_toml
+from hyperprism.summary_file import SummaryFile
+from hyperprism.writer import FolderWriter
+
+if TYPE_CHECKING:
+    from hyperprism.training import Training
+
+
+def prepare(
+    scenario: Scenario,
+    roster: Roster,
+    training: "Training | None",
+    folder: FolderWriter,
+    summary: SummaryFile,
+    notices: list[str],
+    remote: bool,
+) -> Scenario:
+    """The result has the settings as they are really used."""
+    facts, done = roster.facts, summary.content["rounds"]
+    used = _settled(scenario, facts.settled | {"rounds": facts.rounds} | (training.settled if training else {}), roster)
+    stored = inputs.stored_names(used.tree())
+    tree = inputs.map_files(used.tree(), lambda _, file: stored[Path(file)])
+    if used.network.kind == "replay":
+        tree["network"]["recording"] = "."
+    checksums = {name: checksum(file) for file, name in stored.items()}
+    checksums |= training.dataset.checksums if training else {}
+    notices = notices + facts.notices + (training.notices if training else [])
+    source: str = used.network.kind
+    if remote and "versions.hyperprism" not in facts.made_by:
+        source = EXTERNAL
+        notices.append("The reports come from another simulator, which the network settings may not describe.")
+    if summary.earlier:
+        resuming.refuse_changes(folder.path, tree, checksums, summary.earlier)
+        if (summary.earlier.get("network") == EXTERNAL) != (source == EXTERNAL):
+            raise InputError(f"{folder.path} was begun with another simulator. Resume it with that one.")
+        if training and done:
+            training.restore(folder.path, done)
+
+    summary.writable = True
+    summary.save(
+        dataset=training.dataset.title if training else None,
+        network=source,
+        settings_sha256=settings_digest(tree),
+        checksums=checksums,
+        notices=notices,
+        **({"network_host": {key: facts.made_by[key] for key in facts.made_by if key != "engine"}} if remote else {}),
+    )
+    # The settings name these copies, so they come first.
+    folder.store_inputs(stored, used.plan(), roster)
+    write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
+    folder.write_devices(training.describe(roster.devices) if training else roster.devices)
+    columns = metrics.COLUMNS + (metrics.WITH_SERVER if used.plan().served else [])
+    folder.go_on_after(done, columns + (training.columns() if training else []))
+    return used
+
+
+def _settled(scenario: Scenario, changes: dict[str, Any], roster: Roster) -> Scenario:
+    if (period := scenario.schedule.period) != roster.facts.period:
+        raise InputError(f"schedule.period is {period:g} s, but the network's is {roster.facts.period:g} s.")
+    try:
+        return scenario.changed((changes | {"devices": roster.devices.num_rows}).items())
+    except ValueError as error:
+        raise RunError(f"The roster settles settings that are not valid: {roster.facts.settled!a:.300}.") from error
