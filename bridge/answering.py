@@ -12,7 +12,7 @@ from bridge.errors import InputError, RunError
 from bridge.feed import Feed, Parts
 from bridge.keys import ServerKeys
 from bridge.plan import Plan
-from bridge.wire import Packet, Request
+from bridge.wire import Packet, WireRequest
 
 MAX_REQUEST_BYTES = 4_000_000
 MAX_LEARNERS = 4
@@ -24,7 +24,7 @@ HOLD, DISPLACED, FORGOTTEN = 1.0, 10.0, 600.0
 @dataclass(frozen=True)
 class Held:
     envelope: Parts
-    request: Request
+    request: WireRequest
     since: float
 
 
@@ -77,14 +77,14 @@ class Desk:
         # A REQ socket ends its envelope with an empty frame, and a DEALER need not.
         cut = frames.index(b"") + 1 if b"" in frames else 1
         try:
-            request = Request.decode(frames[cut:])
+            request = WireRequest.decode(frames[cut:])
             if request.settings is not None:
                 self._vet(request.plan, request.settings)
             self._held[request.session] = Held(frames[:cut], request, time.monotonic())
         except (InputError, RunError) as error:
             socket.send_multipart([*frames[:cut], *Packet.of(error).encode()])
 
-    def _answer(self, request: Request) -> Parts | None:
+    def _answer(self, request: WireRequest) -> Parts | None:
         session = request.session
         if session in self._feeds and not self._feeds[session].fits(request.plan):
             self._feeds.pop(session).close()

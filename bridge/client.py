@@ -2,9 +2,11 @@
 
 import math
 import secrets
+import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -14,12 +16,14 @@ from bridge.errors import InputError, RunError
 from bridge.keys import ClientKeys
 from bridge.plan import Plan
 from bridge.report import Report, Roster
-from bridge.wire import Packet, Request
+from bridge.wire import Packet, WireRequest
 
 POLL_SECONDS = 0.2
 # The network answers within a second, if only to say that it is busy. Each further try gets twice as long.
 FIRST_SILENCE = 5.0
 MAX_TABLE_BYTES = 2**31
+# One handshake may be cut short because `serve` is just starting or ending.
+MAX_REBUFFS = 3
 
 
 def _nothing(*_: object) -> None:
@@ -75,7 +79,7 @@ class Client:
 
     def _ask(self, want: Literal["roster", "report"], number: int) -> None:
         plan = self._plan.model_copy(update={"first_round": number})
-        request = Request(want=want, session=self._session, plan=plan, settings=self._link.settings)
+        request = WireRequest(want=want, session=self._session, plan=plan, settings=self._link.settings)
         self._request = Packet("request", request.model_dump()).encode()
         self._send()
 
@@ -92,16 +96,22 @@ class Client:
 
     def _receive(self) -> list[bytes]:
         """Silence is counted in polls, so that the time for which this process is suspended is none."""
-        silence, limit, hint = 0.0, FIRST_SILENCE, ""
+        silence, limit, rebuffs = 0.0, FIRST_SILENCE, 0
         while not self._socket.poll(int(1000 * POLL_SECONDS)):
             self._link.pulse()
             silence += POLL_SECONDS
             events = self._trouble()
-            hint = _HINT if events & zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL else hint
+            if self._link.keys and events & zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL:
+                rebuffs = rebuffs + 1 if _greets(self._link.endpoint) else 0
+            if rebuffs == MAX_REBUFFS:
+                raise InputError(
+                    f"{self._link.endpoint} does not accept these keys: the two halves have keys from different sets. "
+                    "Give both of them folders that `hyperprism keys` made in the same DIR."
+                )
             if silence >= self._link.patience:
-                raise RunError(f"{self._link.endpoint} has not answered for {self._link.patience:g} s.{hint}")
+                raise RunError(f"{self._link.endpoint} has not answered for {self._link.patience:g} s.")
             if silence >= limit and self._link.patience < math.inf:
-                self._say(f"No answer from {self._link.endpoint} for {silence:.0f} s. Trying again.{hint}")
+                self._say(f"No answer from {self._link.endpoint} for {silence:.0f} s. Trying again.")
             if events or silence >= limit:
                 limit *= 1 + (silence >= limit)
                 self._socket.disable_monitor()
@@ -124,4 +134,13 @@ class Client:
 
 
 _REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
-_HINT = " It closes the connection in the handshake, as it does if the two halves have keys from different sets."
+
+
+def _greets(endpoint: str) -> bool:
+    """Whether ZeroMQ answers there. A tunnel with nothing behind it cuts a handshake short just as wrong keys do."""
+    address = urlsplit(endpoint)
+    try:
+        with socket.create_connection((address.hostname, address.port or 0), FIRST_SILENCE) as connection:
+            return connection.recv(1) == b"\xff"
+    except OSError:
+        return False

@@ -10,7 +10,7 @@ from multiprocessing.process import BaseProcess
 from bridge.errors import RunError
 from bridge.plan import Plan
 from bridge.processes import describe_exit
-from bridge.wire import Packet, Request
+from bridge.wire import Packet, WireRequest
 
 WINDOW = 16
 Parts = list[bytes]
@@ -37,7 +37,7 @@ class Feed:
         same = plan.model_copy(update={"first_round": self._plan.first_round}) == self._plan
         return same and plan.first_round in (self._due, *self._latest)
 
-    def answer(self, request: Request) -> Parts | None:
+    def answer(self, request: WireRequest) -> Parts | None:
         """None while it is not ready."""
         self.asked_at = time.monotonic()
         self._roster = self._roster or self._next()

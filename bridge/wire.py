@@ -72,7 +72,7 @@ class Packet:
         return Report(number, tables, seconds if isinstance(seconds, float) and 0 <= seconds < 1e9 else 0.0)
 
 
-class Request(Table):
+class WireRequest(Table):
     want: Literal["roster", "report"]
     """The report is that of the plan's first round."""
     session: str = Field(min_length=1, max_length=64)

@@ -17,14 +17,22 @@ def conclude(folder: FolderWriter, plan: Plan, summary: SummaryFile, status: str
     summary.content["notices"] += (found := warnings(run, plan))
     run.summary |= summary.content | {"status": status}
     if cores:
-        from hyperprism import figures
-        from hyperprism.report import page, runs
-
-        figures.draw(run)
-        runs.write([run], run.folder / page.NAME)
+        flaws = _pictures(run)
+        summary.content["notices"] += flaws
+        found += flaws
     else:
         for outdated in [run.folder / "report.html", *run.folder.glob("figures/*.png")]:
             outdated.unlink(missing_ok=True)
     summary.seconds["figures"] = summary.elapsed() - started
     summary.save(status=status)
     return found
+
+
+def _pictures(run: Run) -> list[str]:
+    from hyperprism import drawing, figures
+    from hyperprism.report import page, runs
+
+    notices = figures.draw(run)
+    with drawing.dispensable("The report", [file := run.folder / page.NAME], notices):
+        runs.write([run], file)
+    return notices

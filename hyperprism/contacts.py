@@ -1,36 +1,35 @@
 """How the devices moved and met, over a whole run."""
 
-from pathlib import Path
+from collections.abc import Iterable
 
 import numpy as np
 
-from bridge.recording import read_table, round_file
-from bridge.report import SCHEMAS, arrays
+from bridge.rows import Rows
 
 
-def contact_statistics(recording: Path, rounds: int, devices: int, period: float) -> dict[str, float | None]:
-    """From the state at the rounds' ends, over devices that are present at two ends in a row.
+def contact_statistics(rounds: Iterable[tuple[Rows, Rows]], devices: int, period: float) -> dict[str, float | None]:
+    """From the positions and links at the rounds' ends, over devices that are present at two ends in a row.
 
     A duration is all time spent in a state, divided by how often that state ended. The mean of the finished contacts
     would be too short, since the long ones are those that the run cuts off.
     """
     metres = steps = linked = breaks = apart = meetings = 0.0
-    was_present, was_linked = np.zeros(devices, bool), np.zeros((devices, devices), bool)
-    for number in range(1, rounds + 1):
-        positions, links = (
-            arrays(read_table(round_file(recording / name, number), SCHEMAS[name])) for name in ("positions", "links")
-        )
-        present, is_linked = np.zeros_like(was_present), np.zeros_like(was_linked)
+    was_present, was_linked = np.zeros(devices, bool), np.zeros((2, 0), int)
+    for positions, links in rounds:
+        present = np.zeros_like(was_present)
         present[positions["device"]] = True
-        is_linked[links["sender"], links["receiver"]] = True
-        stayed = present & was_present
+        stayed, is_linked = present & was_present, np.stack([links["sender"], links["receiver"]])
         metres += positions["distance_moved"][stayed[positions["device"]]].sum()
-        steps += stayed.sum()
-        pairs = np.outer(stayed, stayed) & ~np.eye(devices, dtype=bool)
-        linked += (pairs & was_linked).sum()
-        breaks += (pairs & was_linked & ~is_linked).sum()
-        apart += (pairs & ~was_linked).sum()
-        meetings += (pairs & ~was_linked & is_linked).sum()
+        steps += (count := stayed.sum())
+        before, now = (
+            np.unique((ends[0] * devices + ends[1])[stayed[ends].all(axis=0) & (ends[0] != ends[1])])
+            for ends in (was_linked, is_linked)
+        )
+        lasting = len(np.intersect1d(before, now, assume_unique=True))
+        linked += len(before)
+        breaks += len(before) - lasting
+        apart += count * (count - 1) - len(before)
+        meetings += len(now) - lasting
         was_present, was_linked = present, is_linked
     return {
         "mean_speed": float(metres / steps / period) if steps else None,

@@ -1,43 +1,57 @@
 """The pictures of one run."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
-from bridge.files import replacing
+from hyperprism import drawing
 from hyperprism.metrics import LOSSES
 from hyperprism.results import Run
 from hyperprism.summary import links, title
 
 SAMPLED_ROUNDS = 50
 PATH_ROUNDS, PATH_DEVICES = 40, 12
+MAX_LINKS = 20_000
+Picture = Callable[[Figure, Run], None]
 
 
-def draw(run: Run) -> None:
+def draw(run: Run) -> list[str]:
+    """The result is the notices."""
+    return [notice for picture in pictures_of(run) for notice in save(run, picture)]
+
+
+def pictures_of(run: Run) -> list[Picture]:
     if run.metrics.empty:
-        return
-    summary, settings = run.summary, run.settings
-    pictures: list[Callable[[Figure, Run], None]] = [density, topology, paths]
+        return []
+    pictures: list[Picture] = [density, topology, paths]
     if run.metrics["bytes_on_air"].notna().any():
         pictures += [delivery_times, losses]
     if run.metrics["accuracy"].notna().any():
         pictures += [accuracy, cost] if losses in pictures else [accuracy]
+    return pictures
+
+
+def save(run: Run, picture: Picture) -> list[str]:
+    file = run.folder / "figures" / f"{picture.__name__}.png"
+    return drawing.save(functools.partial(_figure, run, picture), [file], 120, {"agg.path.chunksize": 2000})
+
+
+def _figure(run: Run, picture: Picture) -> Figure:
+    summary, settings = run.summary, run.settings
     task = f"{title(summary['algorithm'])} on {summary['dataset']}, " if summary["algorithm"] else ""
-    for picture in pictures:
-        figure = Figure(figsize=(6.4, 5.6) if picture in (topology, paths) else (8, 3.8))
-        figure.subplots_adjust(left=0.11, right=0.96, bottom=0.14, top=0.84, wspace=0.28)
-        figure.suptitle(
-            f"{task}{settings['devices']} devices, {links(run)}, seed {settings['seed']}", fontsize=10, color="0.3"
-        )
-        picture(figure, run)
-        with replacing(run.folder / "figures" / f"{picture.__name__}.png") as draft:
-            figure.savefig(draft, dpi=120, pil_kwargs={"compress_level": 3})
+    figure = Figure(figsize=(6.4, 5.6) if picture in (topology, paths) else (8, 3.8))
+    figure.subplots_adjust(left=0.11, right=0.96, bottom=0.14, top=0.84, wspace=0.28)
+    caption = f"{task}{settings['devices']} devices, {links(run)}, seed {settings['seed']}"
+    figure.suptitle(caption, fontsize=10, color="0.3")
+    picture(figure, run)
+    return figure
 
 
 def accuracy(figure: Figure, run: Run) -> None:
@@ -111,20 +125,22 @@ def topology(figure: Figure, run: Run) -> None:
     last = int(run.metrics["round"].iloc[-1])
     places = run._read("network/positions", [last]).set_index("device")[["x", "y"]]
     pairs = run._read("network/links", [last])
-    axes = _map(figure, f"Links at the end of round {last}")
+    pairs = pd.DataFrame(np.sort(pairs[["sender", "receiver"]].to_numpy())).drop_duplicates()
+    sample = f": {MAX_LINKS:,} of {len(pairs):,}" if len(pairs) > MAX_LINKS else ""
+    pairs = pairs.sample(MAX_LINKS, random_state=0) if sample else pairs
+    axes = _map(figure, f"Links at the end of round {last}{sample}")
     if places.empty:
         return _nothing(axes, "Nobody is present")
-    ends = np.stack([places.loc[pairs[end]].to_numpy() for end in ("sender", "receiver")], axis=1)
-    axes.add_collection(
-        LineCollection(list(ends), color="0.5", linewidths=0.5, alpha=min(0.6, 8 / (1 + len(ends)) ** 0.5))
-    )
+    ends = np.stack([places.loc[pairs[end]].to_numpy() for end in pairs], axis=1)
+    grey = 0.6 if len(ends) < 200 else 0.8
+    _segments(axes, ends, color=str(grey), linewidth=0.5, zorder=1)
     scores = run._read("device_metrics", [last]).set_index("device")["accuracy"][places.index]
     scored = scores.notna()
     axes.scatter(*places[~scored].to_numpy().T, color="white", edgecolors="black", zorder=2)
     if "updates" in run.metrics:
         server = places[places.index == run.settings["server"]["device"]]
         axes.scatter(server["x"], server["y"], s=250, c="C3", marker="*", zorder=3, label="server")
-        axes.legend(loc="best")
+        axes.legend(loc="upper right")
     elif scored.any():
         dots = axes.scatter(places["x"][scored], places["y"][scored], c=scores[scored], edgecolors="black", zorder=2)
         figure.colorbar(dots, label="accuracy" + ("" if scored.all() else " (white: no data)"))
@@ -137,25 +153,28 @@ def paths(figure: Figure, run: Run) -> None:
     legs = run._read("network/legs", range(1, rounds + 1))
     entered = run.devices[run.devices["entry"] < end]
     axes = _map(figure, f"Paths in the first {end:g} s, from the dots")
-    for place, device in enumerate(entered.itertuples()):
-        own = legs[legs["device"] == device.device]
-        if own.empty:
-            continue
-        times = own["time"].to_numpy()
-        bounds = np.append(times, end).clip(device.entry, np.fmin(device.exit, end))
-        points, velocity = own[["x", "y"]].to_numpy(), own[["vx", "vy"]].to_numpy()
-        ends = [points + velocity * (at - times).clip(0)[:, None] for at in (bounds[:-1], bounds[1:])]
-        segments = np.stack(ends, axis=1)[bounds[1:] > bounds[:-1]]
-        shown = place % -(-len(entered) // PATH_DEVICES) == 0
-        colour = f"C{place // -(-len(entered) // PATH_DEVICES)}" if shown else "0.82"
-        axes.add_collection(
-            LineCollection(list(segments), color=colour, linewidths=1.3 if shown else 0.6, zorder=1 + shown)
-        )
-        axes.plot(device.x, device.y, "o", color=colour if shown else "0.55", markersize=4, zorder=3)
-        if "updates" in run.metrics and device.device == run.settings["server"]["device"]:
-            axes.add_collection(LineCollection(list(segments), color="black", linewidths=2.2, zorder=4))
-            axes.plot(device.x, device.y, "*", color="black", markersize=14, zorder=4, label="server")
-            axes.legend(loc="best")
+    legs = legs.merge(entered[["device", "entry", "exit"]])
+    times, until = legs["time"].to_numpy(), legs.groupby("device")["time"].shift(-1).fillna(end).to_numpy()
+    bounds = np.stack([times, until], axis=1).clip(legs[["entry"]].to_numpy(), np.fmin(legs[["exit"]].to_numpy(), end))
+    points, velocity = (legs[names].to_numpy()[:, None] for names in (["x", "y"], ["vx", "vy"]))
+    moving = bounds[:, 1] > bounds[:, 0]
+    segments = (points + velocity * (bounds - times[:, None]).clip(0)[..., None])[moving]
+    owners = legs["device"].to_numpy()[moving]
+    _segments(axes, segments, color="0.82", linewidth=0.6, zorder=1)
+    axes.plot(entered["x"], entered["y"], "o", color="0.55", markersize=4 if len(entered) < 300 else 2, zorder=2)
+    for place, device in enumerate(entered[:: max(1, -(-len(entered) // PATH_DEVICES))].itertuples()):
+        _segments(axes, segments[owners == device.device], color=f"C{place}", linewidth=1.3, zorder=3)
+        axes.plot(device.x, device.y, "o", color=f"C{place}", markersize=4, zorder=3)
+    if "updates" in run.metrics:
+        server = entered[entered["device"] == (number := run.settings["server"]["device"])]
+        _segments(axes, segments[owners == number], color="black", linewidth=2.2, zorder=4)
+        axes.plot(server["x"], server["y"], "*", color="black", markersize=14, zorder=4, label="server")
+        axes.legend(loc="upper right")
+
+
+def _segments(axes: Axes, ends: NDArray[np.float64], **style: Any) -> None:
+    """`ends` is by segment, end and axis. One line with gaps is drawn far sooner than a collection of lines."""
+    axes.plot(*np.pad(ends, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2).T, **style)
 
 
 def _line(axes: Axes, x: pd.Series, y: pd.Series, **style: Any) -> None:

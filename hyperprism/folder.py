@@ -22,6 +22,8 @@ EXTERNAL = "external"
 """The summary's `network`, if somebody else's simulator made the reports."""
 FINAL = ("complete", "diverged")
 """The statuses of a run that would end the same way again."""
+# A spreadsheet would run a cell that starts with one of these.
+FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 @contextlib.contextmanager

@@ -84,7 +84,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
     if scenario.network.kind == "ns3":
         bindings.installation()
     os.environ.update(NO_THREADS)
-    made_by = {name: str(value) for name, value in flatten(provenance.environment()).items()}
+    made_by = {name: str(value) for name, value in flatten(provenance.environment()).items() if name != "engine"}
     job = Job(settings=scenario.network_side(), workers=resources.workers(workers), cache=cache, made_by=made_by)
     files, watch = inputs.files(scenario.network_tree(), recordings=True).values(), Watch(os.getpid())
     say = functools.partial(print, file=sys.stderr, flush=True)

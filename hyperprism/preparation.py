@@ -1,5 +1,7 @@
 """Before the first round: write down what the run really is, now that both sides have settled their settings."""
 
+import itertools
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +52,7 @@ def prepare(
     summary.save(
         dataset=training.dataset.title if training else None,
         network=source,
+        engine=facts.made_by.get("engine"),
         settings_sha256=settings_digest(tree),
         checksums=checksums,
         notices=notices,
@@ -68,6 +71,12 @@ def _settled(scenario: Scenario, changes: dict[str, Any], roster: Roster) -> Sce
     if (period := scenario.schedule.period) != roster.facts.period:
         raise InputError(f"schedule.period is {period:g} s, but the network's is {roster.facts.period:g} s.")
     try:
-        return scenario.changed((changes | {"devices": roster.devices.num_rows}).items())
+        return scenario.changed(itertools.starmap(_by_group, (changes | {"devices": roster.devices.num_rows}).items()))
     except ValueError as error:
         raise RunError(f"The roster settles settings that are not valid: {roster.facts.settled!a:.300}.") from error
+
+
+def _by_group(key: str, value: Any) -> tuple[str, Any]:
+    """A group's name may hold quotes and dots, so it cannot be part of a dotted name."""
+    found = re.fullmatch(r'groups\."(.*)"\.mobility\.(\w+)', key)
+    return ("groups", {found[1]: {"mobility": {found[2]: value}}}) if found else (key, value)

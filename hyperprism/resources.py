@@ -33,9 +33,25 @@ def memory() -> int:
     return total
 
 
+def count_devices(scenario: Scenario, read_traces: bool = False) -> int:
+    """Those of a trace count only if it is read, and can be: its run will say what is wrong with it."""
+    members = scenario.members()
+    traced = [name for name, group, mobility in members if mobility.model == "trace" and not group.count]
+    count = sum(group.count or len(mobility.positions) for name, group, mobility in members if name not in traced)
+    if traced and scenario.network.kind == "replay":
+        return scenario.devices
+    if traced and read_traces:
+        from ns3_scenarios.fleet import assemble
+
+        groups = {name: group for name, group in scenario.groups.items() if name in traced}
+        with contextlib.suppress(InputError):
+            count += len(assemble(scenario.model_copy(update={"groups": groups}), 1))
+    return count
+
+
 def check_memory(scenario: Scenario, devices: int | None = None) -> None:
     """Without `devices`, count those that the settings alone tell of."""
-    devices = devices or sum(group.count or len(mobility.positions) for _, group, mobility in scenario.members())
+    devices = devices or count_devices(scenario)
     if (needed := memory_needed(scenario, devices)) > memory():
         raise InputError(
             f"{devices} devices with learning.model = {scenario.learning.model!r} need about {needed / 1e9:.1f} GB, "

@@ -1,5 +1,6 @@
 """From a built-in name or a file, and any changes, to checked settings."""
 
+import contextlib
 import importlib
 import re
 import tomllib
@@ -14,8 +15,8 @@ import ns3_scenarios
 from bridge.errors import InputError
 from bridge.plan import Plan
 from bridge.settings import nearest
-from hyperprism.complaints import explain
 from hyperprism.inputs import Tree, check_files, map_files
+from hyperprism.setting_errors import explain
 from learner import planning
 from learner.registry import ALGORITHMS
 from learner.settings import LearnerSettings
@@ -28,6 +29,11 @@ MAX_FILE_BYTES = 1_000_000
 OWN_IN_REPLAY = ("seed", "rounds", "energy", "pcap")
 # The radio's reports are the same whatever these are.
 AFTER_THE_RADIO = ("rounds", "energy.", "schedule.max_age")
+# Their defaults follow from other settings. A run's scenario.toml and `hyperprism show` write them all out.
+DERIVED = (
+    "schedule.max_age", "schedule.lifetime", "server.upload_delay", "radio.band", "radio.width", "radio.rate",
+    "radio.reference_loss",
+)  # fmt: skip
 
 
 class Scenario(LearnerSettings, NetworkSettings):
@@ -87,7 +93,7 @@ def resolve(name: str, changes: Iterable[tuple[str, Any]] = (), *, network_only:
     """Files that the settings name become absolute paths, and must exist. The network alone needs only its own."""
     layers = _layers(locate(name, Path.cwd()), [])
     layers += [("--set", _anchored(_nested(key, _plain(value)), Path.cwd())) for key, value in changes]
-    scenario = validated(layers)
+    scenario = _following(layers)
     if scenario.network.kind == "replay":
         scenario = _as_recorded(
             scenario, [key for source, tree in layers if source == "--set" for key in flatten(tree)]
@@ -99,6 +105,20 @@ def resolve(name: str, changes: Iterable[tuple[str, Any]] = (), *, network_only:
     scenario = _with_plugin_settings(scenario, layers)
     scenario.check_traffic(scenario.plan())
     return scenario
+
+
+def _following(layers: list[tuple[str, Tree]]) -> Scenario:
+    """Defaults that were written out follow a later change of what they were derived from."""
+    for place, (source, tree) in enumerate(layers[:-1]):
+        if (written := flatten(tree)).keys() >= set(DERIVED):
+            unset: Tree = {}
+            for key in DERIVED:
+                with contextlib.suppress(InputError):
+                    if flatten(validated([(source, tree), ("", _nested(key, None))]).tree())[key] == written[key]:
+                        table, name = key.split(".")
+                        unset.setdefault(table, {})[name] = None
+            return validated([*layers[: place + 1], (source, unset), *layers[place + 1 :]]).changed([])
+    return validated(layers)
 
 
 def _check_storable(tree: Tree) -> None:
@@ -201,8 +221,8 @@ def flatten(tree: Tree, prefix: str = "") -> dict[str, Any]:
 
 def _nested(key: str, value: Any) -> Tree:
     tree: Tree = value
-    for name in reversed(re.findall(r'"[^"]*"|[^.]+', key) or [key]):
-        tree = {name.strip('"'): tree}
+    for quoted, bare in reversed(re.findall(r'"(.*?)"(?=\.|$)|([^.]+)', key) or [("", key)]):
+        tree = {quoted or bare: tree}
     return tree
 
 

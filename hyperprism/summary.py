@@ -1,16 +1,23 @@
 """A finished run in a few figures and a few lines."""
 
+import math
 from typing import Any
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from bridge.plan import Plan
+from bridge.recording import round_file
+from bridge.report import arrays
 from hyperprism.contacts import contact_statistics
 from hyperprism.folder import EXTERNAL
 from hyperprism.metrics import LOSSES
 from hyperprism.results import Run
 
 FEW_UPDATES = 0.8
+# As a multiple of the loss of blind guessing.
+EXPLODED = 10
+MAX_DELIVERIES = 1_000_000
 TOTALS = ("bytes_sent", "bytes_on_air", "energy")
 MEANS = ("density", "link_density", "delivery_ratio", "largest_component")
 
@@ -31,17 +38,62 @@ def headline(run: Run, status: str, scored_apart: float | None) -> dict[str, Any
     """`scored_apart` is the last round's accuracy where metrics.csv does not have it."""
     metrics, settings = run.metrics, run.settings
     scores = [*metrics["accuracy"].dropna(), *([] if scored_apart is None else [scored_apart])]
+    ends = (
+        (arrays(run._table("network/positions", n)), arrays(run._table("network/links", n))) for n in metrics["round"]
+    )
     return {
         "final_accuracy": scores[-1] if scores and status == "complete" else None,
         "max_accuracy": max(scores, default=None),
         **{f"mean_{name}": _number(metrics[name].mean()) for name in MEANS},
         **{name: _number(metrics[name].sum(min_count=1)) for name in TOTALS},
         **({"updates_in_time": _in_time(metrics)} if "updates" in metrics else {}),
-        **contact_statistics(run.folder / "network", len(metrics), settings["devices"], settings["schedule"]["period"]),
+        **contact_statistics(ends, settings["devices"], settings["schedule"]["period"]),
     }
 
 
 def warnings(run: Run, plan: Plan) -> list[str]:
+    if run.summary["algorithm"] is None:
+        return _of_network(run, plan)
+    return _of_network(run, plan) + ([] if plan.served else _unmerged(run)) + _exploded(run)
+
+
+def _exploded(run: Run) -> list[str]:
+    losses, guessing = run.metrics["loss"].dropna(), math.log(max(2, run.devices.filter(regex="^label_").shape[1]))
+    if losses.empty or losses.iloc[-1] <= EXPLODED * guessing:
+        return []
+    return [
+        f"The loss has exploded: it ends at {losses.iloc[-1]:.3g}, and blind guessing would give {guessing:.2g}. "
+        "Try a smaller learning.learning_rate."
+    ]
+
+
+def _unmerged(run: Run) -> list[str]:
+    """The last rounds tell why. A delivery whose merge would have come after the run's end does not count."""
+    metrics, schedule = run.metrics, run.settings["schedule"]
+    merged = sum(pq.read_metadata(round_file(run.folder / "merges", number)).num_rows for number in metrics["round"])
+    if 2 * merged >= metrics["delivered"].sum():
+        return []
+    rounds = metrics["round"].iloc[-max(2, min(10, MAX_DELIVERIES // metrics["delivered"].max())) :]
+    mail = run._read("network/deliveries", rounds).dropna(subset="arrived_at").sort_values("arrived_at")
+    mail = mail.merge(run._read("network/messages", rounds)[["message", "created_at"]])
+    events = run._read("network/events", rounds).query("kind == 'merge'")[["time", "device"]]
+    mail = pd.merge_asof(mail, events, left_on="arrived_at", right_on="time", left_by="receiver", right_by="device",
+                         direction="forward")  # fmt: skip
+    old = mail["time"].fillna(metrics["time"].iloc[-1]) - mail["created_at"] > schedule["max_age"]
+    judged, used = int((old | mail["time"].notna()).sum()), run._read("merges", rounds)
+    used = len(mail.merge(used, left_on=["message", "receiver"], right_on=["message", "device"]))
+    if 2 * used >= judged:
+        return []
+    why = "were replaced by a newer message before their slow receiver merged, or came too late for their exchange"
+    if 2 * old.sum() >= judged - used:
+        why = (
+            f"were older than schedule.max_age ({schedule['max_age']:g} s) by their receiver's next merge, "
+            f"with schedule.period = {schedule['period']:g} s. Try a larger schedule.max_age"
+        )
+    return [f"Only {merged:,} of {metrics['delivered'].sum():,} deliveries were merged. Most of the others {why}."]
+
+
+def _of_network(run: Run, plan: Plan) -> list[str]:
     metrics = run.metrics
     if len(metrics) and not metrics["present"].any():
         return ["No device was present at the end of any round."]

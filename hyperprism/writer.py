@@ -19,11 +19,10 @@ from bridge.files import members, opened, replacing
 from bridge.plan import Plan
 from bridge.recording import read_table, round_file, round_files, write_table
 from bridge.report import Report, Roster
+from hyperprism.folder import FORMULA
 from hyperprism.metrics import TABLES
 from hyperprism.metrics_file import MetricsFile, lines_in, original_lines
 
-# A spreadsheet would run a cell that starts with one of these.
-FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 PREVIOUS_METRICS = "metrics-previous.csv"
 MAX_BYTES_IN_MEMORY = 50_000_000
 
@@ -44,9 +43,10 @@ class FolderWriter:
 
     def intact_rounds(self) -> int:
         """How many rounds from the first can be read in full."""
-        for number, (name, layout) in itertools.product(range(1, len(self._lines)), self._tables.items()):
+        for number in range(1, len(self._lines)):
             try:
-                read_table(round_file(self.path / name, number), layout)
+                for name, layout in self._tables.items():
+                    read_table(round_file(self.path / name, number), layout)
             except InputError:
                 return number - 1
         return len(self._lines[1:])

@@ -86,7 +86,7 @@ def learn(settings, roster, reports, dtype=torch.float64):
 @contextlib.contextmanager
 def without_figures():
     """They would take half of a small run's time."""
-    with mock.patch.object(figures, "draw"):
+    with mock.patch.object(figures, "pictures_of", return_value=[]):
         yield
 
 

@@ -1,5 +1,6 @@
 """`hyperprism report`: which report the folders call for."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,5 +28,6 @@ def report(folders: Sequence[Path], out: Path | None) -> Path:
             raise InputError(f"The run in {run.folder} has not begun its first round, so there is nothing to show.")
     page.check_free(file)
     if len(opened) == 1 and out is None and opened[0].summary["status"] != "running":
-        figures.draw(opened[0])
+        for notice in figures.draw(opened[0]):
+            print(f"Warning: {notice}", file=sys.stderr)
     return runs.write(opened, file)

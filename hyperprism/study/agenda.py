@@ -13,21 +13,32 @@ from hyperprism.folder import FINAL, read_summary
 from hyperprism.scenario import Scenario
 from hyperprism.study import estimate
 from hyperprism.study.design import Design, Planned
-from hyperprism.study.folder import Entry, Manifest, Shelf
-from hyperprism.study.jobs import Job
+from hyperprism.study.folder import ListedRun, Manifest, RunFolders
+from hyperprism.study.jobs import StudyJob
+from learner.planning import memory_needed
 
 
 @dataclass(frozen=True)
 class Task:
     folder: Path
     scenario: Scenario
+    devices: int
     learn: bool
     history: Path | None
-    seconds: float
-    """The estimate."""
 
-    def job(self, cores: int) -> Job:
-        return Job(self.folder, self.scenario.tree(), self.learn, self.history, 1 if self.learn else cores)
+    @property
+    def seconds(self) -> float:
+        """An estimate."""
+        return (estimate.of_run if self.learn else estimate.of_history)(self.scenario, self.devices)
+
+    @property
+    def memory(self) -> int:
+        """An estimate, in bytes."""
+        return memory_needed(self.scenario, self.devices) if self.learn else estimate.HISTORY_BYTES
+
+    def job(self, cores: int) -> StudyJob:
+        cores = 1 if self.learn else cores
+        return StudyJob(self.folder, self.scenario.tree(), self.learn, self.memory, self.history, cores)
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,7 @@ class Agenda:
 
 def draw_up(design: Design, folder: Path) -> Agenda:
     definition = design.definition
-    runs, shelf = Shelf(folder / "runs"), Shelf(folder / "histories")
+    runs, history_folders = RunFolders(folder / "runs"), RunFolders(folder / "histories")
     sharing: dict[str, list[Planned]] = defaultdict(list)
     for run in design.runs:
         sharing[run.history].append(run)
@@ -58,15 +69,15 @@ def draw_up(design: Design, folder: Path) -> Agenda:
     finished: list[Task] = []
     for key, members in sorted(sharing.items(), key=lambda each: definition.seeds.index(each[1][0].scenario.seed)):
         longest = max((member.scenario for member in members), key=lambda scenario: scenario.rounds)
-        history = shelf.place(key, words(members), longest.seed) if longest.network.kind == "ns3" else None
+        history = history_folders.place(key, words(members), longest.seed) if longest.network.kind == "ns3" else None
         distinct = {member.key: member.scenario for member in members}
-        tasks = [Task(places[own], each, True, history, estimate.of_run(each)) for own, each in distinct.items()]
+        tasks = [Task(places[own], each, members[0].devices, True, history) for own, each in distinct.items()]
         wanted = [task for task in tasks if summary_of(task.folder).get("status") not in FINAL]
         finished += [task for task in tasks if task not in wanted]
         if history:
             histories[history] = members
             made = summary_of(history)
-            task = Task(history, longest, False, None, estimate.of_history(longest, longest.rounds))
+            task = Task(history, longest, members[0].devices, False, None)
             if made.get("status") == "complete" and made["rounds"] >= longest.rounds:
                 finished.append(task)
             elif wanted:
@@ -75,7 +86,7 @@ def draw_up(design: Design, folder: Path) -> Agenda:
         missing += wanted
 
     entries = [
-        Entry(
+        ListedRun(
             point=run.point,
             values=run.values,
             seed=run.scenario.seed,

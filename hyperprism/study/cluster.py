@@ -19,7 +19,7 @@ import ray
 
 from bridge.errors import InputError, RunError
 from hyperprism import inputs
-from hyperprism.study.jobs import Job, perform
+from hyperprism.study.jobs import StudyJob, perform
 from learner.data import downloads
 from learner.registry import DATASETS
 
@@ -27,11 +27,11 @@ RETRIES = 3
 CONNECT_SECONDS = 5
 
 
-class RayPool:
+class RayExecutor:
     def __init__(self, address: str, limit: int | None) -> None:
         _check(address)
         self._limit = limit
-        self._tasks: dict[Any, Job] = {}
+        self._tasks: dict[Any, StudyJob] = {}
         self._parcels: dict[Path, Any] = {}
         self._data: dict[str | None, Any] = {}
         try:
@@ -49,7 +49,7 @@ class RayPool:
         """More than there are cores, so that none waits for us, and an autoscaler sees the demand."""
         return self._limit or 2 * int(ray.cluster_resources().get("CPU", 0)) + 1
 
-    def start(self, job: Job) -> None:
+    def start(self, job: StudyJob) -> None:
         needed = [*inputs.files(job.settings, recordings=True).values(), *filter(None, [job.history])]
         dataset = job.settings["data"]["dataset"] if job.learn else None
         try:
@@ -61,7 +61,13 @@ class RayPool:
         except OSError as error:
             raise RunError(f"{error.filename} cannot be sent to the cluster: {error.strerror}.") from error
         parcels = {path: self._parcels[path] for path in needed}
-        self._tasks[self._remote.remote(job, parcels, self._data.get(dataset), begun)] = job
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        asked = demands(job, nodes)
+        if nodes and not any(all(node.get(name, 0) >= need for name, need in asked.items()) for node in nodes):
+            wanted = f"{job.memory / 1e9:.1f} GB" + " and a GPU" * bool(asked["GPU"])
+            print(f"Warning: {job.folder.name} needs {wanted}, and waits for a worker that has that.", file=sys.stderr)
+        remote = self._remote.options(memory=asked["memory"], num_gpus=asked["GPU"])
+        self._tasks[remote.remote(job, parcels, self._data.get(dataset), begun)] = job
 
     def collect(self, seconds: float) -> list[tuple[Path, str | None]]:
         ready, _ = ray.wait(list(self._tasks), timeout=seconds)
@@ -91,6 +97,13 @@ class RayPool:
         return job.folder, error
 
 
+def demands(job: StudyJob, nodes: list[dict[str, float]]) -> dict[str, int]:
+    """What a job asks for beside its core, under Ray's names. `nodes` has each worker's resources."""
+    backend = job.settings["learning"]["backend"] if job.learn else "cpu"
+    gpu = any(node.get("GPU") for node in nodes) if backend == "auto" else backend != "cpu"
+    return {"memory": job.memory, "GPU": int(gpu)}
+
+
 def pack(path: Path) -> bytes:
     """A file or a folder, under its own name."""
     return _zipped(path.parent, [path, *path.rglob("*")])
@@ -110,7 +123,7 @@ def unpack(parcel: bytes, folder: Path) -> Path:
 
 
 def _abroad(
-    job: Job, parcels: Mapping[Path, Any], data: bytes | None, begun: bytes | None
+    job: StudyJob, parcels: Mapping[Path, Any], data: bytes | None, begun: bytes | None
 ) -> tuple[str | None, bytes | None]:
     """On a worker. Every path in `job` is one of the sweep's machine, and is replaced."""
     with tempfile.TemporaryDirectory(prefix="hyperprism-") as name:

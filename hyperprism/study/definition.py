@@ -14,8 +14,8 @@ from pydantic import Field, ValidationError, field_validator
 from bridge.errors import InputError
 from bridge.settings import Table, nearest
 from hyperprism import scenario
-from hyperprism.complaints import explain
 from hyperprism.inputs import Tree
+from hyperprism.setting_errors import explain
 
 BUILTIN = Path(__file__).with_name("builtin")
 MAX_RUNS = 10_000

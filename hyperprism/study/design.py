@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import InputError
-from hyperprism import inputs
+from hyperprism import inputs, resources
 from hyperprism.inputs import Tree
 from hyperprism.scenario import AFTER_THE_RADIO, Scenario, builtins, flatten, locate, parse_change, resolve
 from hyperprism.study.definition import Cell, Definition, cell, inline
@@ -31,6 +31,8 @@ class Planned:
     """The number of its combination of values. The runs of a point differ only in their seeds."""
     values: dict[str, Cell | None]
     scenario: Scenario
+    devices: int
+    """With those of groups and traces."""
     key: str
     """Equal for runs that must give equal results."""
     history: str
@@ -58,6 +60,7 @@ def design(definition: Definition, dry_run: bool = False) -> Design:
         notices = []
     available = functools.cache(functools.partial(_available, notices, dry_run))
     digest = functools.cache(inputs.fingerprint)
+    counted: dict[str, int] = {}
     runs: list[Planned] = []
     for number, (values, changed, resolved) in enumerate(zip(chosen, changes, points, strict=True)):
         flat = flatten(resolved.tree())
@@ -70,10 +73,13 @@ def design(definition: Definition, dry_run: bool = False) -> Design:
         dataset = available(resolved.data.dataset, resolved.data.fallback)
         used = resolved.changed([("data.dataset", dataset), ("data.fallback", None), *_without_effect(resolved)])
         whole, radio = _essentials(used, digest)
+        members = repr(used.members())
+        devices = counted[members] = counted.get(members) or resources.count_devices(used, read_traces=True)
         for seed in definition.seeds:
             seeded = used.model_copy(update={"seed": seed})
             history = _hash(radio, None if used.network.kind == "replay" else seed)
-            runs.append(Planned(number, shown, seeded, _hash(whole, seed), history, f"{command} --set seed={seed}"))
+            key = _hash(whole, seed)
+            runs.append(Planned(number, shown, seeded, devices, key, history, f"{command} --set seed={seed}"))
     for name, picture in definition.figures.items():
         if not any(picture.shows(run.values) for run in runs):
             raise InputError(f"{definition.file.name}: no run has the values in figures.{name}.only.")

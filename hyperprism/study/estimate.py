@@ -6,30 +6,25 @@ from hyperprism.scenario import Scenario
 LOADING_NS3, START_AND_FIGURES, WRITING = 8.0, 2.5, 0.02
 RADIO, TRAINING, SCORING = 0.5, 0.1, 0.1
 CALIBRATION_ROUNDS = 20
+HISTORY_BYTES = 1_000_000_000
 # Multiplications for one sample, as a multiple of the logistic model's.
 WORK = {"mlp": 25, "mlp-100": 12, "lenet5": 50, "cnn": 1500}
 
 
-def of_history(scenario: Scenario, rounds: int) -> float:
+def of_history(scenario: Scenario, devices: int) -> float:
     traffic = sum(exchange.copies * exchange.bytes for exchange in scenario.plan().exchanges) / 31_416
     calibration = CALIBRATION_ROUNDS if scenario.mobility.target_density else 0
-    radio = RADIO * _crowd(scenario) ** 2 * traffic
+    radio, rounds = RADIO * (devices / 50) ** 2 * traffic, scenario.rounds
     return LOADING_NS3 + START_AND_FIGURES + (rounds + calibration) * radio + rounds * WRITING
 
 
-def of_run(scenario: Scenario) -> float:
-    learning, evaluation = scenario.learning, scenario.evaluation
+def of_run(scenario: Scenario, devices: int) -> float:
+    learning, evaluation, crowd = scenario.learning, scenario.evaluation, max(1, devices) / 50
     tested = min(evaluation.samples or 10_000, 1_000 if scenario.data.dataset == "mnist-5k" else 10_000)
     each = TRAINING * learning.local_steps * learning.batch_size / 512 + SCORING * tested / 10_000 / evaluation.every
     if scenario.plan().served:
         epochs, optimiser = scenario.federated.local_epochs, scenario.federated.optimiser
         second_order = optimiser == "adahessian" if optimiser else learning.algorithm == "fedhc"
-        samples = epochs * 1200 / _crowd(scenario) if epochs else learning.local_steps * learning.batch_size
+        samples = epochs * 1200 / crowd if epochs else learning.local_steps * learning.batch_size
         each = TRAINING * samples / 512 * scenario.server.participation * (1 + 2 * second_order)
-    return START_AND_FIGURES + scenario.rounds * (WRITING + each * _crowd(scenario) * WORK.get(learning.model, 1))
-
-
-def _crowd(scenario: Scenario) -> float:
-    """A trace is not read for this, and counts as `devices`."""
-    counts = (g.count or len(m.positions) or m.max_devices or scenario.devices for _, g, m in scenario.members())
-    return sum(counts) / 50
+    return START_AND_FIGURES + scenario.rounds * (WRITING + each * crowd * WORK.get(learning.model, 1))

@@ -1,22 +1,21 @@
 """A study's figures, one column of a paper wide. Markers and dashes tell the lines apart without colour."""
 
+import functools
 import itertools
 import math
 import textwrap
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bridge.files import replacing
+from hyperprism import drawing
 from hyperprism.study.definition import CLOCKS, MEASURES, Picture
 from hyperprism.study.results import Study
 from hyperprism.study.statistics import TO_TARGET, Row
@@ -28,7 +27,7 @@ MAX_PANELS, MAX_LINES, MAX_NAMES, MAX_FILES = 3, 6, 12, 12
 STYLE: Any = {
     "font.size": 8, "axes.titlesize": 8, "legend.fontsize": 7.5, "xtick.labelsize": 7.5, "ytick.labelsize": 7.5,
     "axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "grid.color": "0.9",
-    "lines.linewidth": 1.1, "lines.markersize": 4, "pdf.fonttype": 42, "text.parse_math": False, "text.usetex": False,
+    "lines.linewidth": 1.1, "lines.markersize": 4, "pdf.fonttype": 42,
 }  # fmt: skip
 LOOKS: list[dict[str, Any]] = [
     {"color": "#000000", "marker": "o", "linestyle": "-"},
@@ -54,24 +53,22 @@ class Page:
 
 
 def draw(study: Study) -> tuple[list[Path], list[str]]:
-    """The PNG files, and a notice for each figure that was cut short or has a letter that the font lacks."""
-    drawn, notices = [], []
+    """The PNG files, and a notice for each figure that failed, was cut short or has a letter that no font has."""
+    drawn: list[Path] = []
+    notices: list[str] = []
     folder = study.folder / "figures"
     for name, picture in (study._manifest.figures or _defaults(study)).items():
         filled = picture.model_copy(update={"y": picture.y or study.measure})
         pages = list(itertools.islice(_pages(study, filled), MAX_FILES + 1))
-        for stale in [*folder.glob(f"{name}_[0-9]*.pdf"), *folder.glob(f"{name}_[0-9]*.png")]:
-            stale.unlink()
+        stale = {*folder.glob(f"{name}_[0-9]*.pdf"), *folder.glob(f"{name}_[0-9]*.png")}
         for number, page in enumerate(pages[:MAX_FILES], 1):
             stem = name if number == 1 else f"{name}_{number}"
-            with matplotlib.rc_context(STYLE), warnings.catch_warnings(record=True) as complaints:
-                warnings.simplefilter("always", UserWarning)
-                figure = _figure(study, page)
-                for ending, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
-                    with replacing(folder / f"{stem}.{ending}") as draft:
-                        figure.savefig(draft, dpi=220, metadata=metadata)
-            notices += [f"The figure {stem}: {each.message}" for each in complaints if each.category is UserWarning][:1]
-            drawn.append(folder / f"{stem}.png")
+            files = [folder / f"{stem}.png", folder / f"{stem}.pdf"]
+            notices += drawing.save(functools.partial(_figure, study, page), files, 220, STYLE)
+            drawn += filter(Path.exists, files[:1])
+            stale -= set(files)
+        for file in stale:
+            file.unlink()
         if len(pages) > MAX_FILES:
             notices.append(f"The figure {name} stops after {MAX_FILES} files. Choose its runs with `only`.")
     return drawn, notices

@@ -19,7 +19,7 @@ FORMAT = 1
 MANIFEST = "study.json"
 
 
-class Entry(BaseModel):
+class ListedRun(BaseModel):
     point: int
     values: dict[str, Cell | None]
     seed: int
@@ -41,7 +41,7 @@ class Manifest(BaseModel):
     varied: dict[str, list[Cell]]
     figures: dict[str, Picture]
     notices: list[str]
-    runs: list[Entry] = Field(min_length=1)
+    runs: list[ListedRun] = Field(min_length=1)
 
     def write(self, folder: Path) -> None:
         write_text(folder / MANIFEST, self.model_dump_json(indent=1) + "\n", durable=True)
@@ -93,7 +93,7 @@ def slug(text: str, length: int = 60) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:length].strip("-")
 
 
-class Shelf:
+class RunFolders:
     """Run folders by key. The words before the key are for people, and stay when a variant is renamed."""
 
     def __init__(self, folder: Path) -> None:

@@ -16,21 +16,23 @@ from hyperprism.scenario import resolve, to_toml
 
 
 @dataclass(frozen=True)
-class Job:
+class StudyJob:
     folder: Path
     settings: Tree
     learn: bool
     """False for a radio history."""
+    memory: int
+    """The bytes that it is estimated to need."""
     history: Path | None = None
     """The folder of the radio history that it replays."""
     cores: int = 1
 
 
-class Pool(Protocol):
+class Executor(Protocol):
     def room(self) -> int:
         """How many jobs may be under way at once."""
 
-    def start(self, job: Job) -> None: ...
+    def start(self, job: StudyJob) -> None: ...
 
     def collect(self, seconds: float) -> list[tuple[Path, str | None]]:
         """Wait at most so long for jobs to end. Gives each one's folder, and its error if it failed."""
@@ -39,7 +41,7 @@ class Pool(Protocol):
         """Stop whatever is still under way."""
 
 
-def perform(job: Job) -> str | None:
+def perform(job: StudyJob) -> str | None:
     """Go on from whatever the job's folder holds. The result is the error, if there was one."""
     from hyperprism.runner import RunOptions, execute
 
@@ -59,7 +61,7 @@ def perform(job: Job) -> str | None:
     return None
 
 
-def _replay(job: Job) -> Tree:
+def _replay(job: StudyJob) -> Tree:
     if job.history is None:
         return {}
     # A trace may end before the rounds that were asked for.

@@ -9,7 +9,7 @@ from bridge.errors import InputError
 from hyperprism.folder import read_summary
 from hyperprism.study import tables
 from hyperprism.study.agenda import Agenda
-from hyperprism.study.folder import Shelf
+from hyperprism.study.folder import RunFolders
 from hyperprism.study.results import Study
 
 MAX_ROWS, MAX_NOTICES = 60, 5
@@ -65,7 +65,7 @@ def notices(study: Study) -> Iterator[str]:
     """The runs' own warnings, which nobody saw when they were given."""
     given: Counter[str] = Counter()
     makers = set()
-    entries, shelf = study._manifest.runs, Shelf(study.folder / "histories")
+    entries, shelf = study._manifest.runs, RunFolders(study.folder / "histories")
     histories = (shelf.place(entry.history, "", entry.seed) for entry in entries)
     for folder in {*histories, *(study.folder / entry.folder for entry in entries)}:
         with contextlib.suppress(InputError):

@@ -10,7 +10,7 @@ from bridge.errors import InputError
 from hyperprism.results import Run
 from hyperprism.study import statistics
 from hyperprism.study.definition import CLOCKS, Cell
-from hyperprism.study.folder import Entry, read_manifest
+from hyperprism.study.folder import ListedRun, read_manifest
 from hyperprism.study.statistics import TO_TARGET, Point, Row
 
 # Of summary.json's single values, these are not results. `network` would say "replay" of every run over the radio.
@@ -102,7 +102,7 @@ class Study:
         """Each run's row, and its scored rounds."""
         return [self._row(entry) for entry in self._manifest.runs]
 
-    def _row(self, entry: Entry) -> tuple[Row, list[Row]]:
+    def _row(self, entry: ListedRun) -> tuple[Row, list[Row]]:
         row: Row = {**entry.values, "seed": entry.seed, "status": "missing", "dataset": None}
         row |= {"final_accuracy": None, "late_accuracy": None}
         row |= {"history": entry.history, "folder": entry.folder, "error": entry.error, "command": entry.command}

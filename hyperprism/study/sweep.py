@@ -12,8 +12,8 @@ from hyperprism.study import definition as definitions
 from hyperprism.study import folder as folders
 from hyperprism.study.agenda import Agenda, Task, draw_up
 from hyperprism.study.design import Design, design
-from hyperprism.study.jobs import Pool
-from hyperprism.study.local import LocalPool
+from hyperprism.study.jobs import Executor
+from hyperprism.study.local import LocalExecutor
 from hyperprism.study.progress import StudyDisplay
 from learner.planning import memory_needed
 from ns3_scenarios import bindings
@@ -31,21 +31,21 @@ def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry
     agenda = draw_up(planned, folder)
     if ray is None:
         for task in agenda.missing:
-            resources.check_memory(task.scenario) if task.learn else bindings.installation()
+            resources.check_memory(task.scenario, task.devices) if task.learn else bindings.installation()
     if dry_run:
         from hyperprism.study.messages import preview
 
         print("\n".join(preview(agenda, size)))
         return True
 
-    pool = _ray_pool(ray, workers) if ray is not None and agenda.missing else LocalPool(size)
-    with contextlib.closing(pool), folders.claim(folder):
+    executor = _ray_executor(ray, workers) if ray is not None and agenda.missing else LocalExecutor(size)
+    with contextlib.closing(executor), folders.claim(folder):
         # Again, now that no other sweep can change the folder.
         agenda = draw_up(planned, folder)
         agenda.manifest.write(folder)
         write_text(folder / "study.toml", definition.text)
         radios = sum(not task.learn for task in agenda.missing)
-        _work(agenda, folder, pool, 1 if ray else max(1, size // max(1, radios)))
+        _work(agenda, folder, executor, 1 if ray else max(1, size // max(1, radios)))
         return _conclude(agenda, folder)
 
 
@@ -53,16 +53,16 @@ def _local_workers(planned: Design, wanted: int | None) -> int:
     """By default one for each core, as far as the memory goes."""
     if wanted is not None:
         return resources.workers(wanted)
-    needed = max(memory_needed(run.scenario, run.scenario.devices) for run in planned.runs)
+    needed = max(memory_needed(run.scenario, run.devices) for run in planned.runs)
     return max(1, min(resources.workers(None), resources.memory() // needed))
 
 
-def _ray_pool(address: str, limit: int | None) -> Pool:
+def _ray_executor(address: str, limit: int | None) -> Executor:
     if importlib.util.find_spec("ray") is None:
         raise InputError('--ray needs Ray. In the repository, run: pip install -c requirements.lock -e ".[cluster]"')
-    from hyperprism.study.cluster import RayPool
+    from hyperprism.study.cluster import RayExecutor
 
-    return RayPool(address, limit)
+    return RayExecutor(address, limit)
 
 
 def _conclude(agenda: Agenda, folder: Path) -> bool:
@@ -77,7 +77,7 @@ def _conclude(agenda: Agenda, folder: Path) -> bool:
     return bool((study.runs["status"] == "complete").all())
 
 
-def _work(agenda: Agenda, folder: Path, pool: Pool, cores: int) -> None:
+def _work(agenda: Agenda, folder: Path, executor: Executor, cores: int) -> None:
     waiting = {task.folder: task for task in agenda.missing}
     running: dict[Path, Task] = {}
 
@@ -92,11 +92,11 @@ def _work(agenda: Agenda, folder: Path, pool: Pool, cores: int) -> None:
     with StudyDisplay(agenda.missing) as display:
         while waiting or running:
             ready = [task for task in waiting.values() if task.history not in waiting and task.history not in running]
-            for task in ready[: max(0, pool.room() - len(running))]:
+            for task in ready[: max(0, executor.room() - len(running))]:
                 running[task.folder] = waiting.pop(task.folder)
-                pool.start(task.job(cores))
+                executor.start(task.job(cores))
             display.show(len(running))
-            for place, error in pool.collect(1.0):
+            for place, error in executor.collect(1.0):
                 end(running.pop(place), error)
                 if error:
                     display.say(f"Failed: {place.relative_to(folder)}: {error}")

@@ -8,7 +8,7 @@ from support import IDEAL, learner, network, scenario
 
 from bridge import conformity
 from bridge.report import Report, Roster
-from bridge.wire import Packet, Request
+from bridge.wire import Packet, WireRequest
 from hyperprism import hosts, metrics
 
 TINY = IDEAL | {"devices": 3, "rounds": 2, "network.density": 1, "learning.local_steps": 1, "learning.batch_size": 1}
@@ -65,7 +65,7 @@ def flipped(part, flips):
 def test_a_damaged_packet_is_used_or_refused_with_a_message():
     settings, roster, reports = history("feddc")
     own = hosts.shared_settings(settings)
-    requests = [Request(want="roster", session="s", plan=settings.plan(), settings=each) for each in (None, own)]
+    requests = [WireRequest(want="roster", session="s", plan=settings.plan(), settings=each) for each in (None, own)]
     headers = [Packet("request", each.model_dump()).encode()[0] for each in requests]
     packets = {"roster": Packet.of(roster).encode(), "report": Packet.of(reports[0]).encode()}
     small = st.integers(0, 10_000)
@@ -85,7 +85,7 @@ def test_a_damaged_packet_is_used_or_refused_with_a_message():
     def attempt(case):
         match case:
             case "request", header:
-                request = Request.decode([header])
+                request = WireRequest.decode([header])
                 return hosts.vet(own, request.plan, request.settings or own)
             case "header", kind, header:
                 return use(kind, Packet.decode([header, *packets[kind][1:]]))

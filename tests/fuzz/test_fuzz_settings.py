@@ -4,7 +4,7 @@ from fuzzing import damaged, fuzz
 from hypothesis import strategies as st
 
 from hyperprism import hosts, scenario
-from hyperprism.complaints import setting_names
+from hyperprism.setting_errors import setting_names
 from hyperprism.study import definition
 from ns3_scenarios.simulated import estimate
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socketserver
 import threading
 import time
 
@@ -15,7 +16,7 @@ from bridge.answering import Desk, listening
 from bridge.client import Client, Link
 from bridge.errors import InputError, RunError
 from bridge.feed import WINDOW, Feed
-from bridge.wire import Packet, Request
+from bridge.wire import Packet, WireRequest
 from ns3_scenarios import producer
 from ns3_scenarios.job import Job
 
@@ -75,7 +76,7 @@ def asker(endpoint, kind=zmq.REQ, correlate=False):
 
 def request(number, session="one", want="report"):
     plan = PLAN.model_copy(update={"first_round": number})
-    return Packet("request", Request(want=want, session=session, plan=plan).model_dump()).encode()
+    return Packet("request", WireRequest(want=want, session=session, plan=plan).model_dump()).encode()
 
 
 def test_packets_carry_reports_and_errors_unchanged(history):
@@ -170,7 +171,7 @@ def test_only_listed_keys_get_anything(history, tmp_path):
     (server / "clients" / "revoked.key").unlink()
 
     def roster(folder):
-        link = Link(endpoint, keys=folder and keys.ClientKeys.read(folder), patience=2 if folder == stranger else 60)
+        link = Link(endpoint, keys=folder and keys.ClientKeys.read(folder), patience=60)
         with contextlib.closing(Client(link, PLAN)) as client:
             return client.roster()
 
@@ -180,7 +181,7 @@ def test_only_listed_keys_get_anything(history, tmp_path):
             (None, "give --keys"),
             (stranger, "different sets"),
         ):
-            with pytest.raises((InputError, RunError), match=message):
+            with pytest.raises(InputError, match=message):
                 roster(folder)
         assert feeds == []
         assert roster(listed) == history[0]
@@ -191,3 +192,13 @@ def test_only_listed_keys_get_anything(history, tmp_path):
     (listed / "server.key").write_text('public-key = "short"')
     with pytest.raises(InputError, match="no valid CURVE key"):
         keys.ClientKeys.read(listed)
+
+
+def test_a_tunnel_with_nothing_behind_it_is_not_taken_for_wrong_keys(tmp_path):
+    own = keys.ClientKeys.read(keys.make(tmp_path, ["client"])[1])
+    with socketserver.TCPServer(("127.0.0.1", 0), socketserver.BaseRequestHandler) as tunnel:
+        threading.Thread(target=tunnel.serve_forever, args=(0.05,), daemon=True).start()
+        link = Link(f"tcp://127.0.0.1:{tunnel.server_address[1]}", keys=own, patience=1.4)
+        with contextlib.closing(Client(link, PLAN)) as client, pytest.raises(RunError, match="has not answered"):
+            client.roster()
+        tunnel.shutdown()

@@ -5,8 +5,8 @@ import pytest
 from support import scenario, timetable
 
 from bridge.settings import Table
-from hyperprism.complaints import setting_names
 from hyperprism.scenario import Scenario
+from hyperprism.setting_errors import setting_names
 from ns3_scenarios.cache import Cache
 from ns3_scenarios.radio.scene import stage
 from ns3_scenarios.radio.simulation import simulate

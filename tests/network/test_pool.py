@@ -50,3 +50,10 @@ def test_tasks_run_side_by_side_and_an_error_comes_back_as_it_is():
         futures = [pool.submit(number) for number in range(6)]
         assert futures.pop(2).exception().errno == errno.ENOSPC
         assert [future.result() for future in futures] == [0, 1, 3, 4, 5]
+
+
+def test_a_spawned_worker_that_dies_takes_only_its_own_task_and_is_replaced():
+    with contextlib.closing(Pool(signal.raise_signal, 1, "spawn", "worker")) as pool:
+        killed, harmless = pool.submit(signal.SIGKILL), pool.submit(signal.SIGCONT)
+        assert "A worker died: it was killed by SIGKILL" in str(killed.exception(PATIENCE))
+        assert harmless.result(PATIENCE) is None

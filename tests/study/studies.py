@@ -7,7 +7,7 @@ import json
 import tomli_w
 from support import SMALL
 
-from hyperprism.study.folder import Entry, Manifest
+from hyperprism.study.folder import ListedRun, Manifest
 from hyperprism.study.sweep import sweep
 
 TABLES = ("runs.csv", "summary.csv", "differences.csv", "targets.csv", "summary.tex")
@@ -39,7 +39,7 @@ def made_up(folder, curves, axis="method", shared=True, measure="final_accuracy"
         for seed, curve in enumerate(seeds):
             place, history = f"runs/{point}-{seed}", str(seed) if shared else f"{point}-{seed}"
             facts = {"point": point, "seed": seed, "history": history, "folder": place}
-            entries.append(Entry(values={axis: name}, command=f"repeat {place}", **facts))
+            entries.append(ListedRun(values={axis: name}, command=f"repeat {place}", **facts))
             if curve != "missing":
                 _made_up_run(folder / place, curve)
     design = {"seeds": list(range(len(seeds))), "varied": {axis: list(curves)}, "runs": entries, "measure": measure}

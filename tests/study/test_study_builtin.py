@@ -1,5 +1,7 @@
 """The built-in studies, and the results of them that the repository keeps."""
 
+import math
+
 import pandas as pd
 import pytest
 
@@ -35,6 +37,9 @@ def test_every_run_has_valid_settings_and_every_figure_some_runs(name):
 def test_kept_results_are_those_of_the_whole_study_as_it_stands(name):
     made, runs = definition.read(name), pd.read_csv(paper.REFERENCE / name / "runs.csv")
     assert (paper.REFERENCE / name / "study.toml").read_text() == made.text
+    assert len(runs) == len(made.seeds) * math.prod(map(len, made.axes.values()))
+    assert not runs.duplicated([*made.axes, "seed"]).any()
+    assert set(runs["seed"]) == set(made.seeds)
     assert set(runs["status"]) <= {"complete", "diverged"}
 
 

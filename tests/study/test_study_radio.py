@@ -66,7 +66,7 @@ def test_each_history_is_simulated_once(here):
 
 def test_a_second_call_simulates_and_trains_nothing(here, file, monkeypatch):
     before, tables = stamps(here.folder), [(here.folder / name).read_bytes() for name in TABLES]
-    monkeypatch.setattr(local.LocalPool, "start", lambda *_: pytest.fail("A job was started."))
+    monkeypatch.setattr(local.LocalExecutor, "start", lambda *_: pytest.fail("A job was started."))
     well, printed = swept(file, here.folder)
     assert well
     assert "took on 0 runs and 0 radio histories" in printed

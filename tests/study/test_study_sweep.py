@@ -4,14 +4,21 @@ import os
 import shlex
 import signal
 import subprocess
+from unittest import mock
 
 import pytest
 from processes import until
 from studies import TABLES, stamps, study_file, swept
-from support import COMMAND, IDEAL, assert_same_tables, run
+from support import COMMAND, IDEAL, assert_same_tables, run, scenario
 
 import hyperprism
+from hyperprism import resources
+from hyperprism.study import definition
 from hyperprism.study import folder as folders
+from hyperprism.study.agenda import draw_up
+from hyperprism.study.design import design
+from hyperprism.study.jobs import StudyJob
+from learner.planning import memory_needed
 
 # It waits for as long as there is a file named after the speed.
 WALK = """
@@ -84,6 +91,37 @@ def test_bad_runs_stop_no_other_and_are_listed_with_their_commands(tmp_path):
 
 
 def test_folder_names_are_plain_whatever_the_variant_is_called(tmp_path):
-    place = folders.Shelf(tmp_path).place("abc", "../$(x) -é\\" + "long" * 80, 3)
+    place = folders.RunFolders(tmp_path).place("abc", "../$(x) -é\\" + "long" * 80, 3)
     assert place.parent == tmp_path
     assert place.name == f"x-{'long' * 14}l-seed3-abc"
+
+
+def test_memory_is_estimated_for_the_devices_of_groups_and_traces(tmp_path, monkeypatch):
+    rows = "".join(f"{time},{device},{device},{time}\n" for device in range(300) for time in (0, 99))
+    (tmp_path / "crowd.csv").write_text(f"time,id,x,y\n{rows}")
+    trace = {"model": "trace", "file": "crowd.csv"}
+    crowds = {"trace": {"mobility": trace}, "both": {"groups": {"a": {"count": 200}, "b": {"mobility": trace}}}}
+    file = study_file(tmp_path, IDEAL | {"learning.model": "lenet5"}, variants={"crowd": crowds | {"plain": {}}})
+    planned = design(definition.read(str(file)))
+    assert [each.devices for each in planned.runs] == [300, 500, 8]
+    largest = max(task.job(1).memory for task in draw_up(planned, tmp_path / "out").missing)
+    assert largest == memory_needed(planned.runs[1].scenario, 500)
+    monkeypatch.setattr(resources, "memory", lambda: largest)
+    assert "with 1 worker." in swept(file, tmp_path / "out", None, dry_run=True)[1]
+    monkeypatch.setattr(resources, "memory", lambda: largest - 1)
+    with pytest.raises(hyperprism.InputError, match="500 devices"):
+        swept(file, tmp_path / "out", None, dry_run=True)
+
+
+@pytest.mark.parametrize(
+    ("backend", "learn", "gpus", "asked"),
+    [("cuda", True, 0, 1), ("auto", True, 2, 1), ("auto", True, 0, 0), ("cpu", True, 2, 0), ("cuda", False, 2, 0)],
+)
+def test_a_ray_task_asks_for_its_memory_and_its_gpu(tmp_path, monkeypatch, backend, learn, gpus, asked, capsys):
+    cluster = pytest.importorskip("hyperprism.study.cluster", reason="the cluster extra is not installed")
+    monkeypatch.setattr(cluster, "ray", ray := mock.MagicMock())
+    ray.nodes.return_value = [{"Alive": True, "Resources": {"CPU": 1, "GPU": gpus, "memory": 8e9}}]
+    job = StudyJob(tmp_path / "run", scenario(IDEAL | {"learning.backend": backend}).tree(), learn, 3_000_000_000)
+    cluster.RayExecutor("auto", None).start(job)
+    ray.remote()().options.assert_called_once_with(memory=3_000_000_000, num_gpus=asked)
+    assert ("needs 3.0 GB and a GPU, and waits" in capsys.readouterr().err) == (asked > gpus)
