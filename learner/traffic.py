@@ -24,6 +24,11 @@ class Traffic(Table):
     def served(self) -> bool:
         return self.pattern == "server"
 
+    @property
+    def lock_step(self) -> bool:
+        """Whether its messages can only be sent in `rounds` mode."""
+        return self.in_step or self.exchanges > 1 or self.pattern in ("pairs", "peers", "server")
+
     def shapes(self) -> list[tuple[int, int]]:
         """The vectors and scalars of each kind of message. All exchanges of gossip have one kind."""
         return [(self.vectors, 0), (1, self.scalars)] if self.served else [(self.vectors, self.scalars)]

@@ -83,4 +83,5 @@ class Algorithm(ABC):
         learning, arrived = self.settings.learning, inbox.counts[inbox.receivers]
         degrees = arrived if learning.mixing == "uniform" else torch.maximum(arrived, inbox.degrees)
         weights = 1 / (1 + degrees.double())
-        return weights * 0.5 ** (inbox.ages / learning.half_life) if learning.half_life else weights
+        ages = inbox.ages if inbox._exact_ages is None else inbox._exact_ages
+        return weights * 0.5 ** (ages / learning.half_life) if learning.half_life else weights

@@ -26,7 +26,7 @@ class PushSum(Algorithm):
 
     def merge(self, state: State, devices: Tensor, exchange: int, inbox: Inbox) -> Tensor:
         mass, share = state["mass"][devices], 1 / (1 + self.settings.push_sum.peers)
-        weights = torch.full_like(inbox.ages, share)
+        weights = torch.full_like(inbox.ages, share, dtype=torch.float64)
         kept = 1 - share * inbox.acknowledged.to(mass.dtype)
         state["mass"][devices] = inbox.total(mass, weights).addcmul_(mass, kept[:, None])
         return weights

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from bridge.errors import RunError
 from bridge.plan import HEADER_BYTES
 from bridge.transport import Transport
 from learner.messaging.packing import RUN, Packing
@@ -19,7 +20,8 @@ class Codec:
         self._parameters = parameters
         self._packing = packing = Packing.of(learning, parameters)
         self._transport = transport
-        self._data_frames = transport.needed(HEADER_BYTES + packing.bytes + 4 * buffers)
+        size = HEADER_BYTES + packing.bytes + 4 * buffers
+        self._data_frames, self._frames = transport.needed(size), transport.count(size)
         starts = np.arange(0, packing.bytes, packing.unit_bytes)
         ends = np.minimum(starts + packing.unit_bytes, packing.bytes)
         self._first_frame = (HEADER_BYTES + starts) // transport.frame_bytes
@@ -44,8 +46,16 @@ class Codec:
 
     def usable(self, fates: NDArray[np.object_], chosen: Tensor | None) -> Tensor:
         """For each delivery that is not whole, the coordinates whose bytes all arrived."""
-        arrived = np.frombuffer("".join(fates).encode(), "S1").reshape(len(fates), 1 + self._transport.repeats, -1)
+        if wrong := [each for each in fates if len(each) != self._frames]:
+            raise RunError(
+                f"learning.partial_merge needs a letter in deliveries.frames for each of a message's {self._frames} "
+                f"frames, but a report has {wrong[0]!a:.60}. The simulator must cut messages as [transport] says."
+            )
+        arrived = np.frombuffer("".join(fates).encode("ascii", "replace"), "S1")
+        arrived = arrived.reshape(len(fates), 1 + self._transport.repeats, -1)
         lost = (arrived[:, :, : self._data_frames] != b"+").all(axis=1)
+        if not lost.any(axis=1).all():
+            raise RunError("A report says that a message was lost, but its deliveries.frames say that all of it arrived.")
         lost_before = np.pad(lost.cumsum(axis=1, dtype=np.int32), ((0, 0), (1, 0)))
         units = torch.from_numpy(lost_before[:, self._last_frame + 1] == lost_before[:, self._first_frame])
         if chosen is None:

@@ -1,6 +1,6 @@
 """The messages that an algorithm gets for a merge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -9,12 +9,15 @@ from torch.nn import functional
 
 @dataclass(frozen=True)
 class Inbox:
-    """The messages of several devices' merges. Tensors have an entry for each message, grouped by receiver."""
+    """The messages of several devices' merges. Tensors have an entry for each message, grouped by receiver.
+
+    Places and counts of messages are integers. All other numbers have the type of the weights.
+    """
 
     counts: Tensor
     """For each device in hand, how many messages it has."""
     acknowledged: Tensor
-    """For each device in hand, how many of its own unicasts of this round and exchange were acknowledged in time.
+    """For each device in hand, how many of its own unicasts of this exchange were acknowledged since its last merge.
     In a download from a server it is 1 if the server has merged the device's last upload."""
     receivers: Tensor
     """Places among the devices in hand."""
@@ -29,6 +32,11 @@ class Inbox:
     incomplete: Tensor
     """The messages of which only some coordinates are here, and for each of these a row of `masks`."""
     masks: Tensor
+    distance: Tensor = field(default_factory=Tensor)
+    samples: Tensor = field(default_factory=Tensor)
+    """How many training samples the sender holds."""
+    _exact_ages: Tensor | None = None
+    """In float64, as the weights in `merges` are."""
 
     @property
     def values(self) -> Tensor:

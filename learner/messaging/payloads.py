@@ -4,11 +4,29 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
+
+from bridge.errors import RunError
+from bridge.plan import MAX_DEVICES, MAX_EXCHANGES
+from bridge.rows import Rows
 
 Key = tuple[int, int, int]
 """Sender, cycle and exchange."""
+
+
+def keys_of(rows: Rows, device: str = "sender") -> list[Key]:
+    return list(zip(rows[device].tolist(), rows["cycle"].tolist(), rows["exchange"].tolist(), strict=True))
+
+
+def distinct_keys(rows: Rows) -> tuple[list[Key], NDArray[np.intp]]:
+    """Each key once, and each row's place among them. A broadcast has many deliveries, and is looked up once."""
+    codes = (rows["cycle"].astype(np.int64) * MAX_EXCHANGES + rows["exchange"]) * MAX_DEVICES + rows["sender"]
+    codes, places = np.unique(codes, return_inverse=True)
+    cycle, exchange = np.divmod(codes // MAX_DEVICES, MAX_EXCHANGES)
+    return keys_of({"sender": codes % MAX_DEVICES, "cycle": cycle, "exchange": exchange}), places
 
 
 @dataclass
@@ -35,6 +53,18 @@ class Payloads:
         slots = [self._free.pop() for _ in keys]
         self.values[slots] = rows
         self.entries |= zip(keys, map(PayloadRecord, slots, times, degrees), strict=True)
+
+    def find(self, deliveries: Rows) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For each delivery, its row of `values` and the degree that its sender gave."""
+        keys, places = distinct_keys(deliveries)
+        if unknown := [key for key in keys if key not in self.entries]:
+            raise RunError(
+                f"The reports deliver a message that no event prepared, or whose content an earlier report has sent: "
+                f"(sender, cycle, exchange) {min(unknown)}."
+            )
+        records = [self.entries[key] for key in keys]
+        slots, degrees = [record.slot for record in records], [record.degree for record in records]
+        return np.array(slots, np.int64)[places], np.array(degrees, np.int64)[places]
 
     def tidy(self, sent: Iterable[Key], wanted: Collection[Key], now: float, max_age: float) -> None:
         """Drop what is too old, and what has been sent and is not `wanted` by a waiting delivery."""

@@ -50,4 +50,4 @@ def test_a_restored_learner_goes_on_exactly(case, tmp_path):
 def test_only_messages_that_are_still_wanted_are_kept():
     settings = scenario(IDEAL | {"rounds": 60, "learning.local_steps": 1})
     done, _ = learn(settings, *network(settings))
-    assert len(done._stores["payloads"].values) <= 4 * settings.devices
+    assert len(done._store.format(0).payloads.values) <= 4 * settings.devices

@@ -91,7 +91,7 @@ def final(algorithm, changes=None, lost=0.0):
 def settled(learner):
     """The state once every device has heard what became of its last upload."""
 
-    state, owed = {name: values.clone() for name, values in learner.state.items()}, torch.tensor(learner._owed)
+    state, owed = {name: values.clone() for name, values in learner.state.items()}, torch.tensor(learner.save()["owed"])
     learner.algorithm.commit(
         state, Updates(torch.arange(DEVICES), state["pending"]).only(owed & (state["pending"][:, -2] > 0))
     )

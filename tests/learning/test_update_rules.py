@@ -33,7 +33,7 @@ class LeastSquares:
         self.hessians = torch.tensor(turns * rng.uniform(1, 10, (count, 1, UNKNOWNS)) @ turns.transpose(0, 2, 1))
         self.targets, self.start = torch.tensor(rng.normal(0, 5, (count, UNKNOWNS))), torch.tensor(rng.normal(size=5))
         self.model = SimpleNamespace(initial=self.start, initial_buffers=self.start[:0], parts=lambda: [(1, slice(5))])
-        self.samples, self.taken = range(count), []
+        self.samples, self.taken = [[0]] * count, []
 
     def at(self, x, rows=slice(None)):
         return (self.hessians[rows] @ x[..., None])[..., 0] - self.targets[rows]

@@ -1,0 +1,32 @@
+"""Which of a round's events can be handled together."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.rows import Rows
+from learner.messaging.payloads import distinct_keys, keys_of
+
+
+def batches(events: Rows, used: Rows) -> list[NDArray[np.intp]]:
+    """Events that can be handled together, in an order that gives the result of handling them one at a time.
+
+    An event waits only for its device's previous event and, if it is a merge, for the training behind its messages.
+    Merges take even levels and training odd ones, and a batch belongs to one exchange.
+    """
+    starts = np.searchsorted(used["event"], np.arange(len(events["kind"]) + 1)).tolist()
+    keys, places = distinct_keys(used)
+    place_of, needs = {key: place for place, key in enumerate(keys)}, places.tolist()
+    prepared = [-1] * len(keys)
+    latest: dict[int, int] = {}
+    levels = defaultdict(list)
+    for event, (kind, own) in enumerate(zip(events["kind"], keys_of(events, "device"), strict=True)):
+        device, _, exchange = own
+        level = 1 + max([latest.get(device, -1), *map(prepared.__getitem__, needs[starts[event] : starts[event + 1]])])
+        level += level % 2 != (kind == "prepare")
+        latest[device] = level
+        if kind == "prepare" and own in place_of:
+            prepared[place_of[own]] = level
+        levels[level, exchange].append(event)
+    return [np.array(levels[level]) for level in sorted(levels)]
