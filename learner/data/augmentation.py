@@ -1,4 +1,4 @@
-"""Random changes to training images, drawn from torch's generator."""
+"""Random changes to training images."""
 
 import torch
 from torch import Tensor
@@ -7,11 +7,12 @@ from torch.nn import functional
 SHIFT = 4
 
 
-def augmented(images: Tensor) -> Tensor:
+def augmented(images: Tensor, generator: torch.Generator) -> Tensor:
     """Each image is mirrored with a chance of a half, and with another half shifted by up to 4 pixels each way."""
     count, channels, height, width = images.shape
-    mirrored, shifted = torch.rand(2, count, 1, device=images.device) < 0.5
-    down, right = torch.randint(2 * SHIFT + 1, (2, count, 1), device=images.device).where(shifted, SHIFT)
+    mirrored, shifted = torch.rand(2, count, 1, generator=generator, device=images.device) < 0.5
+    shifts = torch.randint(2 * SHIFT + 1, (2, count, 1), generator=generator, device=images.device)
+    down, right = shifts.where(shifted, SHIFT)
     rows, columns = (torch.arange(side, device=images.device) for side in (height, width))
     rows, columns = down + rows, right + columns.flip(0).where(mirrored, columns)
     padded = functional.pad(images, (SHIFT,) * 4)

@@ -24,6 +24,7 @@ class Dataset:
     checksums: dict[str, str]
     classes: int = 10
     validating: bool = False
+    notices: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -57,6 +58,5 @@ class Dataset:
             )
         held = seeds.stream(0, "validation").permutation(count) < round(share * count)
         images, labels = self.train_images, self.train_labels
-        return type(self)(
-            self.name, images[~held], labels[~held], images[held], labels[held], self.checksums, self.classes, True
-        )
+        train = replace(self, train_images=images[~held], train_labels=labels[~held])
+        return replace(train, test_images=images[held], test_labels=labels[held], validating=True)

@@ -17,7 +17,7 @@ def load(data: Data) -> tuple[Dataset, list[str]]:
         dataset = _named("mnist-5k")
         notices = [f"{error} This run uses mnist-5k instead, and its accuracy is not that of mnist."]
     dataset = dataset.for_validation(data.validation) if data.validation else dataset
-    return dataset.normalised() if data.normalise else dataset, notices
+    return dataset.normalised() if data.normalise else dataset, [*notices, *dataset.notices]
 
 
 def _named(name: str) -> Dataset:

@@ -2,7 +2,7 @@
 
 import functools
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,16 +38,23 @@ def _load(name: str, _state: object) -> Dataset:
             given = function()
             if not isinstance(given, Mapping):
                 raise InputError(f"{name} must return a dict with the keys {', '.join(NAMES)}.")
-            return _checked(name, {key: np.asarray(values) for key, values in given.items()})
-    return _checked(name, _folder(Path(name)) if Path(name).is_dir() else _npz(Path(name)))
+            return _checked(name, {key: np.asarray(given[key]) for key in _known(given).values()}, list(given))
+    return _checked(name, _folder(Path(name)), list(NAMES)) if Path(name).is_dir() else _checked(name, *_npz(Path(name)))
 
 
-def _npz(file: Path) -> dict[str, NDArray[Any]]:
+def _known(names: Iterable[Any]) -> dict[str, Any]:
+    """The user's name for each of the four arrays that is among `names`."""
+    spelled = {str(name).lower(): name for name in names}
+    return {key: spelled[each] for key, other in NAMES.items() for each in (other, key) if each in spelled}
+
+
+def _npz(file: Path) -> tuple[dict[str, NDArray[Any]], list[str]]:
+    """The arrays that are used, and the names of all."""
     try:
         with zipfile.ZipFile(file) as archive:
             _check_size(file, sum(member.file_size for member in archive.infolist()))
         with np.load(file) as arrays:
-            return dict(arrays)
+            return {name: arrays[name] for name in _known(arrays).values()}, list(arrays)
     except InputError:
         raise
     except Exception as error:  # numpy, zipfile and zlib have many ways to say that a file is damaged
@@ -98,12 +105,12 @@ def _check_size(path: Path, size: int) -> None:
         raise InputError(f"data.dataset: {path.name} holds {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g}.")
 
 
-def _checked(name: str, given: dict[str, NDArray[Any]]) -> Dataset:
-    where, arrays = f"data.dataset: {Path(name).name}", {str(key).lower(): values for key, values in given.items()}
-    arrays = {key: arrays[each] for key, other in NAMES.items() for each in (other, key) if each in arrays}
+def _checked(name: str, given: dict[str, NDArray[Any]], names: list[Any]) -> Dataset:
+    """`names` holds those of the arrays that are `given`, and of all others that the user has."""
+    where, arrays = f"data.dataset: {Path(name).name}", {key: given[own] for key, own in _known(given).items()}
     if missing := [key for key in NAMES if key not in arrays]:
         raise InputError(
-            f"{where} has no {' and no '.join(missing)}. It has {', '.join(map(str, given)) or 'nothing'}."
+            f"{where} has no {' and no '.join(missing)}. It has {', '.join(map(str, names)) or 'nothing'}."
         )
     try:
         inputs = [_samples(key, arrays[key]) for key in ("x_train", "x_test")]
@@ -119,7 +126,9 @@ def _checked(name: str, given: dict[str, NDArray[Any]]) -> Dataset:
     train, test = np.split(numbers, [len(labels[0])])
     if len(unseen := np.setdiff1d(test, train)):
         raise InputError(f"{where}: the label {classes[unseen[0]].item()!r} is in the test set only.")
-    return Dataset(name, inputs[0], train, inputs[1], test, {}, len(classes)).fingerprinted()
+    unused = ", ".join(repr(each) for each in names if each not in given)
+    notices = (f"{where} also holds {unused}, which the run ignores. It uses {', '.join(given)}.",) if unused else ()
+    return Dataset(name, inputs[0], train, inputs[1], test, {}, len(classes), notices=notices).fingerprinted()
 
 
 def _samples(key: str, values: NDArray[Any]) -> NDArray[Any]:

@@ -51,9 +51,8 @@ class Codec:
                 f"learning.partial_merge needs a letter in deliveries.frames for each of a message's {self._frames} "
                 f"frames, but a report has {wrong[0]!a:.60}. The simulator must cut messages as [transport] says."
             )
-        arrived = np.frombuffer("".join(fates).encode("ascii", "replace"), "S1")
-        arrived = arrived.reshape(len(fates), 1 + self._transport.repeats, -1)
-        lost = (arrived[:, :, : self._data_frames] != b"+").all(axis=1)
+        arrived = np.frombuffer("".join(fates).encode("ascii", "replace"), "S1") == b"+"
+        lost = ~arrived.reshape(len(fates), 1 + self._transport.repeats, -1)[:, :, : self._data_frames].any(axis=1)
         if not lost.any(axis=1).all():
             raise RunError("A report says that a message was lost, but its deliveries.frames say that all of it arrived.")
         lost_before = np.pad(lost.cumsum(axis=1, dtype=np.int32), ((0, 0), (1, 0)))

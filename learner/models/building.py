@@ -1,14 +1,18 @@
 """From the value of `learning.model` to a model with its first weights."""
 
+import functools
 from collections.abc import Callable
+from typing import Any, cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 from bridge import plugins, seeds
 from bridge.errors import InputError
 from learner.models.logistic import Logistic
 from learner.models.model import Model, Pulse
+from learner.models.randomness import OwnGenerator
 from learner.parameter_counts import Shape
 from learner.registry import MODELS
 
@@ -24,12 +28,23 @@ def build(
     augment: bool = False,
 ) -> Model:
     """With the module's own initialisation, drawn from the run's seed and not from the caller's generator."""
-    with torch.random.fork_rng(devices=[]):
-        make = MODELS[name].load() if name in MODELS else _checked(name)
-        torch.default_generator.manual_seed(seeds.derive(seed, "model"))
+    make = MODELS[name].load() if name in MODELS else _checked(name)
+    with OwnGenerator(seeds.derive(seed, "model")):
         module = make(shape, classes)
+    for layer in module.modules():
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
+            layer.forward = functools.partial(_batch_norm, layer)
     kind = Logistic if name == "logistic" and not augment else Model
-    return kind(module.to(backend, dtype).train(), pulse, augment)
+    return kind(module.to(backend, dtype).train(), pulse, augment, seed)
+
+
+def _batch_norm(layer: Any, inputs: Tensor) -> Tensor:
+    """One value has no variance, and torch refuses it. An epoch's last batch may be so, and takes the running one."""
+    if inputs.ndim < 2 or inputs.numel() != inputs.shape[1]:
+        return cast(Tensor, type(layer).forward(layer, inputs))
+    zeros = inputs.new_zeros(inputs.shape[1])
+    mean, variance = (zeros, zeros + 1) if layer.running_mean is None else (layer.running_mean, layer.running_var)
+    return functional.batch_norm(inputs, mean, variance, layer.weight, layer.bias, eps=layer.eps)
 
 
 def _checked(reference: str) -> Callable[[Shape, int], nn.Module]:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from learner.models.model import Batches, Model
 from learner.data.partition import Indices
 from learner.models.model import Model
 
@@ -24,8 +25,14 @@ class Gradient:
     """Of the devices in hand. They are updated."""
     held: list[Indices]
     """Each device's samples."""
-    cycles: list[int]
-    batches: list[Iterator[Indices]]
+    keys: list[tuple[int, int, int]]
+    """Each device's number, cycle and exchange."""
+    batches: list[Iterator[tuple[int, Indices]]]
+    """Each device's batches, numbered from 0."""
+
+    @property
+    def cycles(self) -> list[int]:
+        return [key[1] for key in self.keys]
 
     def __call__(self, weights: Tensor) -> Tensor:
         return self._derivatives(weights, None)[0]
@@ -37,7 +44,7 @@ class Gradient:
 
     def alone(self, row: int) -> Self:
         own = slice(row, row + 1)
-        lists = {name: getattr(self, name)[own] for name in ("buffers", "held", "cycles", "batches")}
+        lists = {name: getattr(self, name)[own] for name in ("buffers", "held", "keys", "batches")}
         return dataclasses.replace(self, **lists)
 
     def _derivatives(self, weights: Tensor, directions: Tensor | None) -> list[Tensor]:
@@ -56,8 +63,10 @@ class Gradient:
         return results
 
     def _of(self, rows: list[int], weights: Tensor, buffers: Tensor, directions: Tensor | None) -> list[Tensor]:
-        batches = torch.as_tensor(np.stack([next(self.batches[row]) for row in rows]), device=weights.device)
-        problem = weights, buffers, self.images, self.labels, batches
+        drawn = [next(self.batches[row]) for row in rows]
+        samples = torch.as_tensor(np.array([batch for _, batch in drawn]), device=weights.device)
+        steps = [(*self.keys[row], step) for row, (step, _) in zip(rows, drawn, strict=True)]
+        problem = weights, buffers, Batches(self.images, self.labels, samples, steps)
         return [self.model.gradients(*problem)] if directions is None else self.model.derivatives(*problem, directions)
 
 

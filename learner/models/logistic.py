@@ -7,15 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from learner.models.model import Model, unit
+from learner.models.model import Batches, Model, unit
 
 
 class Logistic(Model):
     # So many samples, as floats, stay in the processor's cache between the forward and the backward product.
     SAMPLES_AT_ONCE = 256
 
-    def gradients(self, weights: Tensor, buffers: Tensor, images: Tensor, labels: Tensor, batches: Tensor) -> Tensor:
+    def gradients(self, weights: Tensor, buffers: Tensor, batches: Batches) -> Tensor:
         self._pulse()
+        images, labels, batches = batches.images, batches.labels, batches.samples
         gradients = torch.empty_like(weights)
         matrices, biases = self.named(weights).values()
         matrix_gradients, bias_gradients = self.named(gradients).values()

@@ -1,9 +1,11 @@
 """Models whose parameters are one row of a tensor, with a row for each device."""
 
+import contextlib
 import copy
 import itertools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +13,24 @@ from torch.nn import functional
 
 from bridge import seeds
 from learner.data.augmentation import augmented
+from learner.models.randomness import OwnGenerator
 
 REPRESENTATION, DECISION = 0, 1
+# Watching for random draws slows every operation, and models of these layers alone are spared it.
+NEVER_RANDOM = (nn.Sequential, nn.Flatten, nn.Linear, nn.Conv2d, nn.MaxPool2d, nn.ReLU)
 Pulse = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Batches:
+    """A batch for each device in hand."""
+
+    images: Tensor
+    labels: Tensor
+    samples: Tensor
+    """A row of sample numbers for each device."""
+    steps: list[tuple[int, ...]]
+    """The device, cycle, exchange and step of each, which name its random draws."""
 
 
 def unit(images: Tensor) -> int:
@@ -28,8 +45,9 @@ class Model:
     `pulse` is called often, and raises to stop long work.
     """
 
-    def __init__(self, module: nn.Module, pulse: Pulse, augment: bool = False) -> None:
-        self._module = module
+    def __init__(self, module: nn.Module, pulse: Pulse, augment: bool = False, seed: int = 0) -> None:
+        self._module, self._seed = module, seed
+        self._plain = all(type(layer) in NEVER_RANDOM for layer in module.modules())
         self._pulse = pulse
         self._augment = augment
         self._parameters = {name: each for name, each in module.named_parameters() if each.requires_grad}
@@ -70,33 +88,30 @@ class Model:
             named[name] = shaped if like.is_floating_point() else shaped.round().to(like.dtype)
         return named
 
-    def gradients(self, weights: Tensor, buffers: Tensor, images: Tensor, labels: Tensor, batches: Tensor) -> Tensor:
-        """Of the mean cross-entropy, for each row of `weights` on its row of sample numbers. `buffers` is updated."""
-        return self.derivatives(weights, buffers, images, labels, batches, None)[0]
+    def gradients(self, weights: Tensor, buffers: Tensor, batches: Batches) -> Tensor:
+        """Of the mean cross-entropy, for each row of `weights` on its batch. `buffers` is updated."""
+        return self.derivatives(weights, buffers, batches, None)[0]
 
-    def derivatives(
-        self, weights: Tensor, buffers: Tensor, images: Tensor, labels: Tensor, batches: Tensor, along: Tensor | None
-    ) -> list[Tensor]:
+    def derivatives(self, weights: Tensor, buffers: Tensor, batches: Batches, along: Tensor | None) -> list[Tensor]:
         """The gradients by autograd and, given directions to go `along`, each Hessian times its direction."""
         results = [torch.empty_like(weights) for _ in range(1 if along is None else 2)]
         parameters = list(self._parameters.values())
-        with torch.random.fork_rng(devices=[weights.device] if weights.is_cuda else []):
-            for index, (row, own, batch) in enumerate(zip(weights, buffers, batches, strict=True)):
-                self._load(self._module, torch.cat([row, own]) if len(own) else row)
-                # Dropout and augmentation draw from torch's generator, and must not depend on who was trained before.
-                (torch.cuda if row.is_cuda else torch.default_generator).manual_seed(
-                    seeds.derive(0, "dropout", *batch[:16].tolist())
-                )
-                inputs = images[batch].to(row.dtype).div_(unit(images))
-                outputs = self._module(augmented(inputs) if self._augment else inputs)
-                loss = functional.cross_entropy(outputs, labels[batch])
-                found = [torch.autograd.grad(loss, parameters, create_graph=along is not None, materialize_grads=True)]
-                if along is not None:
-                    directions = map(Tensor.view_as, along[index].split(self._sizes), parameters)
-                    found.append(torch.autograd.grad(found[0], parameters, list(directions), materialize_grads=True))
-                for result, pieces in zip(results, found, strict=True):
-                    torch.cat([piece.detach().reshape(-1) for piece in pieces], out=result[index])
-                own.copy_(self._buffer_row())
+        for index, (row, own, batch) in enumerate(zip(weights, buffers, batches.samples, strict=True)):
+            self._load(self._module, torch.cat([row, own]) if len(own) else row)
+            inputs, step = batches.images[batch].to(row.dtype).div_(unit(batches.images)), batches.steps[index]
+            if self._augment:
+                generator = torch.Generator(row.device).manual_seed(seeds.derive(self._seed, "augmentation", *step))
+                inputs = augmented(inputs, generator)
+            with self._drawing("dropout", *step):
+                outputs = self._module(inputs)
+            loss = functional.cross_entropy(outputs, batches.labels[batch])
+            found = [torch.autograd.grad(loss, parameters, create_graph=along is not None, materialize_grads=True)]
+            if along is not None:
+                directions = map(Tensor.view_as, along[index].split(self._sizes), parameters)
+                found.append(torch.autograd.grad(found[0], parameters, list(directions), materialize_grads=True))
+            for result, pieces in zip(results, found, strict=True):
+                torch.cat([piece.detach().reshape(-1) for piece in pieces], out=result[index])
+            own.copy_(self._buffer_row())
         return results
 
     @torch.no_grad()
@@ -111,13 +126,19 @@ class Model:
             totals = models.new_zeros(2, len(models), dtype=torch.float64)
             for index, row in enumerate(models):
                 self._load(module, row)
-                for inputs, wanted in batches:
-                    logits = module(inputs)
+                with self._drawing("scoring"):
+                    outputs = [module(inputs) for inputs, _ in batches]
+                for logits, (_, wanted) in zip(outputs, batches, strict=True):
                     totals[0, index] += (logits.argmax(1) == wanted).sum()
                     totals[1, index] += functional.cross_entropy(logits, wanted, reduction="sum")
             return totals[0], totals[1]
 
         return score
+
+    def _drawing(self, purpose: str, *step: int) -> contextlib.AbstractContextManager[object]:
+        if self._plain:
+            return contextlib.nullcontext()
+        return OwnGenerator(seeds.derive(self._seed, purpose, *step), self.initial.device)
 
     def _buffer_row(self) -> Tensor:
         current = (self._module.get_buffer(name).detach().reshape(-1).to(self.initial) for name in self._buffers)

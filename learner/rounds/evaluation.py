@@ -15,10 +15,8 @@ class Scores:
     """Over the devices that are present and have data, or of the server's model. What was not measured is left out."""
     accuracy: NDArray[np.float64]
     """For each device, or NaN."""
-
-    @property
-    def finite(self) -> bool:
-        return bool(np.isfinite(list(self.means.values())).all())
+    finite: bool = True
+    """Whether the testbed's own measures are. An algorithm's metrics have no say in it."""
 
 
 class Snapshot:
@@ -38,10 +36,12 @@ class Snapshot:
             return Scores({}, accuracy)
         exact = self._weights[:, : len(self._workload.model.initial)].to(torch.float64, copy=True)
         means = {"consensus_distance": float(exact.sub_(exact.mean(0)).square_().sum(1).mean().sqrt())}
-        means |= {name: float(values.double().mean()) for name, values in self._own.items()}
         if on_test_set:
             right, loss = self._workload.score(self._weights)
             accuracy[self._counted] = right
             means |= {"accuracy": float(right.mean()), "accuracy_std": float(right.std()), "loss": float(loss.mean())}
         spreads = ("consensus_distance", "accuracy_std") if self._served else ()
-        return Scores({name: value for name, value in means.items() if name not in spreads}, accuracy)
+        means = {name: value for name, value in means.items() if name not in spreads}
+        # NaN says that a device has no value of that metric.
+        own = {name: float(values.double().nanmean()) for name, values in self._own.items() if not values.isnan().all()}
+        return Scores(means | own, accuracy, bool(np.isfinite(list(means.values())).all()))
