@@ -54,7 +54,7 @@ class Algorithm(ABC):
 
     def model(self, state: State, devices: Tensor) -> Tensor:
         """The weights to score and to save."""
-        return state["x"][devices]
+        return state["x"].index_select(0, devices)
 
     def compress(self, state: State, devices: Tensor, messages: Tensor, lossy: Lossy) -> Tensor:
         """The messages as their receivers decode them."""

@@ -17,15 +17,15 @@ LAYERS = ((EMBEDDING, WIDTH), (WIDTH, WIDTH), (WIDTH, WIDTH), (WIDTH, PARTS * le
 SIZES = [EMBEDDING, *(size for inputs, outputs in LAYERS for size in (inputs * outputs, outputs))]
 
 
-def initial(seed: int, devices: int) -> Tensor:
+def initial(seed: int, devices: int, dtype: torch.dtype = torch.float64) -> Tensor:
     """The heads' weights are 0 and their bias favours 3, so every device starts at the same power, 3.2."""
     heads = [np.zeros(SIZES[-2]), np.tile(-0.75 * np.abs(np.array(CANDIDATES) - 3), PARTS)]
-    rows = []
-    for device in range(devices):
+    rows = torch.empty(devices, sum(SIZES), dtype=dtype)
+    for device, row in enumerate(rows.numpy()):
         rng = seeds.stream(seed, "hypernetwork", device)
         hidden = [rng.uniform(-1, 1, (inputs + 1) * outputs) / inputs**0.5 for inputs, outputs in LAYERS[:-1]]
-        rows.append(np.concatenate([rng.standard_normal(EMBEDDING), *hidden, *heads]))
-    return torch.from_numpy(np.stack(rows))
+        np.concatenate([rng.standard_normal(EMBEDDING), *hidden, *heads], out=row)
+    return rows
 
 
 def sketch(gradients: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ class HyperPrism(Algorithm):
     def init(self, weights: Tensor) -> State:
         state: State = {}
         if (power := self.settings.hyperprism.power) == "adaptive":
-            state["hypernetwork"] = hypernetwork.initial(self.settings.seed, len(weights)).to(weights)
+            state["hypernetwork"] = hypernetwork.initial(self.settings.seed, len(weights), weights.dtype).to(weights)
             state["p"] = hypernetwork.powers(state["hypernetwork"])
             if self.settings.hyperprism.gradient_input:
                 state["sketch"] = weights.new_zeros(len(weights), hypernetwork.EMBEDDING)
@@ -33,8 +33,8 @@ class HyperPrism(Algorithm):
             state["p"] = weights.new_full((len(weights), hypernetwork.PARTS), power)
         z = self.raise_to(weights.double(), state["p"].double())
         # A large power takes small weights below what float32 holds.
-        limits, sizes = torch.finfo(weights.dtype), z[z != 0].abs()
-        fits = bool(((sizes >= limits.tiny) & (sizes <= limits.max)).all())
+        limits, sizes = torch.finfo(weights.dtype), z.abs()
+        fits = bool((((sizes >= limits.tiny) | (sizes == 0)) & (sizes <= limits.max)).all())
         self._dtype = weights.dtype
         state["z"] = z = z.to(weights.dtype) if fits else z
         own = self.settings.hyperprism

@@ -39,7 +39,7 @@ def _load(name: str, _state: object) -> Dataset:
             if not isinstance(given, Mapping):
                 raise InputError(f"{name} must return a dict with the keys {', '.join(NAMES)}.")
             return _checked(name, {key: np.asarray(given[key]) for key in _known(given).values()}, list(given))
-    return _checked(name, _folder(Path(name)), list(NAMES)) if Path(name).is_dir() else _checked(name, *_npz(Path(name)))
+    return _checked(name, *_folder(Path(name)) if Path(name).is_dir() else _npz(Path(name)))
 
 
 def _known(names: Iterable[Any]) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def _npz(file: Path) -> tuple[dict[str, NDArray[Any]], list[str]]:
         ) from error
 
 
-def _folder(root: Path) -> dict[str, NDArray[Any]]:
+def _folder(root: Path) -> tuple[dict[str, NDArray[Any]], list[str]]:
     endings = Image.registered_extensions()
     found = [file for file in members(root) if file.suffix.lower() in endings]
     parts = [file.relative_to(root).parts for file in found]
@@ -87,7 +87,7 @@ def _folder(root: Path) -> dict[str, NDArray[Any]]:
         arrays[split] = images
     if all((arrays[split] == arrays[split][:, :1]).all() for split in ("x_train", "x_test")):
         arrays |= {split: arrays[split][:, :1] for split in ("x_train", "x_test")}
-    return arrays
+    return arrays, list(arrays)
 
 
 def _image(file: Path) -> NDArray[np.uint8]:

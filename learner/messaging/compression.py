@@ -54,7 +54,9 @@ class Codec:
         arrived = np.frombuffer("".join(fates).encode("ascii", "replace"), "S1") == b"+"
         lost = ~arrived.reshape(len(fates), 1 + self._transport.repeats, -1)[:, :, : self._data_frames].any(axis=1)
         if not lost.any(axis=1).all():
-            raise RunError("A report says that a message was lost, but its deliveries.frames say that all of it arrived.")
+            raise RunError(
+                "A report says that a message was lost, but its deliveries.frames say that all of it arrived."
+            )
         lost_before = np.pad(lost.cumsum(axis=1, dtype=np.int32), ((0, 0), (1, 0)))
         units = torch.from_numpy(lost_before[:, self._last_frame + 1] == lost_before[:, self._first_frame])
         if chosen is None:

@@ -33,7 +33,7 @@ def build(
         module = make(shape, classes)
     for layer in module.modules():
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
-            layer.forward = functools.partial(_batch_norm, layer)
+            layer.forward = functools.partial(_batch_norm, layer)  # type: ignore[method-assign]
     kind = Logistic if name == "logistic" and not augment else Model
     return kind(module.to(backend, dtype).train(), pulse, augment, seed)
 

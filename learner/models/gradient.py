@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from learner.models.model import Batches, Model
 from learner.data.partition import Indices
-from learner.models.model import Model
+from learner.models.model import Batches, Model
 
 
 @dataclass(frozen=True)

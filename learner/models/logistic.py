@@ -11,37 +11,37 @@ from learner.models.model import Batches, Model, unit
 
 
 class Logistic(Model):
-    # So many samples, as floats, stay in the processor's cache between the forward and the backward product.
+    # So many samples, as floats, stay in the processor's cache. Another number would change the results' last bits.
     SAMPLES_AT_ONCE = 256
 
     def gradients(self, weights: Tensor, buffers: Tensor, batches: Batches) -> Tensor:
         self._pulse()
-        images, labels, batches = batches.images, batches.labels, batches.samples
-        gradients = torch.empty_like(weights)
+        (count, size), pixels, scale = batches.samples.shape, batches.images.flatten(1), unit(batches.images)
         matrices, biases = self.named(weights).values()
-        matrix_gradients, bias_gradients = self.named(gradients).values()
-        pixels, size = images.flatten(1), batches.shape[1]
-        targets = functional.one_hot(labels[batches], biases.shape[1]).transpose(1, 2)
-        step = len(weights) if weights.is_cuda else max(1, self.SAMPLES_AT_ONCE // size)
-        buffer = weights.new_empty(step, size, pixels.shape[1])
-        for start in range(0, len(weights), step):
-            rows = slice(start, start + step)
-            chosen = pixels.index_select(0, batches[rows].flatten()).unflatten(0, (-1, size))
-            inputs = buffer[: len(chosen)].copy_(chosen)
-            logits = torch.baddbmm(
-                biases[rows, :, None], matrices[rows], inputs.transpose(1, 2), alpha=1 / unit(images)
-            )
-            errors = logits.softmax(1).sub_(targets[rows])
-            matrix_gradients[rows] = errors @ inputs
-            bias_gradients[rows] = errors.sum(2)
-        matrix_gradients /= unit(images)
-        return gradients.div_(size)
+        step = count if weights.is_cuda else min(count, max(1, self.SAMPLES_AT_ONCE // size))
+        chosen = pixels.new_empty(step * size, pixels.shape[1])
+        inputs = weights.new_empty(step, size, pixels.shape[1])
+        flat, transposed = inputs.flatten(0, 1), inputs.mT
+        # The loop turns minus the one-hot labels into the errors.
+        errors = weights.new_zeros(*biases.shape, size).scatter_(1, batches.labels[batches.samples][:, None], -1)
+        products = weights.new_empty(matrices.shape)
+        parts = (each.split(step) for each in (matrices, biases[:, :, None], errors, products))
+        for samples, matrix, bias, error, product in zip(
+            batches.samples.flatten().split(step * size), *parts, strict=True
+        ):
+            if (left := len(samples)) < step * size:
+                chosen, flat = chosen[:left], flat[:left]
+                inputs, transposed = inputs[: left // size], transposed[: left // size]
+            flat.copy_(torch.index_select(pixels, 0, samples, out=chosen))
+            error.add_(torch.baddbmm(bias, matrix, transposed, alpha=1 / scale).softmax(1))
+            torch.bmm(error, inputs, out=product)
+        return torch.cat([products.div_(scale).flatten(1), errors.sum(2)], dim=1).div_(size)
 
     def scorer(self, images: Tensor, labels: Tensor) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
         # Samples of one label share their blank pixels, which need no product, and their row of the logits.
         batches = []
         for label in labels.unique().tolist():
-            for pixels in images[labels == label].flatten(1).split(256):
+            for pixels in images[labels == label].flatten(1).split(self.SAMPLES_AT_ONCE):
                 inked = pixels.any(0).nonzero().flatten()
                 batches.append((label, inked, pixels[:, inked].to(self.initial.dtype) / unit(images)))
 
@@ -49,9 +49,12 @@ class Logistic(Model):
             matrices, biases = self.named(weights).values()
             by_pixel, offsets = matrices.permute(2, 1, 0).flatten(1).contiguous(), biases.T.flatten()
             right, loss = weights.new_zeros(2, len(weights), dtype=torch.float64)
+            # With many devices these are so large that the system would map and clear them anew for each batch.
+            factors, products = torch.empty_like(by_pixel), by_pixel.new_empty(self.SAMPLES_AT_ONCE, len(offsets))
             for label, inked, inputs in batches:
                 self._pulse()
-                logits = torch.addmm(offsets, inputs, by_pixel.index_select(0, inked)).unflatten(1, biases.T.shape)
+                factor = torch.index_select(by_pixel, 0, inked, out=factors[: len(inked)])
+                logits = torch.addmm(offsets, inputs, factor, out=products[: len(inputs)]).unflatten(1, biases.T.shape)
                 own = logits[:, label].clone()
                 logits[:, label] = -math.inf
                 rival = logits.amax(1)

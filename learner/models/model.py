@@ -29,7 +29,7 @@ class Batches:
     labels: Tensor
     samples: Tensor
     """A row of sample numbers for each device."""
-    steps: list[tuple[int, ...]]
+    steps: list[tuple[int, int, int, int]]
     """The device, cycle, exchange and step of each, which name its random draws."""
 
 

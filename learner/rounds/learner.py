@@ -97,7 +97,9 @@ class Learner:
         keys, devices = keys_of(events, "device"), self.workload.tensor(events["device"]).long()
         form = self._store.format(exchange := int(events["exchange"][0]))
         # A server sends its model's buffers, and not those of its own last training.
-        buffers = self._buffers[devices] if self.server is None or exchange == UP else self.models[devices, self._size :]
+        buffers = (
+            self._buffers[devices] if self.server is None or exchange == UP else self.models[devices, self._size :]
+        )
         grad = self.workload.gradient(keys, buffers, self.algorithm.pooled)
         messages = self.algorithm.prepare(self.state, devices, exchange, grad)
         self._expect("prepare", messages, len(keys), form.width + form.scalars)
@@ -120,7 +122,7 @@ class Learner:
         share[incomplete] = masks.sum(1).cpu().numpy() / form.width
         # A part that holds no whole coordinate is no message.
         if not (useful := share > 0).all():
-            mail, masks = select(mail, useful), masks[useful[incomplete]]
+            mail, masks = select(mail, useful), masks[torch.as_tensor(useful[incomplete])]
             incomplete = (useful.cumsum() - 1)[incomplete[useful[incomplete]]]
 
         slots, degrees = form.payloads.find(mail)

@@ -75,7 +75,9 @@ class Workload:
             self._draw(own, size, seeds.stream(seed, f"batch {exchange}" if exchange else "batch", device, cycle))
             for own, (device, cycle, exchange) in zip(held, keys, strict=True)
         ]
-        return Gradient(self.model, self._images, self._labels, buffers, held, list(keys), list(map(enumerate, batches)))
+        return Gradient(
+            self.model, self._images, self._labels, buffers, held, list(keys), list(map(enumerate, batches))
+        )
 
     def score(self, weights: Tensor) -> tuple[np.typing.NDArray[np.float64], np.typing.NDArray[np.float64]]:
         """Each whole model's accuracy and mean loss on the test set."""
