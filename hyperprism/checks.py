@@ -1,5 +1,6 @@
-"""What every algorithm must pass, ours and users' alike. The checks are short runs on ideal links, in this process."""
+"""What every algorithm must pass, ours and users' alike. The checks are short runs, by default on ideal links."""
 
+import contextlib
 import io
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,29 +11,33 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from bridge import plugins
+from bridge import plugins, seeds
+from bridge.client import Client
 from bridge.plan import HEADER_BYTES
-from bridge.report import Report
-from hyperprism.scenario import Scenario, resolve
+from bridge.report import Report, Roster
+from hyperprism.network_process import network_process
+from hyperprism.scenario import Scenario, flatten, resolve
 from hyperprism.training import repeatable_torch
 from learner.data import loading
 from learner.planning import declared
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload
 from ns3_scenarios.ideal import IdealSource
+from ns3_scenarios.job import Job
 
 SMALL = {
-    "devices": 8, "rounds": 5, "network.kind": "ideal", "mobility.model": "static", "schedule.stragglers": 0.25,
-    "data.dataset": "mnist-5k", "data.partition": "iid", "learning.batch_size": 8, "learning.local_steps": 2,
+    "rounds": 5, "data.dataset": "mnist-5k", "data.partition": "iid",
+    "learning.batch_size": 8, "learning.local_steps": 2,
 }  # fmt: skip
+# A replay has those of its recording.
+SMALL_NETWORK = {"devices": 8, "network.kind": "ideal", "mobility.model": "static", "schedule.stragglers": 0.25}
 
 
-class Trial:
+class ShortRun:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self._dataset, _ = loading.load(scenario.data)
-        source = IdealSource(scenario.network_side(), scenario.plan())
-        self._roster, self.reports = source.roster, list(source.reports())
+        self._roster, self.reports = (_on_ideal_links if scenario.network.kind == "ideal" else _from_network)(scenario)
         self.models = self.play(self.reports)
 
     def learner(self) -> Learner:
@@ -52,8 +57,7 @@ class Trial:
         def without(report: Report) -> Report:
             heard, sent = report.tables["deliveries"], report.tables["messages"]
             lost = [pc.is_in(rows["sender"], pa.array(devices, pa.int32())) for rows in (heard, sent)]
-            acked = pc.if_else(lost[1], None, sent["acked_at"])
-            sent = sent.set_column(sent.schema.get_field_index("acked_at"), "acked_at", acked)
+            sent = _replaced(sent, acked_at=pc.if_else(lost[1], None, sent["acked_at"]))
             return Report(
                 report.round, {**report.tables, "deliveries": heard.filter(pc.invert(lost[0])), "messages": sent}
             )
@@ -61,70 +65,94 @@ class Trial:
         return [without(report) for report in self.reports]
 
 
-def finite(trial: Trial) -> str | None:
-    return None if trial.models.isfinite().all() else "the models are not finite after a few rounds."
+def _on_ideal_links(scenario: Scenario) -> tuple[Roster, list[Report]]:
+    """They have no distance and no power, so deliveries get those of the default radio at 1 to 50 m."""
+    source, reports = IdealSource(scenario.network_side(), scenario.plan()), []
+    for report in source.reports():
+        heard = report.tables["deliveries"]
+        distance = seeds.stream(scenario.seed, "distance", report.round).uniform(1, 50, heard.num_rows)
+        heard = _replaced(heard, distance=pa.array(distance), rx_power=pa.array(-30.7 - 30 * np.log10(distance)))
+        reports.append(Report(report.round, {**report.tables, "deliveries": heard}))
+    return source.roster, reports
 
 
-def same_seed(trial: Trial) -> str | None:
-    if not _same(trial.play(trial.reports), trial.models):
+def _from_network(scenario: Scenario) -> tuple[Roster, list[Report]]:
+    job = Job(settings=scenario.network_side(), workers=1, cache=True)
+    with network_process(job) as link, contextlib.closing(Client(link, scenario.plan())) as client:
+        roster = client.roster()
+        return roster, list(client.reports(roster.facts.rounds))
+
+
+def _replaced(rows: pa.Table, **columns: pa.Array) -> pa.Table:
+    return pa.table([columns.get(name, rows[name]) for name in rows.column_names], schema=rows.schema)
+
+
+def finite(run: ShortRun) -> str | None:
+    return None if run.models.isfinite().all() else "the models are not finite after a few rounds."
+
+
+def same_seed(run: ShortRun) -> str | None:
+    if not _same(run.play(run.reports), run.models):
         return "two runs differ. Draw random numbers from a generator that follows from settings.seed."
     return None
 
 
-def resume(trial: Trial) -> str | None:
-    learner = trial.learner()
-    for report in trial.reports:
+def resume(run: ShortRun) -> str | None:
+    learner = run.learner()
+    for report in run.reports:
         torch.save(learner.save(), stream := io.BytesIO())
-        learner = trial.learner()
+        learner = run.learner()
         learner.restore(torch.load(io.BytesIO(stream.getvalue()), weights_only=True))
         learner.advance(report)
-    return None if _same(learner.models, trial.models) else "a resumed run differs. Keep all that changes in `state`."
+    return None if _same(learner.models, run.models) else "a resumed run differs. Keep all that changes in `state`."
 
 
-def empty_inbox(trial: Trial) -> str | None:
-    alone = trial.play(trial.silencing(list(range(len(trial.models)))))
+def empty_inbox(run: ShortRun) -> str | None:
+    alone = run.play(run.silencing(list(range(len(run.models)))))
     return None if alone.isfinite().all() else "without messages the models are not finite. Is a count of 0 divided by?"
 
 
-def only_delivered_messages(trial: Trial) -> str | None:
+def only_delivered_messages(run: ShortRun) -> str | None:
     """Whatever data a device has that nobody hears, the others must end with the same models."""
-    changed = trial.learner()
+    changed = run.learner()
     quiet = int(changed.server == 0)
-    reports, others = trial.silencing([quiet]), torch.arange(len(trial.models)) != quiet
+    reports, others = run.silencing([quiet]), torch.arange(len(run.models)) != quiet
     changed.workload.samples[quiet] = np.concatenate(changed.workload.samples)
-    if not _same(trial.play(reports)[others], trial.play(reports, changed)[others]):
+    if not _same(run.play(reports)[others], run.play(reports, changed)[others]):
         return "a device that nobody heard changed the others' models. Read only the rows in hand, and the inbox."
     return None
 
 
-def declared_size(trial: Trial) -> str | None:
+def declared_size(run: ShortRun) -> str | None:
     """The bytes that the network is told of, against the values that are handed over, without compression."""
-    learner, widths = trial.learner(), set()
+    learner, widths = run.learner(), set()
     prepare = learner.algorithm.prepare
 
     def measured(state: Any, devices: Tensor, exchange: int, grad: Any) -> Tensor:
-        messages, shapes = prepare(state, devices, exchange, grad), declared(trial.scenario).shapes()
+        messages, shapes = prepare(state, devices, exchange, grad), declared(run.scenario).shapes()
         widths.add(messages.shape[1] - shapes[exchange % len(shapes)][1] + len(learner.workload.model.initial_buffers))
         return messages
 
     learner.algorithm.prepare = measured  # type: ignore[method-assign]
-    trial.play(trial.reports[:2], learner)
-    told = {each.bytes for each in trial.scenario.changed([("learning.compression", "none")]).plan().exchanges}
+    run.play(run.reports[:2], learner)
+    told = {each.bytes for each in run.scenario.changed([("learning.compression", "none")]).plan().exchanges}
     real = {HEADER_BYTES + 4 * width for width in widths}
     return None if real == told else f"messages have {sorted(real)} bytes, and the network is told of {sorted(told)}."
 
 
-CHECKS: list[Callable[[Trial], str | None]] = [
+CHECKS: list[Callable[[ShortRun], str | None]] = [
     finite, same_seed, resume, empty_inbox, only_delivered_messages, declared_size,
 ]  # fmt: skip
 
 
 def examine(algorithm: str, changes: Iterable[tuple[str, Any]] = ()) -> dict[str, str | None]:
     """For each check, what is wrong, or None."""
-    scenario = resolve("adhoc50", [*SMALL.items(), ("learning.algorithm", algorithm), *changes])
+    changes = list(changes)
+    network = {} if "network.recording" in flatten(dict(changes)) else SMALL_NETWORK
+    scenario = resolve("adhoc50", [*(SMALL | network).items(), ("learning.algorithm", algorithm), *changes])
     with repeatable_torch(), plugins.blaming(scenario.learning.algorithm, scenario.learning.model):
-        trial = Trial(scenario)
-        return {check.__name__.replace("_", " "): check(trial) for check in CHECKS}
+        run = ShortRun(scenario)
+        return {check.__name__.replace("_", " "): check(run) for check in CHECKS}
 
 
 def _same(one: Tensor, other: Tensor) -> bool:

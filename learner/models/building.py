@@ -12,7 +12,7 @@ from bridge import plugins, seeds
 from bridge.errors import InputError
 from learner.models.logistic import Logistic
 from learner.models.model import Model, Pulse
-from learner.models.randomness import OwnGenerator
+from learner.models.randomness import OwnGenerator, initialised
 from learner.parameter_counts import Shape
 from learner.registry import MODELS
 
@@ -28,9 +28,12 @@ def build(
     augment: bool = False,
 ) -> Model:
     """With the module's own initialisation, drawn from the run's seed and not from the caller's generator."""
-    make = MODELS[name].load() if name in MODELS else _checked(name)
-    with OwnGenerator(seeds.derive(seed, "model")):
-        module = make(shape, classes)
+    first = seeds.derive(seed, "model")
+    if name in MODELS:
+        with OwnGenerator(first):
+            module = MODELS[name].load()(shape, classes)
+    else:
+        module = initialised(functools.partial(_checked, name, plugins.load(name), shape, classes), first)
     for layer in module.modules():
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
             layer.forward = functools.partial(_batch_norm, layer)  # type: ignore[method-assign]
@@ -47,19 +50,14 @@ def _batch_norm(layer: Any, inputs: Tensor) -> Tensor:
     return functional.batch_norm(inputs, mean, variance, layer.weight, layer.bias, eps=layer.eps)
 
 
-def _checked(reference: str) -> Callable[[Shape, int], nn.Module]:
-    own = plugins.load(reference)
-
-    def make(shape: Shape, classes: int) -> nn.Module:
-        with plugins.blaming(reference), torch.no_grad():
-            if not isinstance(module := own(shape, classes), nn.Module):
-                raise InputError(f"{reference} must give a torch.nn.Module, not a {type(module).__name__}.")
-            # This also gives lazy layers their sizes.
-            outputs = module.float().eval()(torch.zeros(2, *shape))
-        if getattr(outputs, "shape", None) != (2, classes):
-            raise InputError(f"{reference} must turn samples of shape {shape} into {classes} logits each.")
-        if not any(parameter.requires_grad for parameter in module.parameters()):
-            raise InputError(f"{reference} has no parameter to train.")
-        return module
-
-    return make
+def _checked(reference: str, own: Callable[[Shape, int], object], shape: Shape, classes: int) -> nn.Module:
+    with plugins.blaming(reference), torch.no_grad():
+        if not isinstance(module := own(shape, classes), nn.Module):
+            raise InputError(f"{reference} must give a torch.nn.Module, not a {type(module).__name__}.")
+        # This also gives lazy layers their sizes.
+        outputs = module.float().eval()(torch.zeros(2, *shape))
+    if getattr(outputs, "shape", None) != (2, classes):
+        raise InputError(f"{reference} must turn samples of shape {shape} into {classes} logits each.")
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        raise InputError(f"{reference} has no parameter to train.")
+    return module

@@ -5,16 +5,17 @@
 
 import functools
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-_GLOBAL_GENERATOR = threading.Lock()
+_GLOBAL_GENERATOR = threading.RLock()
 
 
 class OwnGenerator(TorchDispatchMode):
-    """Within it, this thread's operations draw from generators that start at `seed`."""
+    """Within it, this thread's operations draw from a generator that starts at `seed`."""
 
     def __init__(self, seed: int, device: torch.device | str = "cpu") -> None:
         super().__init__()
@@ -44,6 +45,18 @@ class OwnGenerator(TorchDispatchMode):
             finally:
                 self._generator.set_state(shared.get_state())
                 shared.set_state(before)
+
+
+def initialised(make: Callable[[], torch.nn.Module], seed: int) -> torch.nn.Module:
+    """A user's module with first weights from `seed`, unless it calls `torch.manual_seed` to choose its own."""
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        with OwnGenerator(seed):
+            module = make()
+        if torch.initial_seed() == seed:
+            return module
+        torch.default_generator.manual_seed(seed)
+        return make()
 
 
 @functools.cache

@@ -77,7 +77,10 @@ def test_augmentation_mirrors_and_shifts_half_of_the_images_each():
     padded = torch.nn.functional.pad(image, (4,) * 4)
     crops = {(down, right): padded[:, down : down + 9, right : right + 11] for down in range(9) for right in range(9)}
     known = {(c.flip(2) if flip else c).numpy().tobytes(): (flip, at) for at, c in crops.items() for flip in (0, 1)}
-    found = [known[each.numpy().tobytes()] for each in augmented(image.expand(2000, -1, -1, -1))]
+    found = [
+        known[each.numpy().tobytes()]
+        for each in augmented(image.expand(2000, -1, -1, -1), torch.Generator().manual_seed(0))
+    ]
     assert np.mean([flip for flip, _ in found]) == pytest.approx(0.5, abs=0.04)
     assert np.mean([at == (4, 4) for _, at in found]) == pytest.approx(0.5, abs=0.04)
     assert {at for _, at in found} == set(crops)

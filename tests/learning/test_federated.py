@@ -249,7 +249,9 @@ def small_model():
     layers = torch.nn.Conv2d(1, 2, 2), torch.nn.Tanh(), torch.nn.Flatten(), torch.nn.Linear(8, 3)
     model = Model(torch.nn.Sequential(*layers).double(), lambda: None)
     images, labels, held = torch.randn(12, 1, 3, 3).double(), torch.arange(12) % 3, np.arange(12)
-    grad = Gradient(model, images, labels, model.initial_buffers[None], [held], [0], [itertools.repeat(held)])
+    grad = Gradient(
+        model, images, labels, model.initial_buffers[None], [held], [(0, 0, 0)], [itertools.repeat((0, held))]
+    )
 
     def loss(x):
         outputs = torch.func.functional_call(model._module, model.named(x), images)

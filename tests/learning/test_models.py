@@ -3,7 +3,7 @@ import torch
 from support import IDEAL, digits, learn, network, scenario
 
 from learner.models import architectures, building
-from learner.models.model import DECISION, REPRESENTATION, Model
+from learner.models.model import DECISION, REPRESENTATION, Batches, Model
 from learner.registry import DATASETS, MODELS
 
 
@@ -48,7 +48,10 @@ def test_the_fast_logistic_path_equals_the_module(size, floats):
     images = images / 100 - 1 if floats else images
     batches = torch.randint(len(labels), (5, size), generator=generator)
     torch.testing.assert_close(
-        *(model.gradients(weights, weights[:, :0], images, labels, batches) for model in (fast, plain))
+        *(
+            model.gradients(weights, weights[:, :0], Batches(images, labels, batches, [(0, 0, 0, 0)] * 5))
+            for model in (fast, plain)
+        )
     )
     torch.testing.assert_close(*(model.scorer(images, labels)(weights) for model in (fast, plain)))
 

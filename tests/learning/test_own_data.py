@@ -52,6 +52,21 @@ def test_usual_layouts_of_an_npz_file_give_the_same_data(tmp_path, arrays):
         np.testing.assert_array_equal(got, wanted, strict=True)
 
 
+@pytest.mark.parametrize("extra", ["x_val", "train_images", "X_train"])
+def test_arrays_that_are_not_used_are_named(tmp_path, extra):
+    np.savez(tmp_path / "own.npz", **{extra: IMAGES[:2]}, **CLEAN, names=np.array([{}]))
+    data, (notice,) = loading.load(Data(dataset=str(tmp_path / "own.npz"), validation=0.3))
+    assert f"own.npz also holds '{extra}', 'names', which the run ignores" in notice
+    assert len(data.train_images) == 6
+    assert not saved(tmp_path, CLEAN).notices
+
+
+def test_keys_of_a_data_function_that_are_not_used_are_named(tmp_path):
+    source = "def data(): return dict(x_train=[[0], [1]], y_train=[0, 1], x_test=[[1]], y_test=[1], users=[[1], []])"
+    (tmp_path / "own.py").write_text(source)
+    assert "also holds 'users'" in loading.load(Data(dataset=f"{tmp_path}/own.py:data"))[1][0]
+
+
 @pytest.mark.parametrize(
     ("arrays", "complaint"),
     [
