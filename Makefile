@@ -29,7 +29,9 @@ sim: install
 sweep: install
 	@$(BIN)/hyperprism sweep "$(STUDY)" $(ARGS)
 
+# It compiles only if our C++, ns-3 or the compiler has changed.
 install: .venv/ready
+	@$(BIN)/python -m ns3_scenarios.bindings.compiler
 
 # xdist would leave files with few tests for the end, and ours are the slowest.
 test: install
@@ -40,6 +42,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $$(find ns3_scenarios/cpp -type f)
+	$(BIN)/python -m ns3_scenarios.bindings.compiler -Wall -Wextra -Wpedantic -Werror
 
 validate: install
 	$(BIN)/python -m benchmarks.validate $(ARGS)
@@ -107,5 +111,5 @@ docker-test:
 	@echo "[2/3] Fetching ns-3 and the rest, and compiling its Python bindings. This takes several minutes."
 	@$(BIN)/pip install -q -c requirements.lock -e ".[dev]"
 	@echo "[3/3] Loading ns-3."
-	@$(BIN)/python -c "from ns3_scenarios.bindings import load; load()"
+	@$(BIN)/python -c "from ns3_scenarios.bindings.loader import load; load()"
 	@touch $@

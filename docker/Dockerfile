@@ -2,12 +2,14 @@
 ARG BASE=docker.io/library/python:3.11-slim-bookworm
 
 FROM ${BASE} AS base
-# cppyy compiles at run time, against the headers that g++ points it to.
+# cppyy reads the standard headers that g++ points it to, on every run.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends g++ \
     && rm -rf /var/lib/apt/lists/*
 # cppyy's default adds -march=native, which would tie the precompiled header to the builder's processor.
 ENV PATH=/opt/venv/bin:$PATH EXTRA_CLING_ARGS=-O2 CLING_STANDARD_PCH=/opt/venv/cppyy.pch
+# Our compiled C++ stays out of /cache, which a volume hides.
+ENV HYPERPRISM_BUILD=/opt/venv/compiled
 
 FROM base AS dependencies
 # Empty for the CUDA build, which pip's own index has.
@@ -35,6 +37,7 @@ RUN echo "$COMMIT" > hyperprism/commit.txt \
 FROM dependencies AS runtime
 COPY --from=wheel /dist /dist
 RUN pip install --no-cache-dir --no-index --no-deps /dist/*.whl \
+    && python -P -m ns3_scenarios.bindings.compiler \
     && install -d -m 1777 /data /cache /work
 # A user id without an account has no home and no name.
 ENV HOME=/tmp USER=hyperprism MPLCONFIGDIR=/tmp/matplotlib

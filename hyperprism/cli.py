@@ -176,7 +176,7 @@ def show(name: Name, changes: Changes = None) -> None:
 @app.command()
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Remove every block.")] = False) -> None:
     """Show or clear the cache of simulated blocks."""
-    from ns3_scenarios.cache import Cache
+    from ns3_scenarios.engines.cache import Cache
 
     store = Cache.from_environment()
     if clear:
@@ -190,12 +190,13 @@ def verify(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder. Its plug-ins will be run.")],
     tolerance: Annotated[float, typer.Option(help="How far the learner's numbers may be off, as in 0.001.")] = 0.0,
     partial: Annotated[bool, typer.Option("--partial", help="Pass over tables that the folder lacks.")] = False,
+    stock: Annotated[bool, typer.Option("--stock", help="Repeat the radio on unmodified ns-3, which is slow.")] = False,
     workers: Workers = None,
 ) -> None:
     """Repeat a run without the cache, and compare every table."""
     from hyperprism.verify import verify
 
-    verdict = verify(folder, tolerance, partial, workers)
+    verdict = verify(folder, tolerance, partial, workers, stock)
     print("\n".join(verdict.lines))
     if verdict.differences:
         raise typer.Exit(1)

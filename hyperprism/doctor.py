@@ -88,8 +88,14 @@ def ns3() -> str:
         "Install it with `pip install 'ns3==3.44.*'`. After a change of compiler, build its bindings again with "
         "`pip install --force-reinstall --no-cache-dir cppyy==3.5.0`."
     )
-    _python("from ns3_scenarios.bindings import load; load('wifi')", advice)
+    _python("from ns3_scenarios.bindings.loader import load; load('wifi')", advice)
     return f"{provenance.version('ns3')}, with cppyy {provenance.version('cppyy')}"
+
+
+def engines() -> str:
+    from ns3_scenarios.bindings.compiler import libraries
+
+    return f"our C++ is compiled in {libraries()}"
 
 
 def torch() -> str:
@@ -113,7 +119,7 @@ def data() -> str:
 
 
 def cache() -> str:
-    from ns3_scenarios.cache import Cache
+    from ns3_scenarios.engines.cache import Cache
 
     store = Cache.from_environment()
     try:
@@ -152,7 +158,8 @@ CHECKS: dict[str, tuple[Callable[[], str], list[str]]] = {
     "Python": (python, []),
     "compiler": (compiler, []),
     "ns-3": (ns3, ["Python", "compiler"]),
-    "radio": (radio, ["ns-3"]),
+    "engines": (engines, ["ns-3"]),
+    "radio": (radio, ["engines"]),
     "torch": (torch, []),
     "data": (data, ["torch"]),
     "cache": (cache, []),

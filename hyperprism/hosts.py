@@ -23,7 +23,8 @@ from bridge.processes import STOPPED_SECONDS, Watch
 from hyperprism import inputs, provenance, resources
 from hyperprism.network_process import NO_THREADS
 from hyperprism.scenario import AFTER_THE_RADIO, Scenario, flatten
-from ns3_scenarios import bindings, producer
+from ns3_scenarios import producer
+from ns3_scenarios.bindings import compiler
 from ns3_scenarios.job import Job
 
 PORT = 5757
@@ -49,6 +50,7 @@ def endpoint(address: str, has_keys: bool, option: str) -> str:
 def shared_settings(scenario: Scenario) -> dict[str, Any]:
     """All that decides the reports, by dotted name. A file counts by its content, as its path differs between hosts."""
     flat = flatten(inputs.map_files(scenario.network_tree(), inputs.fingerprint, recordings=True))
+    del flat["network.engine"]
     # The order of the groups numbers the devices.
     return {key: value for key, value in flat.items() if not key.startswith(AFTER_THE_RADIO)} | {
         "groups": list(scenario.groups)
@@ -82,7 +84,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
     """Until it is interrupted."""
     place, own_keys = endpoint(address, keys is not None, "--listen"), ServerKeys.read(keys) if keys else None
     if scenario.network.kind == "ns3":
-        bindings.installation()
+        compiler.libraries()
     os.environ.update(NO_THREADS)
     made_by = {name: str(value) for name, value in flatten(provenance.environment()).items() if name != "engine"}
     job = Job(settings=scenario.network_side(), workers=resources.workers(workers), cache=cache, made_by=made_by)

@@ -13,7 +13,7 @@ from hyperprism.folder import claim
 from hyperprism.network_process import network_process
 from hyperprism.scenario import Scenario, locate
 from hyperprism.summary_file import SummaryFile
-from ns3_scenarios import bindings
+from ns3_scenarios.bindings import compiler
 from ns3_scenarios.job import Job
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
         raise InputError("--resume needs the run folder: give it as --out, or in place of the scenario.")
     workers = resources.workers(options.workers)
     if scenario.network.kind == "ns3" and not options.remote:
-        bindings.installation()
+        compiler.libraries()
     if options.learn:
         resources.check_memory(scenario)
     with claim(out, "repeat" if in_run_folder else source.stem, options.resume) as path:

@@ -29,7 +29,7 @@ FILES = [
     *(f"{name}/{ROUND_FILES}" for name in TABLES), "network/pcap/*.pcap", "metrics.csv", "models.pt",
 ]  # fmt: skip
 LEARNED = {"accuracy", "accuracy_std", "loss", "consensus_distance", "weight", "final_accuracy", "max_accuracy"}
-REMARKS = {"wall_seconds", "notices", "error", "network_host", "settings_sha256"}
+REMARKS = {"wall_seconds", "notices", "error", "network_host", "settings_sha256", "engine"}
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,10 @@ class Verdict:
     lines: list[str]
 
 
-def verify(folder: Path, tolerance: float = 0.0, partial: bool = False, workers: int | None = None) -> Verdict:
-    """With `partial`, files that the folder lacks are passed over."""
+def verify(
+    folder: Path, tolerance: float = 0.0, partial: bool = False, workers: int | None = None, stock: bool = False
+) -> Verdict:
+    """With `partial`, files that the folder lacks are passed over. With `stock`, the radio is unmodified ns-3."""
     if not 0 <= tolerance < math.inf:
         raise InputError(f"--tolerance must be a number from 0 up, not {tolerance}.")
     run = Run(folder)
@@ -65,6 +67,13 @@ def verify(folder: Path, tolerance: float = 0.0, partial: bool = False, workers:
     name = str(run.folder / "scenario.toml")
     scenario = resolve(name)
     replay = scenario.network.kind == "replay"
+    if stock:
+        if scenario.network.kind != "ns3":
+            raise InputError(
+                f'--stock repeats the ns-3 radio, but {folder} has network.kind = "{scenario.network.kind}".'
+                + " Verify the run that made its recording." * replay
+            )
+        scenario = scenario.changed([("network.engine", "stock")])
     # A replay's copy of the recording stops short of the round in which it diverged.
     whole = status == "complete" or (status == "diverged" and not replay)
     if not whole:
@@ -89,6 +98,8 @@ def verify(folder: Path, tolerance: float = 0.0, partial: bool = False, workers:
         lines.append(f"The run's status is {status}, so only its finished rounds were compared.")
     if replay:
         lines.append("A replay is repeated from its own network tables. To check those, verify the recorded run.")
+    if stock:
+        lines.append(f"The run's engine was {run.summary.get('engine') or 'stock'}, and the repeat's was stock ns-3.")
     within = f", the learner's numbers within {tolerance:g}" if tolerance else ""
     tables = "The tables that the folder has" if partial else "All tables"
     matching = f"Verified. {tables} match over {repeat.summary['rounds']} rounds{within}."

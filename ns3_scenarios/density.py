@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from bridge.errors import InputError
 from bridge.plan import Exchange, Plan
+from ns3_scenarios.engines.scene import stage
+from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import Fleet, assemble
 from ns3_scenarios.mobility.settings import MAX_METRES, MIN_SIDE
 from ns3_scenarios.radio.budget import expected_range
-from ns3_scenarios.radio.scene import stage
 from ns3_scenarios.radio.settings import Pcap
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.timetable import Timetable
 from ns3_scenarios.trajectory import Floats
-from ns3_scenarios.workers import Workers
 
 # Fixed, so that the area does not depend on the number of rounds.
 CALIBRATION_ROUNDS = 100

@@ -50,7 +50,7 @@ class IdealSource:
     def _served(self, number: int) -> dict[str, pa.Table]:
         """A transfer takes the fewest hops of the round's graph, whatever the routing protocol."""
         server, paths = self._settings.server, self._fleet.trajectories
-        calls = calling.calls(server, self._timetable, range(number, number + 1))
+        calls = calling.select_devices(server, self._timetable, range(number, number + 1))
         devices = calls.rows["device"]
         hops = shortest_path(self._neighbours(number), unweighted=True, indices=server.device)[devices]
         routed = hops <= (1 if server.routing == "none" else len(paths))

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from bridge.report import arrays
 from bridge.rows import Rows, select
+from ns3_scenarios.engines.scene import silent
+from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import Fleet
-from ns3_scenarios.radio.scene import silent
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.workers import Workers
 
 
 class Survey:

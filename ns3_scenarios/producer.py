@@ -13,7 +13,7 @@ from bridge.plan import Plan
 from bridge.processes import start_child
 from bridge.report import Report, Roster, Source
 from bridge.wire import Packet
-from ns3_scenarios.cache import Cache
+from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.ideal import IdealSource
 from ns3_scenarios.job import Job
 from ns3_scenarios.replay import ReplaySource
@@ -45,7 +45,7 @@ def _produce(job: Job, pipe: Connection) -> None:
     try:
         source = _open(job, Plan.model_validate(pipe.recv()))
         facts = source.roster.facts
-        send(Roster(facts.model_copy(update={"made_by": job.made_by}), source.roster.devices))
+        send(Roster(facts.model_copy(update={"made_by": job.made_by | facts.made_by}), source.roster.devices))
         for report in source.reports():
             send(report)
         send(RunError(f"There is no report after round {facts.rounds}."))

@@ -11,6 +11,7 @@ from bridge.server import Server
 from bridge.settings import Seeded, Share, Table
 from bridge.transport import MAX_FRAMES, MAX_ROUTED_BYTES, Transport
 from ns3_scenarios.mobility.settings import Mobility
+from ns3_scenarios.radio.engine import Engine, needs_stock
 from ns3_scenarios.radio.settings import Background, Energy, Pcap, Power, Radio
 
 
@@ -19,6 +20,8 @@ class Network(Table):
     """Where reports come from: the ns-3 radio, a recording, or lossless graphs."""
     block_rounds: int = Field(10, ge=1, le=1000)
     """ns3: rounds in each independent simulation. It is part of the result."""
+    engine: Engine = "auto"
+    """ns3: "parked" is fast, "stock" is ns-3 as shipped, and both give the same results. "auto" parks where it can."""
     recording: str | None = None
     """replay: the run folder to replay."""
     graph: Literal["random", "ring", "complete"] = "random"
@@ -143,6 +146,8 @@ class NetworkSettings(Seeded):
             raise ValueError('network.kind = "replay" needs network.recording, the run folder to replay.')
         if self.network.kind != "replay" and self.network.recording is not None:
             raise ValueError('network.recording is set, but is used only with network.kind = "replay".')
+        if self.network.engine == "parked" and (setting := needs_stock(self.radio)):
+            raise ValueError(f'network.engine is "parked", which does not cover {setting}. Use "auto" or "stock".')
         if self.pcap.devices and self.network.kind == "ideal":
             raise ValueError('pcap.devices needs network.kind = "ns3": ideal links have no frames.')
         for name, group, mobility in self.members():

@@ -7,19 +7,20 @@ import numpy as np
 from bridge.plan import Plan
 from bridge.report import Report, Roster
 from ns3_scenarios.blocks import blocks, reports_of
-from ns3_scenarios.cache import Cache
 from ns3_scenarios.density import with_target_density
+from ns3_scenarios.engines import stack
+from ns3_scenarios.engines.cache import Cache
+from ns3_scenarios.engines.scene import stage
+from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.neighbours import Survey
-from ns3_scenarios.radio import stack
 from ns3_scenarios.radio.budget import Budget, budget
-from ns3_scenarios.radio.scene import stage
+from ns3_scenarios.radio.engine import choose_engine, needs_stock
 from ns3_scenarios.server import calls
 from ns3_scenarios.server.budget import ServerBudget, server_budget
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.timetable import Timetable
 from ns3_scenarios.trajectory import Floats
-from ns3_scenarios.workers import Workers
 
 
 def estimate(settings: NetworkSettings, plan: Plan, places: Floats | None = None) -> Budget | ServerBudget:
@@ -47,10 +48,13 @@ class SimulatedSource:
             notices += estimate(settings, plan, places).warnings(settings)
         if settings.pcap.devices and max(settings.pcap.rounds) > facts.rounds:
             notices.append(f"pcap.rounds goes up to {max(settings.pcap.rounds)}, but the run ends at {facts.rounds}.")
+        if settings.network.engine == "auto" and (setting := needs_stock(settings.radio)):
+            notices.append(f"The parked engine does not cover {setting}, so the radio runs on the slower stock engine.")
         self._settings = settings
         neighbours = Survey(settings, fleet, self._workers).neighbours
         self._timetable = Timetable(settings.schedule, fleet, plan, settings.seed, neighbours)
         more = {"settled": facts.settled | settled, "notices": facts.notices + notices}
+        more["made_by"] = {"engine": choose_engine(settings.network.engine, settings.radio)}
         self.roster = Roster(facts.model_copy(update=more), fleet.roster.devices)
 
     def reports(self) -> Iterator[Report]:

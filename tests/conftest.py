@@ -5,14 +5,17 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from ns3_scenarios.bindings.compiler import libraries
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
-    """No test reads the user's cache or data, or goes to the network."""
+    """No test reads the user's blocks or data, or goes to the network. Only the compiled C++ is shared."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HYPERPRISM_BUILD", str(libraries().parent))
         patch.setenv("HYPERPRISM_OFFLINE", "1")
         patch.setenv("HYPERPRISM_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HYPERPRISM_DATA", str(tmp_path_factory.mktemp("data")))

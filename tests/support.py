@@ -22,11 +22,11 @@ from learner.data.mnist import mnist_5k
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload
 from ns3_scenarios.blocks import blocks, reports_of
+from ns3_scenarios.engines.scene import stage
+from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.ideal import IdealSource
 from ns3_scenarios.neighbours import Survey
-from ns3_scenarios.radio.scene import stage
-from ns3_scenarios.radio.simulation import simulate
 from ns3_scenarios.timetable import Timetable
 
 COMMAND = str(Path(sys.executable).with_name("hyperprism"))

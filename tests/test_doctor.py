@@ -14,7 +14,7 @@ def doctor():
 def test_a_sound_installation_passes_and_sends_a_frame():
     status, states, texts = doctor()
     assert status == 0
-    assert states == dict.fromkeys(["Python", "compiler", "ns-3", "radio", "torch", "cache"], "ok") | {
+    assert states == dict.fromkeys(["Python", "compiler", "ns-3", "engines", "radio", "torch", "cache"], "ok") | {
         "data": "warning"
     }
     assert "HYPERPRISM_DATA" in texts["data"]
@@ -29,7 +29,7 @@ def test_each_fault_comes_with_its_remedy(tmp_path, monkeypatch):
     monkeypatch.setenv("HYPERPRISM_CACHE", str(tmp_path / "torch.py"))
     status, states, texts = doctor()
     assert status == 1
-    assert list(states.values()) == ["ok", "failed", "skipped", "skipped", "failed", "skipped", "warning"]
+    assert list(states.values()) == ["ok", "failed", "skipped", "skipped", "skipped", "failed", "skipped", "warning"]
     assert "apt install g++" in texts["compiler"]
     assert "pip install --force-reinstall torch" in texts["torch"]
     assert "HYPERPRISM_CACHE" in texts["cache"]

@@ -10,6 +10,7 @@ from support import without_figures
 from typer.testing import CliRunner
 
 import hyperprism
+from hyperprism import verify as verify_module
 from hyperprism.cli import app
 from hyperprism.folder import claim
 from hyperprism.verify import verify
@@ -178,3 +179,23 @@ def test_what_cannot_be_verified_is_refused(folder, tmp_path):
     (folder / "scenario.toml").unlink()
     with pytest.raises(hyperprism.InputError, match=r"no scenario\.toml"):
         verify(folder)
+
+
+def test_stock_repeats_a_parked_run_on_unmodified_ns3(tmp_path, monkeypatch):
+    run = hyperprism.run("adhoc50", {"devices": 6, "rounds": 2, "network.block_rounds": 2}, out=tmp_path, learn=False)
+    engines, execute = [], verify_module.execute
+
+    def noting(*arguments):
+        folder = execute(*arguments)
+        engines.append(hyperprism.load(folder).summary["engine"])
+        return folder
+
+    monkeypatch.setattr(verify_module, "execute", noting)
+    status, lines = command(run.folder, "--stock")
+    assert (run.summary["engine"], engines, status) == ("parked", ["stock"], 0)
+    assert lines[-2] == "The run's engine was parked, and the repeat's was stock ns-3."
+
+
+def test_stock_needs_a_run_of_the_radio(original):
+    with pytest.raises(hyperprism.InputError, match=r'--stock repeats the ns-3 radio.*network.kind = "ideal"'):
+        verify(original, stock=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import hyperprism
 from hyperprism.results import Run
-from ns3_scenarios.bindings import installation
+from ns3_scenarios.bindings.installation import installation
 
 HIGHWAY = ("devices=200", "mobility.model=highway", "mobility.area=[2000,16]", "mobility.speed=[20,30]")
 Row = tuple[str, str, str]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.validate import accounting, capture, contention, fading, load, ranges, timing
+from benchmarks.validate import accounting, capture, contention, engines, fading, load, ranges, timing
 from benchmarks.validate.check import Check
 
 DRAWN = {
@@ -17,12 +17,13 @@ DRAWN = {
     "accounting": accounting.validate,
     "load": load.validate,
 }
-PARTS = [*DRAWN, "capture"]
+UNDRAWN = {"capture": capture.validate, "engines": engines.validate}
+PARTS = [*DRAWN, *UNDRAWN]
 
 
 def run(part: str, folder: Path) -> list[Check]:
-    if part not in DRAWN:
-        return capture.validate()
+    if part in UNDRAWN:
+        return UNDRAWN[part]()
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     checks = DRAWN[part](figure)
     folder.mkdir(parents=True, exist_ok=True)

@@ -10,12 +10,12 @@ import pandas as pd
 from bridge.plan import Exchange, Plan
 from bridge.report import BROADCAST
 from bridge.transport import Transport
+from ns3_scenarios.engines.scene import Scene, Station, stage
+from ns3_scenarios.engines.simulation import simulate
+from ns3_scenarios.engines.threshold import threshold
 from ns3_scenarios.fleet import assemble
-from ns3_scenarios.radio.scene import Scene, Station, stage
 from ns3_scenarios.radio.settings import Radio
-from ns3_scenarios.radio.simulation import simulate
 from ns3_scenarios.radio.standards import STANDARDS
-from ns3_scenarios.radio.threshold import threshold
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.timetable import MESSAGES_PER_ROUND, Timetable
 from ns3_scenarios.trajectory import Trajectory

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ns3_scenarios.bindings import doubles, interpreter, load, restart
-from ns3_scenarios.radio import stack
-from ns3_scenarios.radio.scene import Scene
+from ns3_scenarios.bindings.loader import interpreter, load, restart
+from ns3_scenarios.engines import stack
+from ns3_scenarios.engines.scene import Scene
 
 KINDS = ("received", "sent", "arrived")
 
@@ -18,6 +19,10 @@ class Traces:
     events: dict[str, pd.DataFrame]
     """By kind: `time` and `value`, indexed by message, frame and device."""
     joules: pd.DataFrame
+
+
+def _rows(vector: Any, columns: int) -> np.ndarray:
+    return np.array(vector).reshape(-1, columns)
 
 
 def play_plain(scene: Scene, *, traced: bool) -> Traces:
@@ -38,7 +43,7 @@ def play_plain(scene: Scene, *, traced: bool) -> Traces:
             script.Send(time, sender, message, frame, size)
     script.Run(scene.period)
     key = ["message", "frame", "device"]
-    rows = pd.DataFrame(doubles(script.events, 6), columns=["kind", "device", "message", "frame", "time", "value"])
+    rows = pd.DataFrame(_rows(script.events, 6), columns=["kind", "device", "message", "frame", "time", "value"])
     rows = rows.astype(dict.fromkeys(key, int)).set_index(key)
-    joules = pd.DataFrame(doubles(script.joules, 3), columns=["all", "sending", "receiving"])
+    joules = pd.DataFrame(_rows(script.joules, 3), columns=["all", "sending", "receiving"])
     return Traces({name: rows[rows["kind"] == kind] for kind, name in enumerate(KINDS)}, joules)

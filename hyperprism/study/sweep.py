@@ -16,7 +16,7 @@ from hyperprism.study.jobs import Executor
 from hyperprism.study.local import LocalExecutor
 from hyperprism.study.progress import StudyDisplay
 from learner.planning import memory_needed
-from ns3_scenarios import bindings
+from ns3_scenarios.bindings.installation import installation
 
 
 def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry_run: bool) -> bool:
@@ -31,7 +31,7 @@ def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry
     agenda = draw_up(planned, folder)
     if ray is None:
         for task in agenda.missing:
-            resources.check_memory(task.scenario, task.devices) if task.learn else bindings.installation()
+            resources.check_memory(task.scenario, task.devices) if task.learn else installation()
     if dry_run:
         from hyperprism.study.messages import preview
 

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bridge.errors import InputError
-from ns3_scenarios.bindings import doubles, interpreter, load, restart
+from ns3_scenarios.bindings.loader import load, load_ours, restart
+from ns3_scenarios.bindings.preflight import check_type, factory, in_child
+from ns3_scenarios.bindings.records import from_cpp, to_cpp
 from ns3_scenarios.mobility.request import MAX_LEGS, Request
 from ns3_scenarios.trajectory import Floats, Trajectory
-from ns3_scenarios.trial import check_type, factory, in_child
 
-HEADER = Path(__file__).with_name("courses.h")
 STREAMS_PER_DEVICE = 64
 SAMPLE_SECONDS = 0.25
 
@@ -74,7 +74,7 @@ def group(request: Request) -> list[Floats]:
 def by_type_id(request: Request) -> list[Floats]:
     """Any model of ns-3. It is sampled as well as recorded, since it need not move in straight lines."""
     kind, attributes = request.mobility.model, request.mobility.attributes
-    load("mobility", headers=[HEADER])
+    _bindings()
     check_type(kind, "ns3::MobilityModel", attributes, request.setting("model"))
     later = replace(request, horizon=request.horizon + 2 * SAMPLE_SECONDS)
     what = f"{kind} with {request.setting('attributes')} = {attributes} and starts in {request.setting('area')}"
@@ -84,16 +84,19 @@ def by_type_id(request: Request) -> list[Floats]:
     return [Trajectory.through("", legs[:, 0], legs[:, 1:4]).legs for legs in paths]
 
 
+def _bindings() -> tuple[Any, Any]:
+    return load("mobility"), load_ours("mobility", headers=["mobility/course-recorder.h"])
+
+
 def _record(request: Request, kind: str, attributes: Mapping[str, object], sample: float = 0.0) -> list[Floats]:
-    ns3 = load("mobility", headers=[HEADER])
+    ns3, cpp = _bindings()
     restart(ns3, request.seed, f"mobility {request.group} {kind}", 1)
-    courses = interpreter().gbl.hyperprism.Courses(sample, MAX_LEGS)
-    models = factory(kind, attributes)
-    for device, (x, y) in enumerate(request.uniform_places()):
-        courses.Add(models, x, y, device * STREAMS_PER_DEVICE)
-    if not courses.Run(request.horizon):
+    x, y = request.uniform_places().T
+    starts = to_cpp(cpp.StartPosition, x=x, y=y, stream=np.arange(request.count) * STREAMS_PER_DEVICE)
+    recorder = cpp.CourseRecorder(sample, MAX_LEGS)
+    if not recorder.Run(factory(kind, attributes), starts, request.count, request.horizon):
         raise request.too_many_legs()
-    rows = doubles(courses.rows, 8)
+    rows = np.column_stack(list(from_cpp(recorder.changes).values()))
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     # Of several changes at one instant, the last holds.
     rows = rows[np.append((np.diff(rows[:, :2], axis=0) != 0).any(axis=1), True)]

@@ -15,7 +15,7 @@ from ns3_scenarios.trajectory import Floats
 
 
 @dataclass(frozen=True)
-class Calls:
+class Selections:
     server: Server
     period: float
     lifetime: float
@@ -59,7 +59,7 @@ def notices(server: Server, fleet: Fleet, train_time: float) -> list[str]:
     return found
 
 
-def calls(server: Server, timetable: Timetable, rounds: range) -> Calls:
+def select_devices(server: Server, timetable: Timetable, rounds: range) -> Selections:
     fleet, schedule = timetable.fleet, timetable.schedule
     training = schedule.train_time * fleet.column("slowdown")
     found = []
@@ -74,7 +74,7 @@ def calls(server: Server, timetable: Timetable, rounds: range) -> Calls:
     numbers, devices, seconds, draws = np.array(found, np.float64).reshape(-1, 4).T
     rows = {"round": numbers.astype(int), "device": devices.astype(int), "training": seconds, "draw": draws}
     down, up = (exchange.bytes for exchange in timetable.plan.exchanges)
-    return Calls(server, schedule.period, schedule.expiry, (down, up), rows)
+    return Selections(server, schedule.period, schedule.expiry, (down, up), rows)
 
 
 def _selected(server: Server, candidates: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:

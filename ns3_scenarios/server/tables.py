@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from bridge.plan import DOWN, UP
 from bridge.report import BROADCAST, SCHEMAS, table
 from bridge.rows import Rows, join, select
-from ns3_scenarios.server.calls import Calls
+from ns3_scenarios.server.calls import Selections
 from ns3_scenarios.timetable import MESSAGES_PER_ROUND
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 
-def trained_at(calls: Calls, paths: Sequence[Trajectory], arrived: Floats) -> Floats:
+def trained_at(calls: Selections, paths: Sequence[Trajectory], arrived: Floats) -> Floats:
     """For each call, when its device's update is ready. NaN if the device leaves first, or the round ends."""
     rows = calls.rows
     ready = arrived + rows["training"]
@@ -25,11 +25,11 @@ def stay(paths: Sequence[Trajectory], devices: NDArray[np.intp], start: Floats, 
     return np.array([paths[device].present(*span) for device, *span in zip(devices, start, end, strict=True)], bool)
 
 
-def tables(calls: Calls, paths: Sequence[Trajectory], down: Rows, up: Rows, rounds: range) -> dict[str, pa.Table]:
+def tables(calls: Selections, paths: Sequence[Trajectory], down: Rows, up: Rows, rounds: range) -> dict[str, pa.Table]:
     """`down` and `up` have a row for each call, with the columns of `deliveries` that were measured.
 
     In the server's own row, `down` arrives as the round begins and has the bytes of the broadcast. An upload that
-    never began has no `sent_at`. Calls outside `rounds` were only a warm-up.
+    never began has no `sent_at`. Selections outside `rounds` were only a warm-up.
     """
     server, rows = calls.server.device, calls.rows
     number, device = rows["round"], rows["device"]

@@ -1,16 +1,20 @@
 import functools
 import os
+import shutil
 
 import pytest
 from support import scenario, timetable
 
+import bridge
+import ns3_scenarios
 from bridge.settings import Table
 from hyperprism.scenario import Scenario
 from hyperprism.setting_errors import setting_names
-from ns3_scenarios.cache import Cache
-from ns3_scenarios.radio.scene import stage
-from ns3_scenarios.radio.simulation import simulate
-from ns3_scenarios.radio.threshold import threshold
+from ns3_scenarios.engines import cache
+from ns3_scenarios.engines.cache import Cache
+from ns3_scenarios.engines.scene import stage
+from ns3_scenarios.engines.simulation import simulate
+from ns3_scenarios.engines.threshold import threshold
 
 BASE = {"devices": 5, "mobility.area": 80, "network.block_rounds": 2, "schedule.stragglers": 0.4}
 TRACE = {"mobility.model": "trace", "mobility.file": "a.csv"}
@@ -175,8 +179,9 @@ MATTERS |= {
     "server.upload_delay": (1, SERVED),
     "server.timeout": (1, SERVED | LINE | {"server.routing": "none"}),
 }
-# The first two choose a source that has no cache, and the last becomes mobility.area before any scene is made.
-ELSEWHERE = {"network.kind", "network.recording", "mobility.target_density"}
+# The first two choose a source that has no cache, the engine has a test of its own, and the last becomes
+# mobility.area before any scene is made.
+ELSEWHERE = {"network.kind", "network.recording", "network.engine", "mobility.target_density"}
 
 
 @pytest.fixture
@@ -220,6 +225,26 @@ def test_the_key_changes_exactly_when_the_radios_tables_do(setting, first_scene)
 )
 def test_unused_and_spelled_out_settings_keep_the_key(change, first_scene):
     assert first_scene(change).fingerprint() == first_scene({}).fingerprint()
+
+
+def test_a_run_on_stock_is_never_served_a_parked_block(first_scene):
+    auto, parked, stock = (first_scene({"network.engine": name}).fingerprint() for name in ("auto", "parked", "stock"))
+    assert auto == parked != stock
+
+
+def test_the_key_follows_every_source_file_of_the_network_side(tmp_path, monkeypatch):
+    for package in (bridge, ns3_scenarios):
+        copy = shutil.copytree(
+            package.__path__[0], tmp_path / package.__name__, ignore=shutil.ignore_patterns("__pyc*")
+        )
+        monkeypatch.setattr(package, "__path__", [copy])
+    # A built-in scenario counts through the scene that it makes.
+    files = [file for file in tmp_path.rglob("*.*") if file.parent.name != "builtin"]
+    keys = set()
+    for file in files:
+        file.write_text(file.read_text() + "\n")
+        keys.add(cache._code.__wrapped__())
+    assert len(keys) == len(files) > 100
 
 
 def test_the_key_follows_a_traces_content_not_its_name(first_scene, tmp_path):

@@ -9,7 +9,7 @@ from processes import PATIENCE
 
 from bridge.errors import InputError, RunError
 from bridge.pool import Pool
-from ns3_scenarios.trial import in_child
+from ns3_scenarios.bindings.preflight import in_child
 
 
 def die_after(count):

@@ -7,10 +7,9 @@ import pytest
 
 from benchmarks.validate.bench import crowd, play, scene, staged
 from bridge.transport import Transport
-from ns3_scenarios.bindings import interpreter
-from ns3_scenarios.radio import stack
+from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.radio.settings import Background, Radio
-from ns3_scenarios.radio.simulation import simulate
+from ns3_scenarios.trajectory import Trajectory
 
 BUSY = {"period": 0.2, "train_time": 0.0, "lifetime": 0.05}
 
@@ -73,10 +72,12 @@ def test_blocks_hold_the_messages_around_their_edges():
 
 
 def test_compiled_positions_round_like_numpy_on_any_processor():
-    ns3, rng = stack.bindings(), np.random.default_rng(0)
-    for _ in range(20):
-        leg, time = np.append(0.0, rng.uniform(-100, 100, 7)), rng.uniform(0, 10)
-        air = interpreter().gbl.hyperprism.Air(time, 1.0, 1, 1, leg, 1)
-        place = air.NewNode(leg, 1, leg, 1).GetObject[ns3.MobilityModel]().GetPosition()
-        assert [place.x, place.y, place.z] == (leg[1:4] + leg[4:7] * time).tolist()
-        ns3.Simulator.Destroy()
+    played = crowd(Radio(), 12)
+    deliveries = play(played, everyone=True)["deliveries"]
+    paths = [Trajectory("", station.legs[:, :7]) for station in played.devices]
+    for row in deliveries.itertuples():
+        # ns-3's clock rounds to nanoseconds.
+        time = played.start + round((row.sent_at - played.start) * 1e9) / 1e9
+        x, y, z = paths[row.receiver].position(time) - paths[row.sender].position(time)
+        assert row.distance == np.sqrt(x * x + y * y + z * z)
+    assert len(deliveries) == 12 * 11

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from benchmarks.validate.bench import crowd, frames_received, play, scene
 from bridge.errors import InputError
 from bridge.plan import Exchange
+from ns3_scenarios.engines.scene import Station
+from ns3_scenarios.engines.threshold import threshold
 from ns3_scenarios.radio.budget import budget
-from ns3_scenarios.radio.scene import Station
 from ns3_scenarios.radio.settings import Radio
-from ns3_scenarios.radio.threshold import threshold
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Trajectory
 

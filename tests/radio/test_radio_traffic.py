@@ -10,8 +10,8 @@ from benchmarks.validate.bench import MODEL_BYTES, crowd, frames_received, play,
 from bridge.plan import Exchange
 from bridge.report import FATES
 from bridge.transport import Transport
+from ns3_scenarios.engines.scene import Station
 from ns3_scenarios.radio.budget import airtime, budget
-from ns3_scenarios.radio.scene import Station
 from ns3_scenarios.radio.settings import Background, Radio
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Trajectory

@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.validate import capture
 from benchmarks.validate.bench import MODEL_BYTES, crowd, play, scene
+from ns3_scenarios.engines.scene import Station
+from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.radio.budget import mac_bytes
-from ns3_scenarios.radio.scene import Station
 from ns3_scenarios.radio.settings import Radio
-from ns3_scenarios.radio.simulation import simulate
 from ns3_scenarios.radio.standards import STANDARDS
 from ns3_scenarios.trajectory import Trajectory
 

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from ns3_scenarios.bindings import load
+from ns3_scenarios.bindings.loader import load
 
 ns = load("mobility", headers=["ns2-mobility-helper.h", "mobility-model.h", "node-container.h", "simulator.h"])
 

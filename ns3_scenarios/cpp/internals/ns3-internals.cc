@@ -1,0 +1,71 @@
+// The only file that is compiled with -fno-access-control.
+#include "ns3-internals.h"
+
+#include "ns3/abort.h"
+#include "ns3/channel-access-manager.h"
+#include "ns3/default-simulator-impl.h"
+#include "ns3/error-rate-model.h"
+#include "ns3/frame-exchange-manager.h"
+#include "ns3/interference-helper.h"
+#include "ns3/preamble-detection-model.h"
+#include "ns3/scheduler.h"
+#include "ns3/simulator.h"
+#include "ns3/wifi-mac.h"
+#include "ns3/wifi-phy.h"
+
+namespace hyperprism
+{
+using namespace ns3;
+
+SimulatorInternals::SimulatorInternals()
+    : m_simulator(PeekPointer(DynamicCast<DefaultSimulatorImpl>(Simulator::GetImplementation())))
+{
+    NS_ABORT_MSG_UNLESS(m_simulator, "The parked engine needs ns-3's default simulator.");
+    Time::ClearMarkedTimes();
+    now = &m_simulator->m_currentTs;
+    currentUid = &m_simulator->m_currentUid;
+    context = &m_simulator->m_currentContext;
+    nextUid = &m_simulator->m_uid;
+    stopped = &m_simulator->m_stop;
+}
+
+SimulatorInternals::EventKey SimulatorInternals::PeekEvent() const
+{
+    Scheduler::EventKey key = m_simulator->m_events->PeekNext().key;
+    return {int64_t(key.m_ts), key.m_uid};
+}
+
+void SimulatorInternals::ProcessEvent()
+{
+    m_simulator->ProcessOneEvent();
+}
+
+PhyInternals::PhyInternals(WifiPhy& phy)
+    : random(phy.m_random->Peek()),
+      errorRate(PeekPointer(phy.m_interference->GetErrorRateModel())),
+      preambleDetection(PeekPointer(phy.m_preambleDetectionModel)),
+      noiseFigure(phy.m_interference->m_noiseFigure),
+      sniffed(!phy.m_phyMonitorSniffRxTrace.IsEmpty())
+{
+}
+
+MacInternals::MacInternals(WifiMac& mac)
+{
+    Txop::LinkEntity& link = mac.GetTxop()->GetLink(SINGLE_LINK_OP_ID);
+    backoffSlots = &link.backoffSlots;
+    access = &link.access;
+    ChannelAccessManager& manager = *mac.GetChannelAccessManager();
+    busyEnd = &manager.m_lastBusyEnd.at(WIFI_CHANLIST_PRIMARY);
+    rxStart = &manager.m_lastRx.start;
+    rxEnd = &manager.m_lastRx.end;
+    navEnd = &manager.m_lastNavEnd;
+    rxWasOk = &manager.m_lastRxReceivedOk;
+    promiscuous = mac.GetFrameExchangeManager()->IsPromisc();
+}
+
+void FireRxPayloadBegin(WifiPhy& phy, const WifiTxVector& txVector, Time duration)
+{
+    phy.m_phyRxPayloadBeginTrace(txVector, duration);
+}
+
+} // namespace hyperprism

@@ -1,0 +1,218 @@
+// The parked engine. ns-3 spends most of its time on radios that only listen: each frame costs each of them several
+// events, copies of the packet, and the upkeep of a MAC that has nothing to send. Here every radio keeps ns-3's MAC and
+// transmitter, but sends into an empty channel. The engine takes the frame from there, asks ns-3's loss model for its
+// power at each other radio, and gives it to that radio's OfdmReceiver.
+#include "ofdm-receiver.h"
+#include "wifi/trajectory-mobility-model.h"
+
+#include "ns3/abort.h"
+#include "ns3/propagation-delay-model.h"
+#include "ns3/propagation-loss-model.h"
+#include "ns3/yans-wifi-channel.h"
+#include "ns3/yans-wifi-phy.h"
+
+#include <deque>
+#include <optional>
+
+namespace hyperprism
+{
+using namespace ns3;
+
+namespace
+{
+
+/// The same as Seconds(seconds).GetTimeStep(), whose 128-bit arithmetic can matter only half way between two.
+int64_t ToNanoseconds(double seconds)
+{
+    double exact = seconds * 1e9;
+    int64_t nearest = exact + 0.5;
+    return std::abs(exact - nearest) < 0.499 && exact < 1e12 ? nearest : Seconds(seconds).GetTimeStep();
+}
+
+class ParkedEngine final : public Engine
+{
+  public:
+    void Run(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) override
+    {
+        m_network = &network;
+        m_transmissions = &transmissions;
+        m_receptions = receptions;
+        m_listeners.resize(network.GetNStations());
+        for (int index = 0; index < network.GetNStations(); ++index)
+        {
+            const Station& station = network.GetStation(index);
+            station.phy->SetChannel(network.NewChannel());
+            station.phy->TraceConnectWithoutContext("SignalTransmission",
+                                                    MakeCallback(&ParkedEngine::Transmit, this, index));
+            m_nodeIds.push_back(station.node->GetId());
+        }
+        SimulatorInternals simulator;
+        m_steps.emplace(*simulator.nextUid);
+        while (!*simulator.stopped)
+        {
+            ProcessStepsBeforeNextEvent(simulator);
+            simulator.ProcessEvent();
+        }
+    }
+
+    void SetListeners(int sender, const std::vector<int>& listeners) override
+    {
+        m_listeners[sender] = listeners;
+    }
+
+  private:
+    struct Arrival
+    {
+        int64_t delay;
+        int station;
+        double dbm;
+    };
+
+    void ProcessStepsBeforeNextEvent(SimulatorInternals& simulator)
+    {
+        SimulatorInternals::EventKey event{-1, 0};
+        uint32_t peekedAt = 0;
+        for (Step::Kind kind; (kind = m_steps->FirstKind()) != Step::KINDS;)
+        {
+            const Step& next = m_steps->Front(kind);
+            auto comesFirst = [&] { return std::tie(next.time, next.nextUid) <= std::tie(event.time, event.uid); };
+            // A step may have scheduled an earlier event, or removed this one.
+            if (peekedAt != *simulator.nextUid || !comesFirst())
+            {
+                event = simulator.PeekEvent();
+                peekedAt = *simulator.nextUid;
+                if (!comesFirst())
+                {
+                    return;
+                }
+            }
+            Step step = m_steps->Pop(kind);
+            *simulator.now = step.time;
+            *simulator.currentUid = step.nextUid - 1;
+            *simulator.context = m_nodeIds[step.station];
+            m_receivers[step.station].Process(kind, step);
+        }
+    }
+
+    void Transmit(int sender, Ptr<const WifiPpdu> ppdu, const WifiTxVector& txVector)
+    {
+        WifiPhy& phy = *m_network->GetStation(sender).phy;
+        // Only now has ns-3 initialised the MACs, and there is a PPDU to ask for the thresholds with.
+        if (!m_settings)
+        {
+            m_settings.emplace(phy, ppdu);
+            for (int index = 0; index < m_network->GetNStations(); ++index)
+            {
+                m_receivers.emplace_back(index, *m_network, *m_settings, *m_steps, m_receptions);
+            }
+        }
+        int64_t now = Simulator::Now().GetTimeStep();
+        Frame& frame = NewFrame(now, ppdu->GetPsdu(), FormatOf(phy, *ppdu, txVector));
+        if (sender < m_network->GetNDevices())
+        {
+            m_transmissions->NotifyTransmission(sender, *frame.psdu, frame.format->duration);
+        }
+        m_receivers[sender].StartTx(now, frame);
+        FindArrivals(sender, phy.GetTxPowerForTransmission(ppdu) + phy.GetTxGain(), phy.GetRxGain());
+        for (const Arrival& arrival : m_arrivals)
+        {
+            m_steps->Schedule(Step::ARRIVAL, now + arrival.delay, arrival.station, &frame, arrival.dbm);
+            frame.lastHeard = now + arrival.delay + frame.format->duration;
+        }
+    }
+
+    /// What YansWifiChannel::Send does. The loss model is asked in the same order, because fading draws on each call.
+    void FindArrivals(int sender, double txPower, double rxGain)
+    {
+        const Ptr<TrajectoryMobilityModel>& from = m_network->GetStation(sender).path;
+        const PropagationLossModel& loss = m_network->GetLoss();
+        double speed = m_network->GetDelay().GetSpeed();
+        const std::optional<std::vector<int>>& listeners = m_listeners[sender];
+        m_arrivals.clear();
+        for (int listener : listeners ? *listeners : m_network->Near(sender, m_network->GetClock().Now()))
+        {
+            const Ptr<TrajectoryMobilityModel>& to = m_network->GetStation(listener).path;
+            double distance = from->DistanceTo(*to);
+            if (listener == sender || distance > m_network->GetBlock().reach)
+            {
+                continue;
+            }
+            if (double dbm = loss.CalcRxPower(txPower, from, to) + rxGain; dbm >= m_network->GetSensitivity())
+            {
+                m_arrivals.push_back({ToNanoseconds(distance / speed), listener, dbm});
+            }
+        }
+        std::ranges::sort(m_arrivals, {}, [](const Arrival& each) { return std::pair(each.delay, each.station); });
+    }
+
+    Frame& NewFrame(int64_t now, Ptr<const WifiPsdu> psdu, const FrameFormat& format)
+    {
+        while (!m_frames.empty() && m_frames.front().lastHeard < now)
+        {
+            m_frames.pop_front();
+        }
+        const WifiMacHeader& header = psdu->GetHeader(0);
+        return m_frames.emplace_back(Frame{
+            .format = &format,
+            .psdu = psdu,
+            .serial = ++m_serial,
+            .packet = psdu->GetPayload(0)->GetUid(),
+            .destination = m_network->FindDevice(header.GetAddr1()),
+            .isControl = header.IsCtl(),
+            .nav = header.GetDuration().GetTimeStep(),
+            .lastHeard = now + format.duration,
+        });
+    }
+
+    const FrameFormat& FormatOf(WifiPhy& phy, const WifiPpdu& ppdu, const WifiTxVector& sent)
+    {
+        std::pair key(sent.GetMode().GetUid(), ppdu.GetPsdu()->GetSize());
+        if (auto known = m_formats.find(key); known != m_formats.end())
+        {
+            return known->second;
+        }
+        WifiModulationClass modulation = ppdu.GetModulation();
+        NS_ABORT_MSG_UNLESS(modulation == WIFI_MOD_CLASS_OFDM || modulation == WIFI_MOD_CLASS_ERP_OFDM,
+                            "The parked engine cannot receive " << sent.GetMode());
+        // A receiver knows only what the frame's header says.
+        Ptr<WifiPpdu> received = ppdu.Copy();
+        received->ResetTxVector();
+        const WifiTxVector& txVector = received->GetTxVector();
+        const PhyEntity& entity = *phy.GetPhyEntity(modulation);
+        const ErrorRateModel& errors = *PhyInternals(phy).errorRate;
+        Time payloadStart = entity.CalculatePhyPreambleAndHeaderDuration(txVector);
+        FrameFormat format{
+            .txVector = txVector,
+            .headerStart = entity.GetDuration(WIFI_PPDU_FIELD_PREAMBLE, txVector).GetTimeStep(),
+            .payloadStart = payloadStart.GetTimeStep(),
+            .duration = received->GetTxDuration().GetTimeStep(),
+            .payloadSeconds = (received->GetTxDuration() - payloadStart).GetSeconds(),
+            .header = {errors, entity.GetSigMode(WIFI_PPDU_FIELD_NON_HT_HEADER, txVector), txVector,
+                       WIFI_PPDU_FIELD_NON_HT_HEADER},
+            .payload = {errors, txVector.GetMode(), txVector, WIFI_PPDU_FIELD_DATA},
+        };
+        return m_formats.emplace(key, format).first->second;
+    }
+
+    WifiNetwork* m_network = nullptr;
+    TransmissionObserver* m_transmissions = nullptr;
+    ReceptionObserver* m_receptions = nullptr;
+    std::optional<StepQueue> m_steps;
+    std::optional<ReceiverSettings> m_settings;
+    std::vector<OfdmReceiver> m_receivers;
+    std::vector<uint32_t> m_nodeIds;
+    std::vector<std::optional<std::vector<int>>> m_listeners;
+    std::map<std::pair<uint32_t, uint32_t>, FrameFormat> m_formats; // by mode and size
+    std::deque<Frame> m_frames;                                     // at least those that are still on the air
+    uint64_t m_serial = 0;
+    std::vector<Arrival> m_arrivals;
+};
+
+} // namespace
+
+Engine* NewParkedEngine()
+{
+    return new ParkedEngine;
+}
+
+} // namespace hyperprism

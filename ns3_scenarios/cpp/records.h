@@ -1,0 +1,147 @@
+// The structs that cross between Python and C++. Python reads their fields as the columns of a table, so each field is
+// an int64_t or a double, and is named as its column is. Times are the run's, in seconds, and powers are in dBm.
+#pragma once
+
+#include <cstdint>
+
+namespace hyperprism
+{
+
+/// A table of results. It belongs to the object that made it.
+template <typename Record>
+struct Rows
+{
+    const Record* first = nullptr;
+    int64_t count = 0;
+};
+
+/// A place at which a mobility model starts, with the first of its random streams.
+struct StartPosition
+{
+    double x, y;
+    int64_t stream;
+};
+
+/// A mobility model's new position and velocity.
+struct CourseChange
+{
+    int64_t device;
+    double time, x, y, z, vx, vy, vz;
+};
+
+/// The rounds that one simulation covers.
+struct Block
+{
+    double start, end; // ns-3's clock is 0 at the start
+    double period;
+    int64_t first_round, rounds;
+    int64_t devices;  // the stations after these are background senders
+    double threshold; // the mean power from which a pair is in range
+    double reach;     // metres beyond which no signal has any effect, or infinity
+};
+
+/// What is added to the loss model.
+struct Propagation
+{
+    int64_t by_type_id;  // whether the user named the loss model by its TypeId
+    int64_t probe_draws; // how many values of the loss model make a mean
+    double shadowing, shadowing_distance;
+    int64_t shadowing_seed;
+};
+
+/// A radio. Its legs and spans follow those of the station before it.
+struct StationSetup
+{
+    double tx_power;
+    int64_t legs, spans;
+};
+
+/// A straight piece of a path. The odometer gives the metres moved before it.
+struct Leg
+{
+    double time, x, y, z, vx, vy, vz, odometer;
+};
+
+/// A time for which a device is present.
+struct Span
+{
+    double entry, exit;
+};
+
+/// A pair that is in range as a round ends.
+struct Link
+{
+    int64_t round, sender, receiver;
+    double rx_power;
+};
+
+/// The seconds of one round that a device spent sending, receiving, and present.
+struct RadioTime
+{
+    int64_t round, device;
+    double tx_time, rx_time, present_time;
+};
+
+/// How gossip cuts a message into frames.
+struct Framing
+{
+    int64_t needed;       // how many distinct frames make a message whole
+    int64_t distinct;     // how many frames there are before they repeat
+    double longest_frame; // seconds by which a frame has ended and reached its receivers
+    int64_t captured;     // whether a pcap file will show the frames' bytes
+};
+
+/// A gossip message. One that is not reported only interferes.
+struct Message
+{
+    int64_t message, sender;
+    int64_t destination; // -1 for a broadcast
+    int64_t reported;
+    double sent_at, expires_at;
+};
+
+/// What the sender of a gossip message saw.
+struct MessageResult
+{
+    int64_t bytes_on_air;
+    double acked_at;
+};
+
+/// What became of a gossip message at one receiver.
+struct Delivery
+{
+    int64_t index; // of the message, among those that were given
+    int64_t receiver, addressed;
+    double distance, rx_power, arrived_at, heard_at;
+};
+
+/// How a server and its devices exchange the model.
+struct ServerSetup
+{
+    int64_t server, routed, overhear;
+    int64_t chunk_bytes, header_bytes, down_bytes, up_bytes;
+    double gap; // seconds from a chunk to the next, for each hop that it has to go
+    double timeout, longest_delay, lifetime;
+};
+
+/// A device that the server selects in a round. The server itself has one in each round.
+struct Selection
+{
+    int64_t round, device;
+    double training; // seconds
+    double draw;     // from 0 to 1, for the delay of its upload
+};
+
+/// What became of a download or an upload.
+struct TransferResult
+{
+    double sent_at, arrived_at, heard_at, acked_at, hops, distance, rx_power, bytes_on_air;
+};
+
+/// What a device sent in a round that served no transfer.
+struct RoutingBytes
+{
+    int64_t routing_bytes;
+};
+
+} // namespace hyperprism

@@ -1,0 +1,76 @@
+// ns-3 as it is shipped: its Yans channel and PHY carry every frame, and their traces tell the observers.
+#include "engine.h"
+#include "wifi-network.h"
+
+#include "ns3/wifi-psdu.h"
+#include "ns3/yans-wifi-channel.h"
+#include "ns3/yans-wifi-phy.h"
+
+namespace hyperprism
+{
+using namespace ns3;
+
+namespace
+{
+
+class StockEngine final : public Engine
+{
+  public:
+    void Run(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) override
+    {
+        m_network = &network;
+        m_transmissions = &transmissions;
+        m_receptions = receptions;
+        for (int device = 0; device < network.GetNDevices(); ++device)
+        {
+            YansWifiPhy& phy = *network.GetStation(device).phy;
+            phy.TraceConnectWithoutContext("PhyTxPsduBegin", MakeCallback(&StockEngine::TxBegin, this, device));
+            if (receptions)
+            {
+                phy.TraceConnectWithoutContext("SignalArrival",
+                                               MakeCallback(&StockEngine::SignalArrival, this, device));
+            }
+        }
+        Simulator::Run();
+    }
+
+    void SetListeners(int sender, const std::vector<int>& listeners) override
+    {
+        Ptr<YansWifiChannel> channel = m_network->NewChannel();
+        for (int listener : listeners)
+        {
+            channel->Add(m_network->GetStation(listener).phy);
+        }
+        m_network->GetStation(sender).phy->SetChannel(channel);
+    }
+
+  private:
+    void TxBegin(int sender, WifiConstPsduMap psdus, WifiTxVector txVector, double)
+    {
+        Time duration = WifiPhy::CalculateTxDuration(psdus, txVector, m_network->GetStation(sender).phy->GetPhyBand());
+        m_transmissions->NotifyTransmission(sender, *psdus.begin()->second, duration.GetTimeStep());
+    }
+
+    void SignalArrival(int receiver, Ptr<const WifiPpdu> ppdu, double power, Time duration)
+    {
+        if (power >= m_network->GetSensitivity())
+        {
+            int64_t now = Simulator::Now().GetTimeStep();
+            m_receptions->NotifySignal(receiver, ppdu->GetPsdu()->GetPayload(0)->GetUid(), power, now,
+                                       now + duration.GetTimeStep());
+        }
+    }
+
+    WifiNetwork* m_network = nullptr;
+    TransmissionObserver* m_transmissions = nullptr;
+    ReceptionObserver* m_receptions = nullptr;
+};
+
+} // namespace
+
+Engine* NewStockEngine()
+{
+    return new StockEngine;
+}
+
+} // namespace hyperprism

@@ -1,0 +1,122 @@
+#include "trajectory-mobility-model.h"
+
+#include <algorithm>
+
+namespace hyperprism
+{
+using namespace ns3;
+
+TrajectoryMobilityModel::TrajectoryMobilityModel(int station,
+                                                 const RunClock& clock,
+                                                 std::span<const Leg> legs,
+                                                 std::span<const Span> spans)
+    : m_station(station),
+      m_clock(clock),
+      m_legs(legs.begin(), legs.end()),
+      m_spans(spans.begin(), spans.end())
+{
+}
+
+double TrajectoryMobilityModel::Odometer() const
+{
+    double now = m_clock.Now();
+    const Leg& leg = m_legs[LegAt(now)];
+    return leg.odometer + std::hypot(leg.vx, leg.vy, leg.vz) * std::max(0.0, now - leg.time);
+}
+
+double TrajectoryMobilityModel::MaxDisplacement(double until) const
+{
+    const Vector& here = Position();
+    size_t last = LegAt(until);
+    double farthest = CalculateDistance(here, PositionOn(last, until));
+    for (size_t leg = LegAt(m_clock.Now()); leg < last; ++leg)
+    {
+        // A trace may jump, so a leg need not start where the one before it ends.
+        double turn = m_legs[leg + 1].time;
+        farthest = std::max({farthest, CalculateDistance(here, PositionOn(leg, turn)),
+                             CalculateDistance(here, PositionOn(leg + 1, turn))});
+    }
+    return farthest;
+}
+
+bool TrajectoryMobilityModel::IsPresent(double from, double until) const
+{
+    return std::ranges::any_of(m_spans, [=](const Span& span) { return span.entry <= from && until <= span.exit; });
+}
+
+bool TrajectoryMobilityModel::IsPresentNow() const
+{
+    double now = std::max(0.0, m_clock.Now());
+    return IsPresent(now, now);
+}
+
+double TrajectoryMobilityModel::TimePresent(double from, double until) const
+{
+    double seconds = 0;
+    for (const Span& span : m_spans)
+    {
+        seconds += std::max(0.0, std::min(until, span.exit) - std::max(from, span.entry));
+    }
+    return seconds;
+}
+
+double TrajectoryMobilityModel::NextExit(double time) const
+{
+    for (const Span& span : m_spans)
+    {
+        if (span.entry <= time && time <= span.exit)
+        {
+            return span.exit;
+        }
+    }
+    return time;
+}
+
+size_t TrajectoryMobilityModel::LegAt(double time) const
+{
+    // Time nearly always moves on a little, so the search starts where the last one ended.
+    while (m_lastLeg > 0 && m_legs[m_lastLeg].time > time)
+    {
+        --m_lastLeg;
+    }
+    while (m_lastLeg + 1 < m_legs.size() && m_legs[m_lastLeg + 1].time <= time)
+    {
+        ++m_lastLeg;
+    }
+    return m_lastLeg;
+}
+
+Vector TrajectoryMobilityModel::PositionOn(size_t index, double time) const
+{
+    const Leg& leg = m_legs[index];
+    double elapsed = std::max(0.0, time - leg.time);
+    // Vector's constructors are calls into ns-3, and its copy is not.
+    Vector position = m_position;
+    position.x = leg.x + leg.vx * elapsed;
+    position.y = leg.y + leg.vy * elapsed;
+    position.z = leg.z + leg.vz * elapsed;
+    return position;
+}
+
+void TrajectoryMobilityModel::MoveTo(double time) const
+{
+    m_positionTime = time;
+    m_position = PositionOn(LegAt(time), time);
+}
+
+Vector TrajectoryMobilityModel::DoGetPosition() const
+{
+    return Position();
+}
+
+Vector TrajectoryMobilityModel::DoGetVelocity() const
+{
+    const Leg& leg = m_legs[LegAt(m_clock.Now())];
+    return {leg.vx, leg.vy, leg.vz};
+}
+
+void TrajectoryMobilityModel::DoSetPosition(const Vector&)
+{
+}
+
+} // namespace hyperprism

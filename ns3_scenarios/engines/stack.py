@@ -1,0 +1,147 @@
+"""The ns-3 scenario: channel, PHY and ad-hoc MAC for one scene."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bridge import seeds
+from bridge.errors import InputError
+from bridge.report import BROADCAST
+from ns3_scenarios.bindings.loader import interpreter, load, load_ours, restart
+from ns3_scenarios.bindings.preflight import as_text, check_type, factory
+from ns3_scenarios.bindings.records import to_cpp
+from ns3_scenarios.engines.scene import Scene
+from ns3_scenarios.radio.engine import choose_engine
+from ns3_scenarios.radio.settings import Radio
+
+LEG_COLUMNS = ("time", "x", "y", "z", "vx", "vy", "vz", "odometer")
+FIXED_LOSSES = (
+    "Cost231", "FixedRss", "Friis", "ItuR1411Los", "ItuR1411NlosOverRooftop", "Kun2600Mhz", "LogDistance", "Matrix",
+    "OkumuraHata", "Range", "ThreeLogDistance", "TwoRayGround",
+)  # fmt: skip
+PROBE_DRAWS = 32
+
+
+def bindings() -> tuple[Any, Any]:
+    """ns-3's namespace and ours, with all that a radio needs."""
+    ns3 = load("mobility", "propagation", "wifi", headers=["wifi-mac-helper.h", "yans-wifi-helper.h"])
+    return ns3, load_ours("wifi", "internals", "parked", headers=["wifi/gossip-simulation.h"])
+
+
+def is_random(radio: Radio) -> bool:
+    return radio.loss.startswith("ns3::") and _short_name(radio.loss) not in FIXED_LOSSES
+
+
+def has_memory(radio: Radio) -> bool:
+    """Whether the loss model may remember earlier frames, so that it cannot be restarted for each block."""
+    return is_random(radio) and _short_name(radio.loss) not in ("Nakagami", "Random")
+
+
+def build(
+    scene: Scene, threshold: float, reach: float, captures: Path, defaults: Mapping[str, object]
+) -> tuple[Any, Any]:
+    """Restart ns-3 with these defaults, and make the scene's `WifiNetwork`. The result is it and its nodes."""
+    (ns3, cpp), radio = bindings(), scene.radio
+    restart(ns3, scene.seed, "radio", scene.rounds.start)
+    _set_defaults(ns3, radio, defaults)
+
+    times = {"start": scene.start, "end": scene.end, "period": scene.period}
+    counts = {"first_round": scene.rounds.start, "rounds": len(scene.rounds), "devices": len(scene.devices)}
+    engine = cpp.NewParkedEngine() if choose_engine(scene.engine, radio) == "parked" else cpp.NewStockEngine()
+    network = cpp.WifiNetwork(to_cpp(cpp.Block, **times, **counts, threshold=threshold, reach=reach), engine)
+    _set_loss(cpp, network, scene)
+    nodes = _add_stations(cpp, network, scene)
+
+    wifi, phy, mac = ns3.WifiHelper(), ns3.YansWifiPhyHelper(), ns3.WifiMacHelper()
+    wifi.SetStandard(getattr(ns3, f"WIFI_STANDARD_80211{radio.standard}"))
+    wifi.SetRemoteStationManager("ns3::ConstantRateWifiManager")
+    mac.SetType("ns3::AdhocWifiMac")
+    network.ShareChannel(phy)
+    installed = wifi.Install(phy, mac, nodes)
+    background = scene.background
+    network.Configure(background.load * 1e6 / (8 * background.frame_bytes), background.frame_bytes)
+    if radio.standard in ("ac", "ax") and (scene.selections or (scene.messages["destination"] != BROADCAST).any()):
+        network.DisableBlockAcks()
+
+    for device in {device for _, device in scene.captures}:
+        file = str(captures / str(device))
+        if radio.megahertz < 20:
+            load_ours(headers=["wifi/half-rate-pcap.h"]).EnableHalfRatePcap(file, network, device)
+        else:
+            phy.SetPcapDataLinkType(ns3.WifiPhyHelper.DLT_IEEE802_11_RADIO)
+            phy.EnablePcap(file, installed.Get(device), True, True)
+    return network, nodes
+
+
+def _set_loss(cpp: Any, network: Any, scene: Scene) -> None:
+    radio = scene.radio
+    shapes = dict.fromkeys(("m0", "m1", "m2"), radio.nakagami_m)
+    fading = factory("ns3::NakagamiPropagationLossModel", shapes) if radio.fading == "nakagami" else None
+    propagation = to_cpp(
+        cpp.Propagation,
+        by_type_id=radio.loss.startswith("ns3::"),
+        probe_draws=PROBE_DRAWS if is_random(radio) else 1,
+        shadowing=radio.shadowing,
+        shadowing_distance=radio.shadowing_distance,
+        shadowing_seed=seeds.derive(scene.seed, "shadowing"),
+    )
+    network.SetLoss(factory(*_loss(radio)), fading or interpreter().nullptr, propagation)
+
+
+def _add_stations(cpp: Any, network: Any, scene: Scene) -> Any:
+    stations = scene.devices + scene.background_senders
+    legs = dict(zip(LEG_COLUMNS, np.concatenate([station.legs for station in stations]).T, strict=True))
+    if scene.radio.loss.startswith("ns3::"):
+        # Models such as Okumura-Hata take a device's z for the height of its antenna, and abort at 0.
+        legs["z"] = legs["z"] + scene.radio.antenna_height
+    entries, exits = np.concatenate([station.spans for station in stations]).T
+    setups = to_cpp(
+        cpp.StationSetup,
+        tx_power=[station.tx_power for station in stations],
+        legs=[len(station.legs) for station in stations],
+        spans=[len(station.spans) for station in stations],
+    )
+    spans = to_cpp(cpp.Span, entry=entries, exit=exits)
+    return network.AddStations(setups, len(stations), to_cpp(cpp.Leg, **legs), spans)
+
+
+def _set_defaults(ns3: Any, radio: Radio, more: Mapping[str, object]) -> None:
+    mode = radio.spec.mode_name(radio.megahertz, radio.mbps)
+    band = "BAND_2_4GHZ" if radio.gigahertz == 2.4 else "BAND_5GHZ"
+    defaults: dict[str, bool | int | float | str] = {
+        "ns3::WifiPhy::ChannelSettings": f"{{0, {radio.megahertz}, {band}, 0}}",
+        # Without this, broadcast goes at the basic rate.
+        "ns3::WifiRemoteStationManager::NonUnicastMode": mode,
+        "ns3::ConstantRateWifiManager::DataMode": mode,
+        # Each frame of a unicast is sent and acknowledged on its own.
+        "ns3::WifiMac::BE_MaxAmpduSize": 0,
+        # The queue drops frames past its limits without firing any trace, so it must never reach them.
+        "ns3::WifiMacQueue::MaxSize": "1000000p",
+        "ns3::WifiMacQueue::MaxDelay": "1000000s",
+    }
+    for name, value in {**defaults, **more, **radio.attributes}.items():
+        if not ns3.Config.SetDefaultFailSafe(name, ns3.StringValue(as_text(value))):
+            raise InputError(
+                f"radio.attributes: ns-3 has no attribute {name} that takes {value!r}. A name has the form "
+                "ns3::WifiPhy::RxNoiseFigure, with the class that declares the attribute."
+            )
+
+
+def _loss(radio: Radio) -> tuple[str, Mapping[str, object]]:
+    named: dict[str, tuple[str, dict[str, object]]] = {
+        "log-distance": ("LogDistance", {"Exponent": radio.exponent, "ReferenceLoss": radio.loss_at_one_metre}),
+        "friis": ("Friis", {"Frequency": radio.hertz}),
+        "two-ray": ("TwoRayGround", {"Frequency": radio.hertz, "HeightAboveZ": radio.antenna_height}),
+        "range": ("Range", {"MaxRange": radio.range}),
+    }
+    if radio.loss in named:
+        name, attributes = named[radio.loss]
+        return f"ns3::{name}PropagationLossModel", attributes
+    check_type(radio.loss, "ns3::PropagationLossModel", radio.loss_attributes, "radio.loss")
+    return radio.loss, radio.loss_attributes
+
+
+def _short_name(type_id: str) -> str:
+    return type_id.removeprefix("ns3::").removesuffix("LossModel").removesuffix("Propagation")

@@ -1,0 +1,66 @@
+"""The power from which a pair is in range, measured in ns-3 so that it holds for any rate and any raw attribute."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bridge.report import BROADCAST, arrays
+from bridge.rows import Rows
+from bridge.transport import Transport
+from ns3_scenarios.bindings.preflight import in_child
+from ns3_scenarios.engines import stack
+from ns3_scenarios.engines.scene import Scene, Station
+from ns3_scenarios.engines.simulation import simulate
+from ns3_scenarios.radio.engine import Engine, choose_engine
+from ns3_scenarios.radio.settings import LOSSES, Radio
+from ns3_scenarios.trajectory import Floats
+
+FRAMES = 16
+
+
+def threshold(radio: Radio, frame_bytes: int, engine: Engine = "auto") -> float:
+    """The dBm at which half of all full frames get through on a quiet channel."""
+    stack.bindings()
+
+    def ladder(powers: Floats) -> Scene:
+        return replace(_ladder(radio, frame_bytes, powers), engine=choose_engine(engine, radio))
+
+    def half_way(powers: Floats) -> float:
+        """The threshold that a ladder of falling powers shows."""
+        rungs_reached = sum(fates.count("+") for fates in _deliveries(ladder(powers - gain))["frames"]) / FRAMES
+        return round(float(powers[0] - (powers[0] - powers[1]) * (rungs_reached - 1)), 3)
+
+    one_rung = ladder(np.array([-60.0]))
+    if radio.attributes or radio.loss not in LOSSES:
+        named = {"radio.loss": radio.loss, "radio.loss_attributes": radio.loss_attributes}
+        what = ", ".join(f"{k} = {v}" for k, v in (named | {"radio.attributes": radio.attributes}).items() if v)
+        in_child(lambda: len(simulate(replace(one_rung, radio=radio), -np.inf)), what)
+    # Antenna gains shift every rung, and the fine ladder must have its rungs on round numbers to find a floor exactly.
+    gain = round(float(_deliveries(one_rung)["rx_power"][0]) + 60, 4)
+    rough = half_way(np.arange(-20.0, -132.0, -1.0))
+    return half_way(round(rough) + np.arange(100, -200, -4) / 100)
+
+
+def _deliveries(scene: Scene) -> Rows:
+    return arrays(simulate(scene, -np.inf)["deliveries"])
+
+
+def _ladder(radio: Radio, frame_bytes: int, powers: Floats) -> Scene:
+    """One sender, and a receiver for each power."""
+    plain = {"loss": "log-distance", "exponent": 10.0, "reference_loss": 0.0, "fading": "none", "shadowing": 0.0}
+    # A raw reference distance would move the rungs.
+    attributes = {name: value for name, value in radio.attributes.items() if not name.endswith("::ReferenceDistance")}
+    # A hair above each power, so that a rung exactly on one of ns-3's floors is not lost to rounding.
+    places = [0.0, *10 ** ((50 - powers - 1e-6) / 100)]
+    return Scene(
+        seed=0,
+        rounds=range(1, 2),
+        period=1.0,
+        lifetime=1.0,
+        radio=radio.model_copy(update={**plain, "loss_attributes": {}, "attributes": attributes}),
+        transport=Transport(frame_bytes=frame_bytes),
+        message_bytes=FRAMES * frame_bytes,
+        devices=[Station.fixed([x, 0.0], 50.0) for x in places],
+        messages={"message": np.array([1]), "round": np.array([1]), "sender": np.array([0]), "sent_at": np.zeros(1)}
+        | {"destination": np.array([BROADCAST])},
+    )

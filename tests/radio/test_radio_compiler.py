@@ -1,0 +1,68 @@
+"""Our C++ is compiled once, whoever asks and however many ask at a time."""
+
+import ctypes
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from bridge.errors import RunError
+from ns3_scenarios.bindings import compiler
+
+COMPILING = "Compiling the radio's C++"
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    file = tmp_path / "cpp" / "part" / "answer.cc"
+    file.parent.mkdir(parents=True)
+    file.write_text('extern "C" int answer() { return 42; }')
+    monkeypatch.setattr(compiler, "SOURCES", tmp_path / "cpp")
+    monkeypatch.setenv("HYPERPRISM_CACHE", str(tmp_path / "cache é"))
+    monkeypatch.setenv("HYPERPRISM_BUILD", "")
+    return file
+
+
+def answer(folder):
+    return ctypes.CDLL(folder / "part.so").answer()
+
+
+def test_concurrent_first_uses_compile_once(source, tmp_path, capsys):
+    with ThreadPoolExecutor(4) as pool:
+        (folder,) = set(pool.map(lambda _: compiler.libraries(), range(4)))
+    assert (folder.parent, answer(folder)) == (tmp_path / "cache é" / "compiled", 42)
+    assert capsys.readouterr().err.count(COMPILING) == 1
+
+
+def test_the_key_holds_the_source_the_version_of_ns3_and_the_compiler(source, tmp_path, monkeypatch):
+    folders = [compiler.libraries()]
+    source.write_text(source.read_text().replace("42", "43"))
+    folders.append(compiler.libraries())
+    monkeypatch.setattr(compiler, "version", lambda: "3.99")
+    folders.append(compiler.libraries())
+    (tmp_path / "g++").write_text(f'#!/bin/sh\necho another\nexec {shutil.which("g++")} "$@"')
+    (tmp_path / "g++").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    folders.append(compiler.libraries())
+    assert [answer(folder) for folder in dict.fromkeys(folders)] == [42, 43, 43, 43]
+
+
+def test_a_failure_quotes_the_compiler_and_leaves_nothing(source, tmp_path):
+    source.write_text("#error no good")
+    with pytest.raises(RunError, match=r"(?s)could not compile.*no good"):
+        compiler.libraries()
+    assert list(tmp_path.glob("cache*/compiled/*/")) == []
+
+
+def test_a_missing_compiler_is_named(source, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(RunError, match=r"apt install g\+\+"):
+        compiler.libraries()
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(source, monkeypatch, capsys):
+    monkeypatch.setenv("HYPERPRISM_CACHE", str(source))
+    assert answer(compiler.libraries()) == answer(compiler.libraries()) == 42
+    said = capsys.readouterr().err
+    assert (said.count("Set HYPERPRISM_BUILD"), said.count(COMPILING)) == (1, 1)
