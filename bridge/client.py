@@ -24,6 +24,8 @@ FIRST_SILENCE = 5.0
 MAX_TABLE_BYTES = 2**31
 # One handshake may be cut short because `serve` is just starting or ending.
 MAX_REBUFFS = 3
+# ZMTP's signature and major version. The other side answers with its own, a minor version and its mechanism.
+GREETING = b"\xff" + bytes(8) + b"\x7f\x03"
 
 
 def _nothing(*_: object) -> None:
@@ -58,9 +60,14 @@ class Client:
         return self._roster
 
     def reports(self, last_round: int) -> Iterator[Report]:
-        for number in range(self._plan.first_round, last_round + 1):
-            self._ask("report", number)
-            yield conformity.checked_report(self._answer().report(number), self._roster, self._plan)
+        """Each is asked for while the one before it is used."""
+        for number in range(first := self._plan.first_round, last_round + 1):
+            if number == first:
+                self._ask("report", number)
+            report = self._answer().report(number)
+            if number < last_round:
+                self._ask("report", number + 1)
+            yield conformity.checked_report(report, self._roster, self._plan)
 
     def close(self) -> None:
         self._context.destroy()
@@ -102,7 +109,7 @@ class Client:
             silence += POLL_SECONDS
             events = self._trouble()
             if self._link.keys and events & zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL:
-                rebuffs = rebuffs + 1 if _greets(self._link.endpoint) else 0
+                rebuffs = rebuffs + 1 if _asks_for_keys(self._link.endpoint) else 0
             if rebuffs == MAX_REBUFFS:
                 raise InputError(
                     f"{self._link.endpoint} does not accept these keys: the two halves have keys from different sets. "
@@ -136,11 +143,13 @@ class Client:
 _REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 
 
-def _greets(endpoint: str) -> bool:
-    """Whether ZeroMQ answers there. A tunnel with nothing behind it cuts a handshake short just as wrong keys do."""
+def _asks_for_keys(endpoint: str) -> bool:
+    """Whether the greeting there names CURVE. A tunnel with nothing behind it cuts a handshake as wrong keys do."""
     address = urlsplit(endpoint)
     try:
         with socket.create_connection((address.hostname, address.port or 0), FIRST_SILENCE) as connection:
-            return connection.recv(1) == b"\xff"
+            connection.sendall(GREETING)
+            with connection.makefile("rb") as answer:
+                return answer.read(17).endswith(b"CURVE")
     except OSError:
         return False

@@ -8,6 +8,7 @@ import pyarrow as pa
 from bridge.errors import RunError
 from bridge.plan import MAX_DEVICES, Plan
 from bridge.report import BROADCAST, FATES, Report, Roster, arrays
+from bridge.rows import Rows
 
 Rules = Iterator[tuple[np.typing.ArrayLike, str]]
 """Whether each holds, in all rows, and what it says."""
@@ -33,20 +34,20 @@ def checked_report(report: Report, roster: Roster, plan: Plan) -> Report:
 def _demand(what: str, rules: Rules) -> None:
     """A rule is worked out only once those before it hold."""
     for holds, rule in rules:
-        if not np.all(holds):
+        if not (holds is True or np.asarray(holds).all()):
             raise RunError(f"{what} breaks the protocol: {rule}.")
 
 
-def _filled(name: str, rows: pa.Table) -> Rules:
+def _filled(name: str, rows: pa.Table, numbers: Rows) -> Rules:
     for column, values in zip(rows.column_names, rows.columns, strict=True):
         if column not in OPTIONAL.get(name, ()):
-            finite = not pa.types.is_floating(values.type) or np.isfinite(values.to_numpy())
+            finite = not pa.types.is_floating(values.type) or np.isfinite(numbers[column])
             yield not values.null_count and finite, f"{name}.{column} must have a finite value in each row"
 
 
 def _of_roster(roster: Roster, plan: Plan) -> Rules:
-    yield from _filled("devices", roster.devices)
     devices, count = arrays(roster.devices), roster.devices.num_rows
+    yield from _filled("devices", roster.devices, devices)
     yield 1 <= count <= MAX_DEVICES, f"there must be 1 to {MAX_DEVICES} devices"
     yield devices["device"] == np.arange(count), "devices must be numbered from 0, in order"
     shares = devices["data_share"]
@@ -57,13 +58,16 @@ def _of_roster(roster: Roster, plan: Plan) -> Rules:
 def _of_report(report: Report, roster: Roster, plan: Plan) -> Rules:
     count, tables = roster.devices.num_rows, {name: report[name] for name in report.tables}
     for name, rows in tables.items():
-        yield from _filled(name, report.tables[name])
+        yield from _filled(name, report.tables[name], rows)
         yield rows["round"] == report.round, f"{name}.round must be the report's round"
         for column in sorted(rows.keys() & {"device", "sender", "receiver", "destination"}):
             lowest = BROADCAST if column == "destination" else 0
             yield (rows[column] >= lowest) & (rows[column] < count), f"{name}.{column} must be a device of the roster"
         for column in sorted(rows.keys() & {"exchange"}):
-            yield np.isin(rows[column], range(len(plan.exchanges))), f"{name}.{column} must be one of the plan's"
+            yield (
+                (rows[column] >= 0) & (rows[column] < len(plan.exchanges)),
+                f"{name}.{column} must be one of the plan's",
+            )
 
     present, links, events = tables["positions"]["device"], tables["links"], tables["events"]
     yield np.diff(present) > 0, "positions must be in the order of the devices, each once"
@@ -83,11 +87,12 @@ def _of_report(report: Report, roster: Roster, plan: Plan) -> Rules:
     yield messages["bytes"] == sizes[messages["exchange"]], "messages.bytes must be the plan's"
     measured = not len(tables["radios"]["device"]) or messages["bytes_on_air"] >= 0
     yield measured, "messages.bytes_on_air must be given where there are radios"
-    yield np.isin(deliveries["message"], messages["message"]), "a delivery must be of one of the report's messages"
     row = np.searchsorted(messages["message"], deliveries["message"])
+    known = (row < len(messages["message"])).all() and messages["message"][row] == deliveries["message"]
+    yield known, "a delivery must be of one of the report's messages"
     yield deliveries["sender"] == messages["sender"][row], "a delivery must have its message's sender"
     yield deliveries["sender"] != deliveries["receiver"], "a delivery must be to another device"
-    yield len(np.unique(row * count + deliveries["receiver"])) == len(row), "a delivery must not come twice"
+    yield np.diff(np.sort(row * count + deliveries["receiver"])) > 0, "a delivery must not come twice"
     yield set(deliveries["outcome"]) <= set(FATES.values()), f"deliveries.outcome must be one of {list(FATES.values())}"
     arrived = deliveries["arrived_at"]
     yield np.isfinite(arrived) == (deliveries["outcome"] == "delivered"), "just the delivered must have an arrived_at"

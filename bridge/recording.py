@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from bridge.errors import InputError
 from bridge.files import replacing, write_text
 from bridge.plan import Exchange, Plan
-from bridge.report import DEVICES, SCHEMAS, Facts, Report, Roster
+from bridge.report import DEVICES, SCHEMAS, Facts, Report, Roster, empty
 
 FORMAT = 1
 TABLES = [name for name in SCHEMAS if name != "captures"]
@@ -25,8 +25,11 @@ def round_files(folder: Path) -> dict[int, Path]:
 
 
 def write_table(file: Path, rows: pa.Table) -> None:
+    # Dictionaries and statistics would make a round's file larger, and take most of the time.
+    content, plain = pa.BufferOutputStream(), {"use_dictionary": False, "write_statistics": ["round"]}
+    pq.write_table(rows, content, compression="zstd", write_page_checksum=True, **plain)
     with replacing(file) as draft:
-        pq.write_table(rows, draft, compression="zstd", write_page_checksum=True)
+        draft.write_bytes(content.getvalue())
 
 
 def read_table(file: Path, layout: pa.Schema | None) -> pa.Table:
@@ -74,4 +77,4 @@ class Recording:
 
     def report(self, number: int) -> Report:
         tables = {name: read_table(round_file(self.folder / name, number), SCHEMAS[name]) for name in TABLES}
-        return Report(number, tables | {"captures": SCHEMAS["captures"].empty_table()})
+        return Report(number, tables | {"captures": empty("captures")})

@@ -1,5 +1,6 @@
 """What the network answers: one roster, then a report for each round."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
@@ -64,6 +65,11 @@ def table(layout: pa.Schema, columns: Columns) -> pa.Table:
     return pa.table([column(field) for field in layout], schema=layout)
 
 
+@functools.cache
+def empty(name: str) -> pa.Table:
+    return SCHEMAS[name].empty_table()
+
+
 def arrays(rows: pa.Table) -> Rows:
     """A table's columns for numpy, with NaN for null."""
     return {name: rows[name].to_numpy() for name in rows.column_names}
@@ -96,7 +102,14 @@ class Report:
     """Wall time that a worker spent on this round. It is not recorded with the tables."""
 
     def __getitem__(self, name: str) -> Rows:
-        return arrays(self.tables[name])
+        """The dict is the caller's own. Its arrays are shared, and must not be changed."""
+        if name not in self._arrays:
+            self._arrays[name] = arrays(self.tables[name])
+        return dict(self._arrays[name])
+
+    @functools.cached_property
+    def _arrays(self) -> dict[str, Rows]:
+        return {}
 
 
 class Source(Protocol):

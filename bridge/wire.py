@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 
 from bridge.errors import InputError, RunError
 from bridge.plan import Plan
-from bridge.report import DEVICES, SCHEMAS, Facts, Report, Roster
+from bridge.report import DEVICES, SCHEMAS, Facts, Report, Roster, empty
 from bridge.settings import Table
 
 PROTOCOL = 1
@@ -68,7 +68,7 @@ class Packet:
         if (sent := self.expect("report").body.get("round")) != number:
             raise RunError(f"Expected the report of round {number}, but got round {sent!r:.40}.")
         seconds = self.body.get("seconds")
-        tables = {name: self.tables.get(name, layout.empty_table()) for name, layout in SCHEMAS.items()}
+        tables = {name: self.tables.get(name, empty(name)) for name in SCHEMAS}
         return Report(number, tables, seconds if isinstance(seconds, float) and 0 <= seconds < 1e9 else 0.0)
 
 

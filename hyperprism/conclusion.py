@@ -17,7 +17,9 @@ def conclude(folder: FolderWriter, plan: Plan, summary: SummaryFile, status: str
     summary.content["notices"] += (found := warnings(run, plan))
     run.summary |= summary.content | {"status": status}
     if cores:
-        flaws = _pictures(run)
+        from hyperprism import pictures
+
+        flaws = pictures.make(run, cores)
         summary.content["notices"] += flaws
         found += flaws
     else:
@@ -26,13 +28,3 @@ def conclude(folder: FolderWriter, plan: Plan, summary: SummaryFile, status: str
     summary.seconds["figures"] = summary.elapsed() - started
     summary.save(status=status)
     return found
-
-
-def _pictures(run: Run) -> list[str]:
-    from hyperprism import drawing, figures
-    from hyperprism.report import page, runs
-
-    notices = figures.draw(run)
-    with drawing.dispensable("The report", [file := run.folder / page.NAME], notices):
-        runs.write([run], file)
-    return notices

@@ -16,6 +16,7 @@ from matplotlib.text import Text
 
 from bridge.files import replacing
 
+NO_LETTER = "missing from font"
 PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False}
 OPTIONS: dict[str, Any] = {".pdf": {"metadata": {"CreationDate": None}}, ".png": {"pil_kwargs": {"compress_level": 3}}}
 
@@ -45,16 +46,22 @@ def save(make: Callable[[], Figure], files: Sequence[Path], dpi: int, style: Map
     ):
         warnings.simplefilter("always", UserWarning)
         figure = make()
-        for text in figure.findobj(Text):
-            if not text.get_text().isascii():
+        _write(figure, files, dpi)
+        if any(NO_LETTER in str(each.message) for each in seen):
+            seen.clear()
+            for text in figure.findobj(Text):
                 text.set_fontfamily([*text.get_fontfamily(), *_further_fonts(text)])
-        for file in files:
-            with replacing(file) as draft:
-                figure.savefig(draft, dpi=dpi, **OPTIONS[file.suffix])
+            _write(figure, files, dpi)
         for flaw in [str(each.message) for each in seen if each.category is UserWarning][:1]:
-            advice = " Install a font that has it, and run `hyperprism report`." * ("missing from font" in flaw)
+            advice = " Install a font that has it, and run `hyperprism report`." * (NO_LETTER in flaw)
             notices.append(f"{name}: {flaw}{advice}")
     return notices
+
+
+def _write(figure: Figure, files: Sequence[Path], dpi: int) -> None:
+    for file in files:
+        with replacing(file) as draft:
+            figure.savefig(draft, dpi=dpi, **OPTIONS[file.suffix])
 
 
 def _further_fonts(text: Text) -> list[str]:

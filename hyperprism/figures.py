@@ -13,12 +13,16 @@ from numpy.typing import NDArray
 
 from hyperprism import drawing
 from hyperprism.metrics import LOSSES
+from hyperprism.report.sample import spread
 from hyperprism.results import Run
 from hyperprism.summary import links, title
 
-SAMPLED_ROUNDS = 50
+SAMPLED_ROUNDS, SAMPLED_DELIVERIES = 50, 2_000_000
 PATH_ROUNDS, PATH_DEVICES = 40, 12
-MAX_LINKS = 20_000
+# Of all the links that are drawn, in widths of the map. More would only fill it with grey.
+MAX_LINK_LENGTH = 500
+# A title at a given height spares laying out all the ticks once more.
+STYLE = {"agg.path.chunksize": 2000, "axes.titley": 1.0}
 Picture = Callable[[Figure, Run], None]
 
 
@@ -40,7 +44,7 @@ def pictures_of(run: Run) -> list[Picture]:
 
 def save(run: Run, picture: Picture) -> list[str]:
     file = run.folder / "figures" / f"{picture.__name__}.png"
-    return drawing.save(functools.partial(_figure, run, picture), [file], 120, {"agg.path.chunksize": 2000})
+    return drawing.save(functools.partial(_figure, run, picture), [file], 120, STYLE)
 
 
 def _figure(run: Run, picture: Picture) -> Figure:
@@ -96,7 +100,8 @@ def density(figure: Figure, run: Run) -> None:
 
 
 def delivery_times(figure: Figure, run: Run) -> None:
-    rounds = np.unique(np.linspace(1, len(run.metrics), SAMPLED_ROUNDS).round().astype(int))
+    rows = max(1, run.metrics[["delivered", *LOSSES.values()]].sum(axis=1).max())
+    rounds = spread(run.metrics["round"].to_numpy(), max(1, min(SAMPLED_ROUNDS, SAMPLED_DELIVERIES // rows)))
     arrived = run._read("network/deliveries", rounds).dropna(subset="arrived_at")
     axes = figure.subplots()
     sample = f" in {len(rounds)} of {len(run.metrics)} rounds" if len(rounds) < len(run.metrics) else ""
@@ -107,6 +112,8 @@ def delivery_times(figure: Figure, run: Run) -> None:
         _nothing(axes, "No message arrived")
     else:
         axes.hist(1000 * (arrived["arrived_at"] - arrived["sent_at"]), bins=60, log=True, histtype="stepfilled")
+        axes.minorticks_off()
+        axes.yaxis.set_major_formatter("{x:,g}")
 
 
 def losses(figure: Figure, run: Run) -> None:
@@ -124,25 +131,28 @@ def losses(figure: Figure, run: Run) -> None:
 def topology(figure: Figure, run: Run) -> None:
     last = int(run.metrics["round"].iloc[-1])
     places = run._read("network/positions", [last]).set_index("device")[["x", "y"]]
-    pairs = run._read("network/links", [last])
-    pairs = pd.DataFrame(np.sort(pairs[["sender", "receiver"]].to_numpy())).drop_duplicates()
-    sample = f": {MAX_LINKS:,} of {len(pairs):,}" if len(pairs) > MAX_LINKS else ""
-    pairs = pairs.sample(MAX_LINKS, random_state=0) if sample else pairs
+    pairs, count = run._read("network/links", [last])[["sender", "receiver"]].to_numpy(), len(run.devices)
+    linked = np.zeros((count, count), bool)
+    linked[pairs.min(axis=1), pairs.max(axis=1)] = True
+    ends = places.reindex(range(count)).to_numpy()[np.argwhere(linked)]
+    length = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).sum()
+    room = MAX_LINK_LENGTH * (places.max() - places.min()).max()
+    shown = spread(ends, int(len(ends) * room / length)) if length > room else ends
+    sample = f": {len(shown):,} of {len(ends):,}" if len(shown) < len(ends) else ""
     axes = _map(figure, f"Links at the end of round {last}{sample}")
     if places.empty:
         return _nothing(axes, "Nobody is present")
-    ends = np.stack([places.loc[pairs[end]].to_numpy() for end in pairs], axis=1)
-    grey = 0.6 if len(ends) < 200 else 0.8
-    _segments(axes, ends, color=str(grey), linewidth=0.5, zorder=1)
+    _segments(axes, shown, color="0.6" if len(shown) < 200 else "0.75", linewidth=0.5, zorder=1)
+    dot: dict[str, Any] = {"s": min(36, 8000 / len(places)), "edgecolors": "black", "linewidths": 0.6, "zorder": 2}
     scores = run._read("device_metrics", [last]).set_index("device")["accuracy"][places.index]
     scored = scores.notna()
-    axes.scatter(*places[~scored].to_numpy().T, color="white", edgecolors="black", zorder=2)
+    axes.scatter(*places[~scored].to_numpy().T, color="white", **dot)
     if "updates" in run.metrics:
         server = places[places.index == run.settings["server"]["device"]]
         axes.scatter(server["x"], server["y"], s=250, c="C3", marker="*", zorder=3, label="server")
         axes.legend(loc="upper right")
     elif scored.any():
-        dots = axes.scatter(places["x"][scored], places["y"][scored], c=scores[scored], edgecolors="black", zorder=2)
+        dots = axes.scatter(places["x"][scored], places["y"][scored], c=scores[scored], **dot)
         figure.colorbar(dots, label="accuracy" + ("" if scored.all() else " (white: no data)"))
     return None
 

@@ -1,5 +1,6 @@
 """What a round's report says about the network, for the whole of it and for each device."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:
     """A value is None where there was nothing to measure."""
     present, links = report["positions"]["device"], report["links"]
     messages, deliveries = report["messages"], report["deliveries"]
-    arrived = deliveries["outcome"] == "delivered"
+    arrived, outcomes = np.isfinite(deliveries["arrived_at"]), Counter(deliveries["outcome"].tolist())
     count, simulated = len(present), report.tables["radios"].num_rows > 0
     exchange = messages["exchange"][np.searchsorted(messages["message"], deliveries["message"])]
     events = report["events"]
@@ -55,7 +56,7 @@ def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:
         "energy": float(_joules(report, energy).sum()) if simulated else None,
         "latency_mean": _ratio((deliveries["arrived_at"] - deliveries["sent_at"])[arrived].sum(), arrived.sum()),
         "delivered": int(arrived.sum()),
-        **{column: int((deliveries["outcome"] == cause).sum()) for cause, column in LOSSES.items()},
+        **{column: outcomes[cause] for cause, column in LOSSES.items()},
         "selected": int((exchange == DOWN).sum()),
         "updates": int((merged & arrived & (exchange == UP)).sum()),
         "routing_bytes": routing if simulated else None,
@@ -65,7 +66,7 @@ def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:
 def of_devices(report: Report, devices: int, energy: Energy, accuracy: NDArray[np.float64] | None) -> pa.Table:
     """A row for each device that was present at some time in the round."""
     messages, deliveries, radios = report["messages"], report["deliveries"], report["radios"]
-    arrived = deliveries["outcome"] == "delivered"
+    arrived = np.isfinite(deliveries["arrived_at"])
     sizes = messages["bytes"][np.searchsorted(messages["message"], deliveries["message"][arrived])]
     columns = {
         "device": np.arange(devices),
@@ -78,7 +79,7 @@ def of_devices(report: Report, devices: int, energy: Energy, accuracy: NDArray[n
         columns["bytes_on_air"] = np.bincount(messages["sender"], messages["bytes_on_air"], devices) + routing
         columns["energy"] = np.bincount(radios["device"], _joules(report, energy), devices)
     seen = [report["positions"]["device"], radios["device"], messages["sender"], deliveries["receiver"][arrived]]
-    rows = np.unique(np.concatenate(seen))
+    rows = np.flatnonzero(np.bincount(np.concatenate(seen)))
     return table(DEVICE_METRICS, {"round": report.round} | {name: values[rows] for name, values in columns.items()})
 
 

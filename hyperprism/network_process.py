@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # A producer forks, so its libraries must start no threads.
 NO_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 MAX_SOCKET_PATH = 107
+SERVICE = "ns3_scenarios.service"
 
 
 @contextlib.contextmanager
@@ -29,7 +30,7 @@ def network_process(job: Job) -> Iterator["Link"]:
         endpoint = f"ipc://{socket}"
         process = subprocess.Popen(
             # -P keeps a user's own bridge.py in the working folder from hiding ours.
-            [sys.executable, "-P", "-m", "ns3_scenarios.service", str(os.getpid()), scratch, endpoint],
+            [sys.executable, "-P", "-m", "bridge.startup", SERVICE, str(os.getpid()), scratch, endpoint],
             stdin=subprocess.PIPE,
             stderr=log,
             env=os.environ | NO_THREADS | {"TMPDIR": scratch},

@@ -1,7 +1,7 @@
 """A run's rounds: each report is trained on, scored and written."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from bridge.client import Client
@@ -15,7 +15,9 @@ from hyperprism.writer import FolderWriter
 if TYPE_CHECKING:
     from hyperprism.training import Trained, Training
 
-CHECKPOINT_SECONDS = 5.0
+CHECKPOINT_SECONDS, MAX_CHECKPOINT_SECONDS = 5.0, 300.0
+# Large checkpoints come less often, so that they take about this share of the time.
+CHECKPOINT_SHARE = 0.03
 
 
 class RoundLoop:
@@ -41,7 +43,7 @@ class RoundLoop:
         While a round is trained, `recorder` scores and writes the one before it.
         """
         scenario, training, summary = self._scenario, self._training, self._summary
-        saved = time.perf_counter()
+        next_checkpoint = time.perf_counter() + CHECKPOINT_SECONDS
         recorded = recorder.submit(lambda: True)
         target = scenario.evaluation.stop_at if training else None
         last = self._done if target and self._accuracy >= target else scenario.rounds
@@ -54,11 +56,9 @@ class RoundLoop:
             recorded = recorder.submit(self._record, report, trained)
             # The next round must not be trained if this one is the last.
             stop = bool(target and recorded.result() and self._accuracy >= target)
-            due = stop or report.round == last or time.perf_counter() - saved >= CHECKPOINT_SECONDS
-            if training and due and recorded.result():
-                self._folder.sync(report.round)
-                training.save_checkpoint(self._folder.path, report.round)
-                saved = time.perf_counter()
+            due = stop or report.round == last or time.perf_counter() >= next_checkpoint
+            if training and due:
+                next_checkpoint = self._checkpoint(training, report.round, recorded)
             if stop:
                 break
         if not recorded.result():
@@ -70,6 +70,15 @@ class RoundLoop:
                 # Not in metrics.csv, where it would make this run differ from the start of a longer one.
                 summary.content["final_accuracy"] = training.accuracy(self._folder.recording.report(self._done))
         return "complete"
+
+    def _checkpoint(self, training: "Training", number: int, recorded: Future[bool]) -> float:
+        """Training waits until the round is scored and on the disk. The result is when the next one is due."""
+        started = time.perf_counter()
+        if recorded.result():
+            self._folder.sync(number)
+            training.save_checkpoint(self._folder.path, number)
+        now = time.perf_counter()
+        return now + min(max(CHECKPOINT_SECONDS, (now - started) / CHECKPOINT_SHARE), MAX_CHECKPOINT_SECONDS)
 
     def _record(self, report: Report, trained: "Trained | None") -> bool:
         """False if the models have diverged."""

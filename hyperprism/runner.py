@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bridge.errors import InputError
+from bridge.startup import importing
 from hyperprism import resources
 from hyperprism.folder import claim
 from hyperprism.network_process import network_process
@@ -64,32 +65,32 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
         recorder = stack.enter_context(ThreadPoolExecutor(1))
         job = Job(settings=scenario.network_side(), workers=workers, cache=options.cache)
         link = options.remote or stack.enter_context(network_process(job))
-        # The network takes longest to start, so all that can wait is imported while it does.
-        from bridge.client import Client
-        from hyperprism import resuming
-        from hyperprism.preparation import prepare
-        from hyperprism.progress import Display
-        from hyperprism.rounds import RoundLoop
-        from hyperprism.writer import FolderWriter
+        with importing():
+            # The network takes longest to start, so all that can wait is imported while it does.
+            from bridge.client import Client
+            from hyperprism import resuming
+            from hyperprism.preparation import prepare
+            from hyperprism.progress import Display
+            from hyperprism.rounds import RoundLoop
+            from hyperprism.writer import FolderWriter
 
-        display = stack.enter_context(Display())
-        folder = FolderWriter(path, options.learn, scenario.network.recording)
-        done = resuming.last_round(folder, scenario, options.learn, summary.earlier) if summary.earlier else 0
-        summary.save(rounds=done)
-        display.stage("Starting the radio and the learner" if options.learn else "Starting the radio")
-        client = stack.enter_context(contextlib.closing(Client(link, scenario.plan(done + 1), display.say)))
-        training = None
-        if options.learn:
-            from hyperprism.training import Training, repeatable_torch
+            display = stack.enter_context(Display())
+            folder = FolderWriter(path, options.learn, scenario.network.recording)
+            done = resuming.last_round(folder, scenario, options.learn, summary.earlier) if summary.earlier else 0
+            summary.save(rounds=done)
+            display.stage("Starting the radio and the learner" if options.learn else "Starting the radio")
+            client = stack.enter_context(contextlib.closing(Client(link, scenario.plan(done + 1), display.say)))
+            training = None
+            if options.learn:
+                from hyperprism.training import Training, repeatable_torch
 
-            stack.enter_context(repeatable_torch())
-            training = Training(scenario)
-            stack.callback(lambda: summary.seconds.update(training.seconds))
-        from hyperprism.conclusion import conclude
+                stack.enter_context(repeatable_torch())
+                training = Training(scenario)
+                stack.callback(lambda: summary.seconds.update(training.seconds))
+            from hyperprism.conclusion import conclude
 
-        if options.pictures:
-            importlib.import_module("hyperprism.report.runs")
-            importlib.import_module("hyperprism.figures")
+            if options.pictures:
+                importlib.import_module("hyperprism.pictures")
         roster = client.roster()
         if scenario.plan().served:
             scenario.server.check(roster.devices.num_rows)

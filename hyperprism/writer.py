@@ -8,6 +8,7 @@ import itertools
 import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +90,7 @@ class FolderWriter:
         if "merges" in tables:
             write_table(round_file(self.path / "merges", report.round), tables["merges"])
         self._metrics.add(metrics, tables["device_metrics"])
-        shown = {f"network/{name}": report.tables[name] for name in recording.TABLES}
+        shown = {f"network/{name}": report.tables[name] for name in recording.TABLES} | dict(tables)
         self._room -= sum(rows.get_total_buffer_size() for rows in shown.values())
         if self._room > 0:
             self.in_memory |= {(name, report.round): rows for name, rows in shown.items()}
@@ -98,9 +99,9 @@ class FolderWriter:
         """Get the first `rounds` rounds onto the disk, so that a checkpoint never outlives them in a power cut."""
         folders = [self.path / name for name in self._tables]
         files = [round_file(folder, number) for folder in folders for number in range(self._synced + 1, rounds + 1)]
-        for path in [*files, *folders, self.path / "metrics.csv"]:
-            with opened(path) as descriptor:
-                os.fsync(descriptor)
+        # The file system commits together what is asked for at the same time.
+        with ThreadPoolExecutor(16) as threads:
+            list(threads.map(_sync, [*files, *folders, self.path / "metrics.csv"]))
         self._synced = rounds
 
     def end_after(self, rounds: int, diverged: bool) -> None:
@@ -110,6 +111,11 @@ class FolderWriter:
         stale += [self.path / name for name in (PREVIOUS_METRICS, *["models.pt"] * diverged)]
         for file in stale:
             file.unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    with opened(path) as descriptor:
+        os.fsync(descriptor)
 
 
 def _copy_missing(files: Iterable[Path], source: Path, target: Path, durable: bool = False) -> None:

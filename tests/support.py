@@ -93,9 +93,11 @@ def without_figures():
 def run(out, changes=None, draw=False, scenario=None, **how):
     """A small adhoc50, unless another scenario is named. Pictures would take half of its time."""
     name, changes = (str(scenario), changes or {}) if scenario else ("adhoc50", SMALL | (changes or {}))
-    return hyperprism.load(
-        execute(scenarios.resolve(name, changes.items()), name, RunOptions(out, pictures=draw, **how))
-    )
+    folder = execute(scenarios.resolve(name, changes.items()), name, RunOptions(out, pictures=draw, **how))
+    made = hyperprism.load(folder)
+    # A figure that fails is only a notice, which would hide a fault of ours.
+    assert draw == "may fail" or not [notice for notice in made.summary["notices"] if "could not be made" in notice]
+    return made
 
 
 def options(changes):

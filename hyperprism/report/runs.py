@@ -1,6 +1,5 @@
 """The report of one run, or of several side by side."""
 
-import dataclasses
 import os
 import shlex
 from collections.abc import Iterator, Sequence
@@ -55,7 +54,7 @@ def write(runs: Sequence[Run], file: Path) -> Path:
         sections=sections,
         content={
             "films": [maps.film(sample) for sample in samples],
-            "charts": [dataclasses.asdict(chart) for section in sections.values() for chart in section],
+            "charts": [vars(chart) for section in sections.values() for chart in section],
         },
         plotly=page.plotly_script(),
     )

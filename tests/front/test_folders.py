@@ -68,7 +68,7 @@ def test_resume_mends_what_is_damaged(finished, tmp_path, damaged):
     folder = shutil.copytree(finished.folder, tmp_path / "copy")
     if damaged:
         (folder / damaged).write_bytes((folder / damaged).read_bytes()[:-100])
-    resumed = hyperprism.run(folder, resume=True)
+    resumed = run(None, scenario=folder, resume=True)
     assert_same_tables(resumed, finished)
     assert resumed.summary["final_accuracy"] == finished.summary["final_accuracy"]
 

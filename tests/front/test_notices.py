@@ -95,7 +95,16 @@ def test_a_figure_or_a_report_that_fails_is_a_notice(tmp_path):
         mock.patch.object(figures, "_map", side_effect=ValueError("no map")),
         mock.patch("hyperprism.report.maps.film", side_effect=MemoryError),
     ):
-        made = run(tmp_path, IDEAL | {"rounds": 1}, learn=False, draw=True)
+        made = run(tmp_path, IDEAL | {"rounds": 1}, learn=False, draw="may fail")
     assert made.summary["status"] == "complete"
     assert (len(noticed(made, "no map")), len(noticed(made, "report could not be made"))) == (2, 1)
     assert [file.name for file in (tmp_path / "figures").iterdir()] == ["density.png"]
+
+
+def test_a_crowds_map_draws_a_sample_of_its_links_and_says_so(tmp_path):
+    crowd = run(tmp_path, IDEAL | {"devices": 120, "rounds": 1, "network.graph": "complete"}, learn=False)
+    figures.topology(figure := Figure(), crowd)
+    (axes,) = figure.axes
+    drawn = len(axes.lines[0].get_xydata()) // 3
+    assert axes.get_title() == f"Links at the end of round 1: {drawn:,} of {120 * 119 // 2:,}"
+    assert 500 < drawn < 2000

@@ -87,7 +87,7 @@ def test_the_saved_models_score_what_was_reported(base):
 
 @pytest.mark.parametrize(("workers", "cache"), [(1, False), (3, False), (2, True)])
 def test_the_folders_scenario_repeats_the_run(base, tmp_path, workers, cache):
-    again = hyperprism.run(base[0].folder / "scenario.toml", out=tmp_path, workers=workers, cache=cache)
+    again = run(tmp_path, scenario=base[0].folder / "scenario.toml", workers=workers, cache=cache)
     assert_same_tables(again, base[0])
     assert (again.summary["wall_seconds"]["radio"] == 0) == cache
 
@@ -102,7 +102,7 @@ def test_a_replay_gives_the_same_tables_and_needs_only_itself(base, tmp_path):
     original = shutil.copytree(base[0].folder, tmp_path / "original")
     source = {"network.kind": "replay", "network.recording": original}
     learning = {key: value for key, value in (SMALL | RADIO).items() if key != "devices"}
-    assert_same_tables(hyperprism.run("adhoc50", learning | source, out=tmp_path / "replay"), base[0])
+    assert_same_tables(run(tmp_path / "replay", learning | source, scenario="adhoc50"), base[0])
     for change, message in [
         ({"rounds": 26}, "recorded only 25"),
         ({"learning.compression": "8-bit"}, "recorded messages of 31,416 bytes"),
@@ -112,7 +112,7 @@ def test_a_replay_gives_the_same_tables_and_needs_only_itself(base, tmp_path):
             hyperprism.run("adhoc50", learning | source | change, out=tmp_path / "refused")
         assert not (tmp_path / "refused").exists()
     shutil.rmtree(original)
-    assert_same_tables(hyperprism.run(tmp_path / "replay", out=tmp_path / "again"), base[0])
+    assert_same_tables(run(tmp_path / "again", scenario=tmp_path / "replay"), base[0])
 
 
 def test_the_radio_alone_needs_no_torch(base, tmp_path):
@@ -151,7 +151,7 @@ def test_a_trace_run_can_be_repeated_once_the_trace_has_gone(tmp_path):
     assert first.summary["time_between_contacts"] == pytest.approx(39 * 5 - 55)
     assert first.summary["mean_largest_component"] == pytest.approx((11 + 29 * 2 / 3) / 40)
     (tmp_path / "t.csv").unlink()
-    assert_same_tables(hyperprism.run(first.folder, out=tmp_path / "second", learn=False), first)
+    assert_same_tables(run(tmp_path / "second", scenario=first.folder, learn=False), first)
 
 
 def test_a_target_density_is_met_and_its_area_recorded(tmp_path):

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import socketserver
+import subprocess
+import sys
 import threading
 import time
 
@@ -202,3 +204,15 @@ def test_a_tunnel_with_nothing_behind_it_is_not_taken_for_wrong_keys(tmp_path):
         with contextlib.closing(Client(link, PLAN)) as client, pytest.raises(RunError, match="has not answered"):
             client.roster()
         tunnel.shutdown()
+
+
+def test_the_network_process_makes_tables_without_pandas_and_a_plugin_may_still_use_it(tmp_path):
+    (tmp_path / "service.py").write_text(
+        "import sys, numpy\n"
+        "from bridge.report import SCHEMAS, arrays, table\n"
+        "def main():\n"
+        "    rows = table(SCHEMAS['events'], {'time': numpy.array([1, numpy.nan]), 'kind': 'merge'})\n"
+        "    print(rows['time'].null_count, arrays(rows)['kind'][1], 'pandas' in sys.modules, len(rows.to_pandas()))\n"
+    )
+    words = [sys.executable, "-m", "bridge.startup", "service"]
+    assert subprocess.check_output(words, cwd=tmp_path, text=True) == "1 merge False 2\n"

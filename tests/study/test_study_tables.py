@@ -105,7 +105,8 @@ def test_runs_that_did_not_complete_are_named_and_break_no_pair(tmp_path):
     assert study.differences["pairs"].tolist() == [2, 0]
     assert study.differences["difference"][0] == pytest.approx((0.1 + 0.03) / 2)
     assert "6 of 12 runs did not complete" in tables.latex(study)
-    drawn, _ = figures.draw(study)
+    drawn, notices = figures.draw(study)
+    assert not [notice for notice in notices if "could not be made" in notice]
     assert {file.stem for file in drawn} == {"curves", "accuracy", "target"}
 
 
