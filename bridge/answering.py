@@ -22,7 +22,7 @@ HOLD, DISPLACED, FORGOTTEN = 1.0, 10.0, 600.0
 
 
 @dataclass(frozen=True)
-class Held:
+class PendingRequest:
     envelope: Parts
     request: WireRequest
     since: float
@@ -47,15 +47,18 @@ def listening(endpoint: str, keys: ServerKeys | None = None) -> Iterator["zmq.So
         yield socket
 
 
-class Desk:
-    """Nothing in a request is ever loaded or opened. `vet` raises InputError to refuse its settings."""
+class Responder:
+    """Nothing in a request is ever loaded or opened. `compare_settings` raises InputError to refuse its settings."""
 
     def __init__(
-        self, start: Callable[[Plan], Feed], vet: Callable[[Plan, dict[str, Any]], None], forget: bool = True
+        self,
+        start: Callable[[Plan], Feed],
+        compare_settings: Callable[[Plan, dict[str, Any]], None],
+        forget: bool = True,
     ) -> None:
-        self._start, self._vet, self._forget = start, vet, forget
+        self._start, self._compare_settings, self._forget = start, compare_settings, forget
         self._feeds: dict[str, Feed] = {}
-        self._held: dict[str, Held] = {}
+        self._held: dict[str, PendingRequest] = {}
 
     def serve(self, socket: "zmq.Socket[bytes]", pulse: Callable[[], None]) -> None:
         """Until `pulse` raises."""
@@ -79,8 +82,8 @@ class Desk:
         try:
             request = WireRequest.decode(frames[cut:])
             if request.settings is not None:
-                self._vet(request.plan, request.settings)
-            self._held[request.session] = Held(frames[:cut], request, time.monotonic())
+                self._compare_settings(request.plan, request.settings)
+            self._held[request.session] = PendingRequest(frames[:cut], request, time.monotonic())
         except (InputError, RunError) as error:
             socket.send_multipart([*frames[:cut], *Packet.of(error).encode()])
 

@@ -241,8 +241,8 @@ def _run(scenario: scenarios.Scenario, name: str, **options: Any) -> None:
         folder = execute(scenario, name, Options(**options))
     except KeyboardInterrupt:
         raise RunError("Interrupted. Finished rounds are kept, and --resume goes on with the run's folder.") from None
+    from hyperprism.closing import closing_lines
     from hyperprism.results import Run
-    from hyperprism.summary import closing_lines
 
     finished = Run(folder)
     print("\n".join(closing_lines(finished)))

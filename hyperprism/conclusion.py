@@ -1,8 +1,9 @@
 """After the last round: the run's headline numbers, its warnings, its figures and its report."""
 
 from bridge.plan import Plan
+from hyperprism.notices import warnings
 from hyperprism.results import Run
-from hyperprism.summary import headline, warnings
+from hyperprism.summary import headline
 from hyperprism.summary_file import SummaryFile
 from hyperprism.writer import FolderWriter
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import zmq
 
-from bridge.answering import Desk, listening
+from bridge.answering import Responder, listening
 from bridge.client import Link
 from bridge.errors import InputError
 from bridge.feed import Feed
@@ -66,7 +66,7 @@ def link(scenario: Scenario, address: str, keys: Path | None, patience: float) -
     )
 
 
-def vet(own: dict[str, Any], plan: Plan, theirs: dict[str, Any]) -> None:
+def compare_settings(own: dict[str, Any], plan: Plan, theirs: dict[str, Any]) -> None:
     """Settings that the plan overrules or leaves unused may differ."""
     idle = ("schedule.mode",) * plan.in_step + ("server.",) * (not plan.served)
     differences = [
@@ -86,7 +86,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
     if scenario.network.kind == "ns3":
         compiler.libraries()
     os.environ.update(NO_THREADS)
-    made_by = {name: str(value) for name, value in flatten(provenance.environment()).items() if name != "engine"}
+    made_by = {name: str(value) for name, value in flatten(provenance.environment()).items()}
     job = Job(settings=scenario.network_side(), workers=resources.workers(workers), cache=cache, made_by=made_by)
     files, watch = inputs.files(scenario.network_tree(), recordings=True).values(), Watch(os.getpid())
     say = functools.partial(print, file=sys.stderr, flush=True)
@@ -100,7 +100,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
 
     def refuse(plan: Plan, theirs: dict[str, Any]) -> None:
         try:
-            vet(own(*map(_stamp, files)), plan, theirs)
+            compare_settings(own(*map(_stamp, files)), plan, theirs)
         except InputError as error:
             say(f"Refused a learner. {error}")
             raise
@@ -115,7 +115,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
         who = f"{len(own_keys.clients)} listed key(s)" if own_keys else "this host alone"
         bound = socket.getsockopt_string(zmq.LAST_ENDPOINT).removeprefix("tcp://")
         say(f"Listening on {bound}, for {who}. Ctrl-C ends it.")
-        Desk(start, refuse).serve(socket, pulse)
+        Responder(start, refuse).serve(socket, pulse)
 
 
 def _stamp(file: Path) -> tuple[int, int] | None:

@@ -16,7 +16,6 @@ import pyarrow as pa
 from bridge.errors import InputError
 from bridge.files import write_text
 from bridge.recording import read_table, round_file, write_table
-from hyperprism.metrics import DEVICE_METRICS
 
 DIGEST, COPY = b"metrics_sha256", b"metrics_csv"
 
@@ -71,7 +70,7 @@ def original_lines(folder: Path) -> list[str]:
 
 
 def _notes(folder: Path, number: int) -> dict[bytes, bytes]:
-    return read_table(round_file(folder / "device_metrics", number), DEVICE_METRICS).schema.metadata or {}
+    return read_table(round_file(folder / "device_metrics", number), None).schema.metadata or {}
 
 
 def _text(lines: Sequence[str]) -> str:

@@ -15,8 +15,6 @@ STAMP = Path(__file__).with_name("commit.txt")
 def environment() -> dict[str, Any]:
     """The keys that it adds to summary.json."""
     return {
-        # The run fills it in, once the network has told it.
-        "engine": None,
         "versions": {name: version(name) for name in PACKAGES} | {"python": platform.python_version()},
         "commit": commit(),
         "platform": platform.platform(),

@@ -32,8 +32,7 @@ class SummaryFile:
         self.content |= changes
         if self.writable:
             seconds = {name: round(value, 3) for name, value in (self.seconds | {"total": self.elapsed()}).items()}
-            made_by = {key: value for key, value in provenance.environment().items() if key not in self.content}
-            whole = {"format": FORMAT, **self.content, **made_by, "wall_seconds": seconds}
+            whole = {"format": FORMAT, **self.content, **provenance.environment(), "wall_seconds": seconds}
             write_text(self._folder / "summary.json", json.dumps(whole, indent=2) + "\n", durable=True)
 
     @contextlib.contextmanager

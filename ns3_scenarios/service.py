@@ -7,7 +7,7 @@ import shutil
 import signal
 import sys
 
-from bridge.answering import Desk, listening
+from bridge.answering import Responder, listening
 from bridge.feed import Feed
 from bridge.processes import describe_exit, die_with
 from ns3_scenarios import producer
@@ -27,7 +27,7 @@ def main() -> None:
         die_with(int(parent), signal.SIGTERM)
         with listening(endpoint) as socket:
             # The front asks for one plan's rounds in order, so the one producer is enough however long it pauses.
-            Desk(lambda plan: Feed(process, pipe, plan), lambda *_: None, forget=False).serve(socket, pulse)
+            Responder(lambda plan: Feed(process, pipe, plan), lambda *_: None, forget=False).serve(socket, pulse)
     finally:
         process.kill()
         # If the front was killed, nobody else will tidy up.

@@ -61,7 +61,7 @@ def test_damaged_settings_give_a_scenario_that_can_be_stored_or_a_message(tmp_pa
         assert all(isinstance(line, str) for line in [*budget.describe(), *budget.warnings(made)])
         stored = tomllib.loads(scenario.to_toml(made.tree()).encode().decode())
         del stored["format"]
-        return hosts.vet(
+        return hosts.compare_settings(
             hosts.shared_settings(made), made.plan(), hosts.shared_settings(scenario.validated([("", stored)]))
         )
 

@@ -14,7 +14,7 @@ from processes import until
 from support import IDEAL, network, scenario
 
 from bridge import answering, keys
-from bridge.answering import Desk, listening
+from bridge.answering import Responder, listening
 from bridge.client import Client, Link
 from bridge.errors import InputError, RunError
 from bridge.feed import WINDOW, Feed
@@ -46,7 +46,7 @@ def serving(own_keys=None):
 
     def serve():
         with contextlib.suppress(EOFError):
-            Desk(start, lambda *_: None).serve(socket, pulse)
+            Responder(start, lambda *_: None).serve(socket, pulse)
 
     with listening("tcp://127.0.0.1:0", own_keys) as socket:
         endpoint = socket.getsockopt_string(zmq.LAST_ENDPOINT)
