@@ -22,8 +22,8 @@ from learner.data import loading
 from learner.planning import declared
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload
-from ns3_scenarios.ideal import IdealSource
-from ns3_scenarios.job import Job
+from ns3_scenarios.runtime.job import NetworkJob
+from ns3_scenarios.sources.ideal import IdealSource
 
 SMALL = {
     "rounds": 5, "data.dataset": "mnist-5k", "data.partition": "iid",
@@ -37,7 +37,8 @@ class ShortRun:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self._dataset, _ = loading.load(scenario.data)
-        self._roster, self.reports = (_on_ideal_links if scenario.network.kind == "ideal" else _from_network)(scenario)
+        source = _from_network if scenario.network.source.has_frames else _on_ideal_links
+        self._roster, self.reports = source(scenario)
         self.models = self.play(self.reports)
 
     def learner(self) -> Learner:
@@ -77,7 +78,7 @@ def _on_ideal_links(scenario: Scenario) -> tuple[Roster, list[Report]]:
 
 
 def _from_network(scenario: Scenario) -> tuple[Roster, list[Report]]:
-    job = Job(settings=scenario.network_side(), workers=1, cache=True)
+    job = NetworkJob(settings=scenario.network_side(), workers=1, cache=True)
     with network_process(job) as link, contextlib.closing(Client(link, scenario.plan())) as client:
         roster = client.roster()
         return roster, list(client.reports(roster.facts.rounds))

@@ -139,7 +139,7 @@ def list_() -> None:
     from hyperprism.study import definition
     from learner.registry import ALGORITHMS, DATASETS, MODELS
     from ns3_scenarios.mobility.settings import NAMED
-    from ns3_scenarios.radio.settings import LOSSES
+    from ns3_scenarios.radio.loss_models import LOSSES
     from ns3_scenarios.radio.standards import STANDARDS
 
     print("Scenarios:")
@@ -164,12 +164,12 @@ def list_() -> None:
 def show(name: Name, changes: Changes = None) -> None:
     """Print every setting as TOML, with the range, the frames per message and the load."""
     scenario, _ = _resolve(name, changes).as_timed()
-    from ns3_scenarios.simulated import estimate
+    from ns3_scenarios.sources.simulated import estimate
 
     print(scenarios.to_toml(scenario.tree()))
-    if scenario.network.kind == "ns3":
-        budget = estimate(scenario, scenario.plan())
-        for line in [*budget.describe(), *(f"Warning: {warning}" for warning in budget.warnings(scenario))]:
+    if scenario.network.source.simulated:
+        load = estimate(scenario, scenario.plan())
+        for line in [*load.describe(), *(f"Warning: {warning}" for warning in load.warnings(scenario))]:
             print(f"# {line}")
 
 

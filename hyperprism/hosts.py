@@ -23,9 +23,9 @@ from bridge.processes import STOPPED_SECONDS, Watch
 from hyperprism import inputs, provenance, resources
 from hyperprism.network_process import NO_THREADS
 from hyperprism.scenario import AFTER_THE_RADIO, Scenario, flatten
-from ns3_scenarios import producer
 from ns3_scenarios.bindings import compiler
-from ns3_scenarios.job import Job
+from ns3_scenarios.runtime import producer
+from ns3_scenarios.runtime.job import NetworkJob
 
 PORT = 5757
 MAX_DIFFERENCES = 5
@@ -83,11 +83,11 @@ def compare_settings(own: dict[str, Any], plan: Plan, theirs: dict[str, Any]) ->
 def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | None, cache: bool) -> None:
     """Until it is interrupted."""
     place, own_keys = endpoint(address, keys is not None, "--listen"), ServerKeys.read(keys) if keys else None
-    if scenario.network.kind == "ns3":
+    if scenario.needs_ns3:
         compiler.libraries()
     os.environ.update(NO_THREADS)
     made_by = {name: str(value) for name, value in flatten(provenance.environment()).items()}
-    job = Job(settings=scenario.network_side(), workers=resources.workers(workers), cache=cache, made_by=made_by)
+    job = NetworkJob(settings=scenario.network_side(), workers=resources.workers(workers), cache=cache, made_by=made_by)
     files, watch = inputs.files(scenario.network_tree(), recordings=True).values(), Watch(os.getpid())
     say = functools.partial(print, file=sys.stderr, flush=True)
     # Each producer reads the files anew, so one that has been edited must be compared as it is now.

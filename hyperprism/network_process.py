@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 
 from bridge.errors import InputError, RunError
 from bridge.processes import STOPPED_SECONDS, Watch, describe_exit
-from ns3_scenarios.job import Job
+from ns3_scenarios.runtime.job import NetworkJob
 
 if TYPE_CHECKING:
     from bridge.client import Link
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 # A producer forks, so its libraries must start no threads.
 NO_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 MAX_SOCKET_PATH = 107
-SERVICE = "ns3_scenarios.service"
+SERVICE = "ns3_scenarios.runtime.service"
 
 
 @contextlib.contextmanager
-def network_process(job: Job) -> Iterator["Link"]:
+def network_process(job: NetworkJob) -> Iterator["Link"]:
     with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch, tempfile.TemporaryFile() as log:
         if len(os.fsencode(socket := f"{scratch}/socket")) > MAX_SOCKET_PATH:
             raise InputError(f"{os.path.dirname(scratch)} is too long a path to hold a socket. Set a shorter TMPDIR.")

@@ -32,7 +32,7 @@ def prepare(
     used = _settled(scenario, facts.settled | {"rounds": facts.rounds} | (training.settled if training else {}), roster)
     stored = inputs.stored_names(used.tree())
     tree = inputs.map_files(used.tree(), lambda _, file: stored[Path(file)])
-    if used.network.kind == "replay":
+    if used.network.source.recorded:
         tree["network"]["recording"] = "."
     checksums = {name: checksum(file) for file, name in stored.items()}
     checksums |= training.dataset.checksums if training else {}

@@ -38,7 +38,7 @@ def count_devices(scenario: Scenario, read_traces: bool = False) -> int:
     members = scenario.members()
     traced = [name for name, group, mobility in members if mobility.model == "trace" and not group.count]
     count = sum(group.count or len(mobility.positions) for name, group, mobility in members if name not in traced)
-    if traced and scenario.network.kind == "replay":
+    if traced and scenario.network.source.recorded:
         return scenario.devices
     if traced and read_traces:
         from ns3_scenarios.fleet import assemble

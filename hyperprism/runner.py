@@ -15,7 +15,7 @@ from hyperprism.network_process import network_process
 from hyperprism.scenario import Scenario, locate
 from hyperprism.summary_file import SummaryFile
 from ns3_scenarios.bindings import compiler
-from ns3_scenarios.job import Job
+from ns3_scenarios.runtime.job import NetworkJob
 
 if TYPE_CHECKING:
     from bridge.client import Link
@@ -47,7 +47,7 @@ def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
     if options.resume and out is None:
         raise InputError("--resume needs the run folder: give it as --out, or in place of the scenario.")
     workers = resources.workers(options.workers)
-    if scenario.network.kind == "ns3" and not options.remote:
+    if scenario.needs_ns3 and not options.remote:
         compiler.libraries()
     if options.learn:
         resources.check_memory(scenario)
@@ -63,7 +63,7 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
     with contextlib.ExitStack() as stack:
         # It is left last: the end of the network process is what stops a long scoring.
         recorder = stack.enter_context(ThreadPoolExecutor(1))
-        job = Job(settings=scenario.network_side(), workers=workers, cache=options.cache)
+        job = NetworkJob(settings=scenario.network_side(), workers=workers, cache=options.cache)
         link = options.remote or stack.enter_context(network_process(job))
         with importing():
             # The network takes longest to start, so all that can wait is imported while it does.

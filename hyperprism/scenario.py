@@ -94,7 +94,7 @@ def resolve(name: str, changes: Iterable[tuple[str, Any]] = (), *, network_only:
     layers = _layers(locate(name, Path.cwd()), [])
     layers += [("--set", _anchored(_nested(key, _plain(value)), Path.cwd())) for key, value in changes]
     scenario = _following(layers)
-    if scenario.network.kind == "replay":
+    if scenario.network.source.recorded:
         scenario = _as_recorded(
             scenario, [key for source, tree in layers if source == "--set" for key in flatten(tree)]
         )

@@ -8,6 +8,7 @@ from bridge.report import arrays
 from hyperprism.contacts import contact_statistics
 from hyperprism.folder import EXTERNAL
 from hyperprism.results import Run
+from ns3_scenarios.settings import SOURCES
 
 TOTALS = ("bytes_sent", "bytes_on_air", "energy")
 MEANS = ("density", "link_density", "delivery_ratio", "largest_component")
@@ -21,7 +22,7 @@ def title(algorithm: str | None) -> str | None:
 def links(run: Run) -> str:
     if run.summary.get("network") == EXTERNAL:
         return "another simulator's links"
-    radio = run.metrics["bytes_on_air"].notna().any() or run.settings["network"]["kind"] == "ns3"
+    radio = run.metrics["bytes_on_air"].notna().any() or SOURCES[run.settings["network"]["kind"]].simulated
     return f"802.11{run.settings['radio']['standard']}" if radio else "ideal links"
 
 

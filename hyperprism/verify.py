@@ -66,9 +66,9 @@ def verify(
         raise InputError(f"Another simulator made the reports of {folder}, so only a replay of it can be verified.")
     name = str(run.folder / "scenario.toml")
     scenario = resolve(name)
-    replay = scenario.network.kind == "replay"
+    replay = scenario.network.source.recorded
     if stock:
-        if scenario.network.kind != "ns3":
+        if not scenario.network.source.simulated:
             raise InputError(
                 f'--stock repeats the ns-3 radio, but {folder} has network.kind = "{scenario.network.kind}".'
                 + " Verify the run that made its recording." * replay

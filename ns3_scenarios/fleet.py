@@ -13,10 +13,10 @@ from bridge import seeds
 from bridge.errors import InputError
 from bridge.plan import MAX_DEVICES
 from bridge.report import DEVICES, SCHEMAS, Facts, Roster, table
-from ns3_scenarios.mobility.models import paths, with_churn
-from ns3_scenarios.mobility.request import Request
-from ns3_scenarios.mobility.settings import Mobility
-from ns3_scenarios.settings import NetworkSettings, prefix
+from ns3_scenarios.mobility.paths import paths, with_churn
+from ns3_scenarios.mobility.request import PathRequest
+from ns3_scenarios.mobility.settings import Mobility, prefix
+from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.traces import Trace, read_trace
 from ns3_scenarios.trajectory import Floats, Trajectory
 
@@ -35,6 +35,10 @@ class Fleet:
     def present(self, times: Floats) -> NDArray[np.bool_]:
         """A row for each time and a column for each device."""
         return np.stack([trajectory.present(times) for trajectory in self.trajectories], axis=-1)
+
+    def count_present(self, times: Floats) -> NDArray[np.intp]:
+        entries, exits = np.sort(np.concatenate([trajectory.spans for trajectory in self.trajectories]), axis=0).T
+        return np.searchsorted(entries, times, side="right") - np.searchsorted(exits, times)
 
     def places(self, times: Floats) -> Floats:
         return np.stack([trajectory.position(times) for trajectory in self.trajectories], axis=-2)
@@ -86,7 +90,7 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
     trajectories: list[Trajectory] = []
     rows: list[dict[str, Any]] = []
     for name, group, mobility in members:
-        request = Request(mobility, group.count or len(mobility.positions), horizon, settings.seed, name)
+        request = PathRequest(mobility, group.count or len(mobility.positions), horizon, settings.seed, name)
         own = traces[name].trajectories if name in traces else _generate(request)
         trajectories += [with_churn(trajectory, request, device) for device, trajectory in enumerate(own)]
         power = settings.radio.tx_power if group.tx_power is None else group.tx_power
@@ -110,7 +114,7 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
     return Fleet(trajectories, Roster(facts, _devices(rows, settings)))
 
 
-def _generate(request: Request) -> list[Trajectory]:
+def _generate(request: PathRequest) -> list[Trajectory]:
     stem = f"{request.group}-" if request.group else ""
     return [Trajectory(f"{stem}{device}", legs) for device, legs in enumerate(paths(request))]
 

@@ -1,5 +1,6 @@
 """The settings of the network side."""
 
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
@@ -10,9 +11,30 @@ from bridge.plugins import REFERENCE
 from bridge.server import Server
 from bridge.settings import Seeded, Share, Table
 from bridge.transport import MAX_FRAMES, MAX_ROUTED_BYTES, Transport
-from ns3_scenarios.mobility.settings import Mobility
+from ns3_scenarios.mobility.registry import needs_ns3
+from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.radio.engine import Engine, needs_stock
 from ns3_scenarios.radio.settings import Background, Energy, Pcap, Power, Radio
+
+
+@dataclass(frozen=True)
+class SourceKind:
+    """What a source of reports can do. The rest of the project asks this, and compares no names."""
+
+    entry_point: str
+    simulated: bool = False
+    """Whether it runs the ns-3 radio, which takes time, and has a range and a load."""
+    recorded: bool = False
+    """Whether its reports come from `network.recording`, whatever the seed and the mobility."""
+    has_frames: bool = True
+    ignores: tuple[str, ...] = ()
+
+
+SOURCES = {
+    "ns3": SourceKind("simulated:SimulatedSource", simulated=True, ignores=("network.graph", "network.density")),
+    "replay": SourceKind("replay:ReplaySource", recorded=True),
+    "ideal": SourceKind("ideal:IdealSource", has_frames=False, ignores=("mobility.target_density",)),
+}
 
 
 class Network(Table):
@@ -28,6 +50,10 @@ class Network(Table):
     """ideal: the graph. A random one is drawn anew each round."""
     density: Share = 0.5
     """ideal: the chance that a pair is linked in a random graph."""
+
+    @property
+    def source(self) -> SourceKind:
+        return SOURCES[self.kind]
 
 
 class Schedule(Table):
@@ -120,6 +146,11 @@ class NetworkSettings(Seeded):
             for name, group in self.groups.items()
         ]
 
+    @property
+    def needs_ns3(self) -> bool:
+        moves_in_ns3 = any(needs_ns3(mobility.model) for _, _, mobility in self.members())
+        return self.network.source.simulated or (moves_in_ns3 and not self.network.source.recorded)
+
     def timed_for(self, plan: Plan) -> Self:
         """In lock step if the plan needs it."""
         schedule = self.schedule.model_copy(update={"mode": "rounds"})
@@ -131,7 +162,7 @@ class NetworkSettings(Seeded):
             raise InputError(f"transport makes {frames:,} frames of a message, and the limit is {MAX_FRAMES:,}.")
         if self.schedule.policy and first.pattern != "broadcast":
             raise InputError("schedule.policy takes the place of a broadcast, and this learning.algorithm has none.")
-        if plan.served and self.network.kind == "ns3" and transport.frame_bytes > MAX_ROUTED_BYTES:
+        if plan.served and self.network.source.simulated and transport.frame_bytes > MAX_ROUTED_BYTES:
             raise InputError(
                 f"transport.frame_bytes is {transport.frame_bytes}, and with a server the limit is "
                 f"{MAX_ROUTED_BYTES}, which leaves room for the UDP and IP headers."
@@ -142,13 +173,13 @@ class NetworkSettings(Seeded):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.network.kind == "replay" and self.network.recording is None:
+        if self.network.source.recorded and self.network.recording is None:
             raise ValueError('network.kind = "replay" needs network.recording, the run folder to replay.')
-        if self.network.kind != "replay" and self.network.recording is not None:
+        if not self.network.source.recorded and self.network.recording is not None:
             raise ValueError('network.recording is set, but is used only with network.kind = "replay".')
         if self.network.engine == "parked" and (setting := needs_stock(self.radio)):
             raise ValueError(f'network.engine is "parked", which does not cover {setting}. Use "auto" or "stock".')
-        if self.pcap.devices and self.network.kind == "ideal":
+        if self.pcap.devices and not self.network.source.has_frames:
             raise ValueError('pcap.devices needs network.kind = "ns3": ideal links have no frames.')
         for name, group, mobility in self.members():
             _check_member(prefix(name), group, mobility)
@@ -168,11 +199,6 @@ class NetworkSettings(Seeded):
                 "mobility.target_density scales mobility.area, which traces, given positions and groups with their "
                 "own area do not use."
             )
-
-
-def prefix(group: str) -> str:
-    """What stands before the name of a group's setting."""
-    return f"groups.{group}." if group else ""
 
 
 def _check_member(where: str, group: Group, mobility: Mobility) -> None:

@@ -21,13 +21,13 @@ from hyperprism.runner import RunOptions, execute
 from learner.data.mnist import mnist_5k
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload
-from ns3_scenarios.blocks import blocks, reports_of
 from ns3_scenarios.engines.scene import stage
 from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.fleet import assemble
-from ns3_scenarios.ideal import IdealSource
-from ns3_scenarios.neighbours import Survey
-from ns3_scenarios.timetable import Timetable
+from ns3_scenarios.schedule.timetable import Timetable
+from ns3_scenarios.sources.blocks import blocks, reports_of
+from ns3_scenarios.sources.ideal import IdealSource
+from ns3_scenarios.sources.neighbours import NeighbourDiscovery
 
 COMMAND = str(Path(sys.executable).with_name("hyperprism"))
 SMALL = {"devices": 8, "rounds": 6, "data.dataset": "mnist-5k", "learning.batch_size": 16, "learning.local_steps": 2}
@@ -49,7 +49,9 @@ def scenario(changes=None):
 def timetable(settings):
     fleet = assemble(settings, settings.rounds)
     here = SimpleNamespace(play=lambda scenes: [(simulate(each, in_range(settings)), 0) for each in scenes])
-    return Timetable(settings.schedule, fleet, settings.plan(), settings.seed, Survey(settings, fleet, here).neighbours)
+    return Timetable(
+        settings.schedule, fleet, settings.plan(), settings.seed, NeighbourDiscovery(settings, fleet, here).neighbours
+    )
 
 
 def in_range(settings):

@@ -22,7 +22,7 @@ from learner.data.dataset import Dataset
 from learner.registry import MODELS
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload
-from ns3_scenarios.ideal import IdealSource
+from ns3_scenarios.sources.ideal import IdealSource
 
 DEVICES, BATCH, STEP = 50, 128, 0.01
 SETTINGS = {

@@ -16,8 +16,8 @@ from ns3_scenarios.engines.threshold import threshold
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.radio.settings import Radio
 from ns3_scenarios.radio.standards import STANDARDS
+from ns3_scenarios.schedule.timetable import MESSAGES_PER_ROUND, Timetable
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.timetable import MESSAGES_PER_ROUND, Timetable
 from ns3_scenarios.trajectory import Trajectory
 
 # The logistic model on MNIST, with its header.

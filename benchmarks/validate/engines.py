@@ -9,9 +9,9 @@ from benchmarks.validate.random_scenarios import draw
 from ns3_scenarios.engines.scene import Scene, stage
 from ns3_scenarios.engines.simulation import Tables, simulate
 from ns3_scenarios.fleet import assemble
-from ns3_scenarios.neighbours import Survey
+from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.timetable import Timetable
+from ns3_scenarios.sources.neighbours import NeighbourDiscovery
 
 SCENES = 400
 
@@ -27,7 +27,9 @@ def random_scene(number: int) -> Scene:
     settings = NetworkSettings.model_validate(drawn).timed_for(plan)
     fleet = assemble(settings, plan.rounds)
     here = SimpleNamespace(play=lambda scenes: [(play(scene, "parked"), 0) for scene in scenes])
-    timetable = Timetable(settings.schedule, fleet, plan, settings.seed, Survey(settings, fleet, here).neighbours)
+    timetable = Timetable(
+        settings.schedule, fleet, plan, settings.seed, NeighbourDiscovery(settings, fleet, here).neighbours
+    )
     return stage(settings, timetable, range(1, plan.rounds + 1))
 
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from benchmarks.validate.bench import MODEL_BYTES, play, staged
 from benchmarks.validate.check import Check
 from bridge.plan import Exchange
-from ns3_scenarios.radio.budget import BUSY, budget
+from ns3_scenarios.schedule.offered_load import BUSY, offered_load
 from ns3_scenarios.settings import NetworkSettings
 
 NETWORKS: dict[str, dict[str, Any]] = {
@@ -24,7 +24,7 @@ def delivered(network: dict[str, Any], period: float, rounds: int) -> dict[str, 
     """`show`'s load, the period that it suggests if it warns, and the delivery ratio."""
     network = network | {"schedule": network.get("schedule", {}) | {"period": period, "train_time": 0.1}}
     settings = NetworkSettings.model_validate(network)
-    estimate = budget(settings, [Exchange(bytes=MODEL_BYTES)])
+    estimate = offered_load(settings, [Exchange(bytes=MODEL_BYTES)])
     outcomes = play(staged(network, range(3, 3 + rounds)))["deliveries"].query("addressed")["outcome"]
     suggested = estimate.period(settings.schedule) if estimate.warnings(settings) else None
     return {"period": period, "load": estimate.load, "suggested": suggested, "ratio": (outcomes == "delivered").mean()}

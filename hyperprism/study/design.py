@@ -54,7 +54,7 @@ def design(definition: Definition, dry_run: bool = False) -> Design:
         points = [_resolved(definition, each) for each in changes]
         source = definition.scenario
         source = source if source in builtins() else str(locate(source, Path.cwd()))
-    if len(definition.seeds) > 1 and (replays := [each for each in points if each.network.kind == "replay"]):
+    if len(definition.seeds) > 1 and (replays := [each for each in points if each.network.source.recorded]):
         notices = [f"All seeds replay {replays[0].network.recording}, so intervals leave out the radio's share."]
     else:
         notices = []
@@ -77,7 +77,7 @@ def design(definition: Definition, dry_run: bool = False) -> Design:
         devices = counted[members] = counted.get(members) or resources.count_devices(used, read_traces=True)
         for seed in definition.seeds:
             seeded = used.model_copy(update={"seed": seed})
-            history = _hash(radio, None if used.network.kind == "replay" else seed)
+            history = _hash(radio, None if used.network.source.recorded else seed)
             key = _hash(whole, seed)
             runs.append(Planned(number, shown, seeded, devices, key, history, f"{command} --set seed={seed}"))
     for name, picture in definition.figures.items():
@@ -117,10 +117,7 @@ def _without_effect(scenario: Scenario) -> Iterator[tuple[str, Any]]:
         yield "plugin", None
     if scenario.plan().in_step:
         yield "schedule.mode", "rounds"
-    if scenario.network.kind == "ns3":
-        yield from (("network.graph", None), ("network.density", None))
-    if scenario.network.kind == "ideal":
-        yield "mobility.target_density", None
+    yield from ((setting, None) for setting in scenario.network.source.ignores)
     if scenario.mobility.model == "static" and not scenario.groups:
         yield "mobility.speed", None
 

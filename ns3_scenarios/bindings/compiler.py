@@ -21,9 +21,10 @@ from bridge.files import checksum
 from ns3_scenarios.bindings.installation import cache_root, installation, version
 
 SOURCES = Path(__file__).parents[1] / "cpp"
-# With fused multiplication and addition, results would depend on the compiler's choice of instructions.
+# The last bit of a result would change if the compiler fused a product with a sum, or a sine with a cosine.
 FLAGS = (
-    "-std=c++20", "-O2", "-ffp-contract=off", "-fno-math-errno", "-shared", "-fPIC", "-fno-semantic-interposition",
+    "-ffp-contract=off", "-fno-builtin-sin", "-fno-builtin-cos",
+    "-std=c++20", "-O2", "-fno-math-errno", "-shared", "-fPIC", "-fno-semantic-interposition",
     "-fvisibility-inlines-hidden",
 )  # fmt: skip
 OWN_FLAGS = {"internals": ["-fno-access-control"]}

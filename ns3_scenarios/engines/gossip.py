@@ -11,7 +11,7 @@ from bridge.rows import Rows, select
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
 from ns3_scenarios.engines import stack
 from ns3_scenarios.engines.scene import Scene
-from ns3_scenarios.radio import budget
+from ns3_scenarios.radio.airtime import longest_frame
 
 
 def play(network: Any, scene: Scene) -> dict[str, pa.Table]:
@@ -23,7 +23,7 @@ def play(network: Any, scene: Scene) -> dict[str, pa.Table]:
         cpp.Framing,
         needed=needed,
         distinct=needed + transport.parity_frames,
-        longest_frame=budget.longest_frame(scene.radio, int(sizes.max())),
+        longest_frame=longest_frame(scene.radio, int(sizes.max())),
         captured=bool(scene.captures),
     )
     reported = (messages["round"] >= scene.rounds.start) & (messages["round"] < scene.rounds.stop)

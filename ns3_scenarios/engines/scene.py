@@ -12,21 +12,15 @@ from bridge.rows import Rows, select
 from bridge.transport import Transport
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.radio.engine import Engine, choose_engine
-from ns3_scenarios.radio.settings import LOSSES, Background, Radio
-from ns3_scenarios.server.calls import Selections, select_devices
+from ns3_scenarios.radio.loss_models import unused_settings
+from ns3_scenarios.radio.settings import Background, Radio
+from ns3_scenarios.schedule.selection import Selections, select_devices
+from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.timetable import Timetable
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 # OLSR's routes over many hops need a few of its topology messages, which come every 5 s.
 OLSR_WARM_UP = 15.0
-# Settings that count only with a certain other one: (setting, the other, its value).
-CONDITIONAL = (
-    ("exponent", "loss", "log-distance"),
-    ("reference_loss", "loss", "log-distance"),
-    ("range", "loss", "range"),
-    ("nakagami_m", "fading", "nakagami"),
-)
 
 
 @dataclass(frozen=True)
@@ -81,10 +75,9 @@ class Scene:
 
     def fingerprint(self) -> str:
         """Equal for equal scenes. It follows from the paths, not from the settings or files that made them."""
-        unused = {name for name, other, value in CONDITIONAL if getattr(self.radio, other) != value}
-        unused |= {"tx_power"} if self.radio.shadowing else {"tx_power", "shadowing_distance"}
-        if self.radio.loss != "two-ray" and self.radio.loss in LOSSES:
-            unused.add("antenna_height")
+        unused = {"tx_power", *unused_settings(self.radio.loss)}
+        unused |= set() if self.radio.fading == "nakagami" else {"nakagami_m"}
+        unused |= set() if self.radio.shadowing else {"shadowing_distance"}
         stations = self.devices + self.background_senders
         arrays = [part for station in stations for part in (station.legs, station.spans)]
         arrays += [self.messages[name] for name in sorted(self.messages)]

@@ -14,9 +14,9 @@ from ns3_scenarios.bindings.loader import load, load_ours
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
 from ns3_scenarios.engines import stack
 from ns3_scenarios.engines.scene import Scene
-from ns3_scenarios.radio import budget
-from ns3_scenarios.server.calls import Selections
-from ns3_scenarios.server.tables import tables
+from ns3_scenarios.radio.airtime import PACE, slot
+from ns3_scenarios.schedule.selection import Selections
+from ns3_scenarios.schedule.server_tables import tables
 from ns3_scenarios.trajectory import Trajectory
 
 HELPERS = {"olsr": "OlsrHelper", "aodv": "AodvHelper"}
@@ -68,7 +68,7 @@ def play(network: Any, nodes: Any, scene: Scene, selections: Selections) -> tupl
         header_bytes=FRAME_HEADER_BYTES,
         down_bytes=sizes[0],
         up_bytes=sizes[1],
-        gap=budget.PACE * budget.slot(scene.radio, chunk + FRAME_HEADER_BYTES + UDP_IP_BYTES),
+        gap=PACE * slot(scene.radio, chunk + FRAME_HEADER_BYTES + UDP_IP_BYTES),
         timeout=server.timeout,
         longest_delay=server.longest_delay(scene.period),
         lifetime=selections.lifetime,

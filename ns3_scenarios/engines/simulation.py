@@ -13,7 +13,7 @@ from ns3_scenarios.bindings.records import from_cpp
 from ns3_scenarios.engines import gossip, server, stack
 from ns3_scenarios.engines.pcap import cut
 from ns3_scenarios.engines.scene import Scene
-from ns3_scenarios.radio import budget
+from ns3_scenarios.radio import link_budget
 
 Tables = dict[str, pa.Table]
 
@@ -21,7 +21,7 @@ Tables = dict[str, pa.Table]
 def simulate(scene: Scene, threshold: float, *, skip_far: bool = True) -> Tables:
     """`threshold` is the mean power, in dBm, from which a pair counts as in range."""
     strongest = max(station.tx_power for station in scene.devices + scene.background_senders)
-    reach = budget.reach(scene.radio, strongest) if skip_far and threshold > -math.inf else math.inf
+    reach = link_budget.reach(scene.radio, strongest) if skip_far and threshold > -math.inf else math.inf
     with tempfile.TemporaryDirectory() as folder:
         tables = _play(scene, threshold, reach, Path(folder))
         # ns-3 closes its pcap files as the radios are destroyed.

@@ -14,13 +14,10 @@ from ns3_scenarios.bindings.preflight import as_text, check_type, factory
 from ns3_scenarios.bindings.records import to_cpp
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio.engine import choose_engine
+from ns3_scenarios.radio.loss_models import LOSSES, is_random
 from ns3_scenarios.radio.settings import Radio
 
 LEG_COLUMNS = ("time", "x", "y", "z", "vx", "vy", "vz", "odometer")
-FIXED_LOSSES = (
-    "Cost231", "FixedRss", "Friis", "ItuR1411Los", "ItuR1411NlosOverRooftop", "Kun2600Mhz", "LogDistance", "Matrix",
-    "OkumuraHata", "Range", "ThreeLogDistance", "TwoRayGround",
-)  # fmt: skip
 PROBE_DRAWS = 32
 
 
@@ -28,15 +25,6 @@ def bindings() -> tuple[Any, Any]:
     """ns-3's namespace and ours, with all that a radio needs."""
     ns3 = load("mobility", "propagation", "wifi", headers=["wifi-mac-helper.h", "yans-wifi-helper.h"])
     return ns3, load_ours("wifi", "internals", "parked", headers=["wifi/gossip-simulation.h"])
-
-
-def is_random(radio: Radio) -> bool:
-    return radio.loss.startswith("ns3::") and _short_name(radio.loss) not in FIXED_LOSSES
-
-
-def has_memory(radio: Radio) -> bool:
-    """Whether the loss model may remember earlier frames, so that it cannot be restarted for each block."""
-    return is_random(radio) and _short_name(radio.loss) not in ("Nakagami", "Random")
 
 
 def build(
@@ -82,7 +70,7 @@ def _set_loss(cpp: Any, network: Any, scene: Scene) -> None:
     propagation = to_cpp(
         cpp.Propagation,
         by_type_id=radio.loss.startswith("ns3::"),
-        probe_draws=PROBE_DRAWS if is_random(radio) else 1,
+        probe_draws=PROBE_DRAWS if is_random(radio.loss) else 1,
         shadowing=radio.shadowing,
         shadowing_distance=radio.shadowing_distance,
         shadowing_seed=seeds.derive(scene.seed, "shadowing"),
@@ -115,6 +103,8 @@ def _set_defaults(ns3: Any, radio: Radio, more: Mapping[str, object]) -> None:
         # Without this, broadcast goes at the basic rate.
         "ns3::WifiRemoteStationManager::NonUnicastMode": mode,
         "ns3::ConstantRateWifiManager::DataMode": mode,
+        # Without this, 802.11ax unicast has a guard interval of 3.2 microseconds, and broadcast one of 0.8.
+        "ns3::HeConfiguration::GuardInterval": "800ns",
         # Each frame of a unicast is sent and acknowledged on its own.
         "ns3::WifiMac::BE_MaxAmpduSize": 0,
         # The queue drops frames past its limits without firing any trace, so it must never reach them.
@@ -130,18 +120,7 @@ def _set_defaults(ns3: Any, radio: Radio, more: Mapping[str, object]) -> None:
 
 
 def _loss(radio: Radio) -> tuple[str, Mapping[str, object]]:
-    named: dict[str, tuple[str, dict[str, object]]] = {
-        "log-distance": ("LogDistance", {"Exponent": radio.exponent, "ReferenceLoss": radio.loss_at_one_metre}),
-        "friis": ("Friis", {"Frequency": radio.hertz}),
-        "two-ray": ("TwoRayGround", {"Frequency": radio.hertz, "HeightAboveZ": radio.antenna_height}),
-        "range": ("Range", {"MaxRange": radio.range}),
-    }
-    if radio.loss in named:
-        name, attributes = named[radio.loss]
-        return f"ns3::{name}PropagationLossModel", attributes
+    if model := LOSSES.get(radio.loss):
+        return model.type_id, model.attributes(radio)
     check_type(radio.loss, "ns3::PropagationLossModel", radio.loss_attributes, "radio.loss")
     return radio.loss, radio.loss_attributes
-
-
-def _short_name(type_id: str) -> str:
-    return type_id.removeprefix("ns3::").removesuffix("LossModel").removesuffix("Propagation")

@@ -1,4 +1,4 @@
-"""The power from which a pair is in range, measured in ns-3 so that it holds for any rate and any raw attribute."""
+"""Measure a radio in ns-3 before its run, so that the answers hold for any rate, loss model and raw attribute."""
 
 from dataclasses import replace
 
@@ -12,10 +12,13 @@ from ns3_scenarios.engines import stack
 from ns3_scenarios.engines.scene import Scene, Station
 from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.radio.engine import Engine, choose_engine
-from ns3_scenarios.radio.settings import LOSSES, Radio
+from ns3_scenarios.radio.loss_models import LOSSES
+from ns3_scenarios.radio.settings import Radio
 from ns3_scenarios.trajectory import Floats
 
 FRAMES = 16
+# Even free space loses 80 dB between these metres. A median of several receivers evens out a random model.
+NEAR, FAR, CLEAR_LOSS, PROBES = 10.0, 100_000.0, 20.0, 15
 
 
 def threshold(radio: Radio, frame_bytes: int, engine: Engine = "auto") -> float:
@@ -32,13 +35,27 @@ def threshold(radio: Radio, frame_bytes: int, engine: Engine = "auto") -> float:
 
     one_rung = ladder(np.array([-60.0]))
     if radio.attributes or radio.loss not in LOSSES:
-        named = {"radio.loss": radio.loss, "radio.loss_attributes": radio.loss_attributes}
-        what = ", ".join(f"{k} = {v}" for k, v in (named | {"radio.attributes": radio.attributes}).items() if v)
-        in_child(lambda: len(simulate(replace(one_rung, radio=radio), -np.inf)), what)
+        _preflight(replace(one_rung, radio=radio))
     # Antenna gains shift every rung, and the fine ladder must have its rungs on round numbers to find a floor exactly.
     gain = round(float(_deliveries(one_rung)["rx_power"][0]) + 60, 4)
     rough = half_way(np.arange(-20.0, -132.0, -1.0))
     return half_way(round(rough) + np.arange(100, -200, -4) / 100)
+
+
+def loss_grows(radio: Radio) -> bool:
+    """Whether the loss model takes clearly more from a far signal than from a near one."""
+    places = [[0.0, 0.0], *([metres, float(side)] for metres in (NEAR, FAR) for side in range(PROBES))]
+    devices = [Station.fixed(place, 0.0) for place in places]
+    plain = radio.model_copy(update={"shadowing": 0.0})
+    powers = _preflight(replace(_ladder(radio, 64, np.empty(0)), radio=plain, devices=devices))["rx_power"]
+    return bool(np.median(powers[:PROBES]) - np.median(powers[PROBES:]) > CLEAR_LOSS)
+
+
+def _preflight(scene: Scene) -> Rows:
+    """The deliveries, from a child process, as ns-3 may abort on the user's loss model or attributes."""
+    stack.bindings()
+    named = scene.radio.model_dump(include={"loss", "loss_attributes", "attributes"})
+    return in_child(lambda: _deliveries(scene), ", ".join(f"radio.{k} = {v}" for k, v in named.items() if v))
 
 
 def _deliveries(scene: Scene) -> Rows:

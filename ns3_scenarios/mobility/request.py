@@ -6,15 +6,14 @@ import numpy as np
 
 from bridge import seeds
 from bridge.errors import InputError
-from ns3_scenarios.mobility.settings import Mobility
-from ns3_scenarios.settings import prefix
+from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.trajectory import Floats
 
 MAX_LEGS = 10_000_000
 
 
 @dataclass(frozen=True)
-class Request:
+class PathRequest:
     """Legs for `count` devices until `horizon` seconds. A later horizon must only add legs."""
 
     mobility: Mobility

@@ -8,17 +8,9 @@ from pydantic import Field, field_validator
 from bridge.plan import MAX_DEVICES
 from bridge.plugins import REFERENCE
 from bridge.settings import Share, Table, one_of
+from ns3_scenarios.mobility.registry import MODELS
 
-NAMED = (
-    "static",
-    "random-waypoint",
-    "random-walk",
-    "random-direction",
-    "gauss-markov",
-    "group",
-    "manhattan",
-    "highway",
-)
+NAMED = tuple(MODELS)
 MIN_SIDE, MAX_METRES = 1.0, 1e7
 MIN_SPEED = 0.01
 
@@ -125,3 +117,8 @@ class Mobility(Table):
     def fills_area(self) -> bool:
         """Whether the area decides where devices are, and `devices` how many."""
         return self.model != "trace" and not (self.model == "static" and self.positions)
+
+
+def prefix(group: str) -> str:
+    """What stands before the name of a group's setting."""
+    return f"groups.{group}." if group else ""

@@ -8,14 +8,14 @@ import numpy as np
 
 from bridge import plugins
 from bridge.errors import InputError
-from ns3_scenarios.mobility.request import MAX_LEGS, Request
+from ns3_scenarios.mobility.request import MAX_LEGS, PathRequest
 from ns3_scenarios.mobility.settings import MAX_METRES, Mobility
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 Point = tuple[float, float]
 
 
-def static(request: Request) -> list[Floats]:
+def static(request: PathRequest) -> list[Floats]:
     mobility = request.mobility
     places: Iterable[Sequence[float]] = mobility.positions or request.uniform_places().tolist()
     if mobility.placement == "grid" and not mobility.positions:
@@ -27,17 +27,17 @@ def static(request: Request) -> list[Floats]:
     return [Trajectory.through("", [0.0], [place]).legs for place in places]
 
 
-def manhattan(request: Request) -> list[Floats]:
+def manhattan(request: PathRequest) -> list[Floats]:
     streams = (request.stream("manhattan", device) for device in range(request.count))
     return [_legs(request, _timed(_streets(request.mobility, rng), request.mobility, rng)) for rng in streams]
 
 
-def highway(request: Request) -> list[Floats]:
+def highway(request: PathRequest) -> list[Floats]:
     streams = enumerate(request.stream("highway", device) for device in range(request.count))
     return [_legs(request, _timed(_lanes(request.mobility, rng, n), request.mobility, rng)) for n, rng in streams]
 
 
-def by_function(request: Request) -> list[Floats]:
+def by_function(request: PathRequest) -> list[Floats]:
     """The function is not told the horizon, so its paths cannot depend on the number of rounds."""
     mobility = request.mobility
     function = plugins.load(mobility.model)
@@ -109,7 +109,7 @@ def _checked(waypoints: Iterable[Sequence[float]], where: str) -> Iterator[Seque
         raise InputError(f"{where}: the function gave no waypoints.")
 
 
-def _legs(request: Request, waypoints: Iterable[Sequence[float]]) -> Floats:
+def _legs(request: PathRequest, waypoints: Iterable[Sequence[float]]) -> Floats:
     taken = []
     for waypoint in waypoints:
         taken.append(waypoint)

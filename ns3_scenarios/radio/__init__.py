@@ -1,1 +1,1 @@
-"""The 802.11 ad-hoc radio, simulated by ns-3."""
+"""The radio on paper: its settings, standards, loss models, airtime and link budget. Nothing here loads ns-3."""

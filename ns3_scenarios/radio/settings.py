@@ -9,10 +9,10 @@ from bridge.plan import MAX_DEVICES, MAX_ROUNDS
 from bridge.settings import Table, one_of
 from ns3_scenarios.mobility.settings import MAX_METRES, Attributes, Place
 from ns3_scenarios.radio.attributes import check_attribute
+from ns3_scenarios.radio.loss_models import LOSSES
 from ns3_scenarios.radio.standards import BANDS, STANDARDS, Standard
 
 Power = Annotated[float, Field(ge=-200, le=100)]
-LOSSES = ("log-distance", "friis", "two-ray", "range")
 
 
 class Radio(Table):

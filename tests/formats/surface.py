@@ -16,7 +16,7 @@ from hyperprism.study.results import Study
 from learner import settings
 from learner.algorithms.base import Inbox
 from ns3_scenarios.mobility.settings import NAMED
-from ns3_scenarios.partners import View
+from ns3_scenarios.schedule.partners import View
 
 
 def signature(function):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hyperprism import hosts, scenario
 from hyperprism.setting_errors import setting_names
 from hyperprism.study import definition
-from ns3_scenarios.simulated import estimate
+from ns3_scenarios.sources.simulated import estimate
 
 NAMES = [name.replace("*", "g") for name in setting_names(scenario.Scenario)]
 WORDS = [

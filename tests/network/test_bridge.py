@@ -19,8 +19,8 @@ from bridge.client import Client, Link
 from bridge.errors import InputError, RunError
 from bridge.feed import WINDOW, Feed
 from bridge.wire import Packet, WireRequest
-from ns3_scenarios import producer
-from ns3_scenarios.job import Job
+from ns3_scenarios.runtime import producer
+from ns3_scenarios.runtime.job import NetworkJob
 
 SETTINGS = scenario(IDEAL | {"rounds": 3 * WINDOW, "devices": 3})
 PLAN = SETTINGS.plan()
@@ -34,7 +34,7 @@ def history():
 @contextlib.contextmanager
 def serving(own_keys=None):
     """The endpoint, and the feeds that were started."""
-    feeds, stop, job = [], threading.Event(), Job(settings=SETTINGS.network_side(), workers=1, cache=False)
+    feeds, stop, job = [], threading.Event(), NetworkJob(settings=SETTINGS.network_side(), workers=1, cache=False)
 
     def start(plan):
         feeds.append(Feed(*producer.start(job, "spawn"), plan))

@@ -5,7 +5,7 @@ from support import scenario
 from bridge.errors import InputError
 from hyperprism import scenario as scenarios
 from ns3_scenarios.fleet import assemble
-from ns3_scenarios.mobility.models import MODELS
+from ns3_scenarios.mobility.paths import MODELS
 from ns3_scenarios.mobility.settings import NAMED
 
 MOVING = [model for model in NAMED if model != "static"]

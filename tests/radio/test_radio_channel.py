@@ -11,8 +11,8 @@ from bridge.errors import InputError
 from bridge.plan import Exchange
 from ns3_scenarios.engines.scene import Station
 from ns3_scenarios.engines.threshold import threshold
-from ns3_scenarios.radio.budget import budget
 from ns3_scenarios.radio.settings import Radio
+from ns3_scenarios.schedule.offered_load import offered_load
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Trajectory
 
@@ -43,7 +43,7 @@ def test_a_missing_rate_is_refused_with_the_list():
 def test_show_gives_the_measured_message_time(standard, band):
     radio, size = Radio(standard=standard, band=band), 2250 * 600
     tables = play(scene([0, 1], radio=radio, message_bytes=size, period=3.0, lifetime=3.0), everyone=True)
-    shown = budget(NetworkSettings(radio=radio), [Exchange(bytes=size)]).message_seconds
+    shown = offered_load(NetworkSettings(radio=radio), [Exchange(bytes=size)]).message_seconds
     assert tables["deliveries"]["arrived_at"].item() == pytest.approx(shown, rel=0.012)
 
 

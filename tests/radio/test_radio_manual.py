@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from hyperprism.cli import app
-from ns3_scenarios.radio.budget import expected_range
+from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.radio.settings import Radio
 from ns3_scenarios.radio.standards import STANDARDS
 

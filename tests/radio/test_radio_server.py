@@ -8,7 +8,7 @@ import pytest
 from support import joined, learn, network, scenario
 
 from hyperprism import metrics
-from ns3_scenarios.simulated import estimate
+from ns3_scenarios.sources.simulated import estimate
 
 # Each device reaches its neighbours alone: the range is 51.5 m.
 LINE = {

@@ -11,8 +11,9 @@ from bridge.plan import Exchange
 from bridge.report import FATES
 from bridge.transport import Transport
 from ns3_scenarios.engines.scene import Station
-from ns3_scenarios.radio.budget import airtime, budget
+from ns3_scenarios.radio.airtime import airtime
 from ns3_scenarios.radio.settings import Background, Radio
+from ns3_scenarios.schedule.offered_load import offered_load
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Trajectory
 
@@ -140,7 +141,7 @@ def test_the_advice_on_background_senders_helps():
         settings = {"devices": 12, "background": {"senders": 3}, "transport": transport}
         checked = NetworkSettings.model_validate(settings)
         outcomes = play(staged(settings, range(1, 2)))["deliveries"].query("addressed")["outcome"]
-        return (outcomes == "delivered").mean(), budget(checked, [Exchange(bytes=MODEL_BYTES)]).warnings(checked)
+        return (outcomes == "delivered").mean(), offered_load(checked, [Exchange(bytes=MODEL_BYTES)]).warnings(checked)
 
     (before, warned), (after, still_warned) = run(), run(parity_frames=7)
     assert "transport.parity_frames = 7" in warned[0]

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from benchmarks.validate import capture
-from benchmarks.validate.bench import MODEL_BYTES, crowd, play, scene
+from benchmarks.validate.bench import MODEL_BYTES, crowd, every_radio, play, scene
 from ns3_scenarios.engines.scene import Station
 from ns3_scenarios.engines.simulation import simulate
-from ns3_scenarios.radio.budget import mac_bytes
+from ns3_scenarios.radio.airtime import airtime, mac_bytes
 from ns3_scenarios.radio.settings import Radio
 from ns3_scenarios.radio.standards import STANDARDS
 from ns3_scenarios.trajectory import Trajectory
@@ -33,6 +33,19 @@ def test_only_the_destination_gets_a_unicast_and_each_frame_is_acknowledged():
     # The interframe space, and 14 bytes at a control rate between 6 and 24 Mb/s.
     assert 16 + 28 <= 1e6 * (message.acked_at - delivery.arrived_at) <= 16 + 45
     assert tables["radios"]["tx_time"].gt(0).tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("standard", STANDARDS)
+def test_a_unicast_is_on_the_air_as_long_as_a_broadcast_and_as_the_standard_says(standard):
+    for radio in (radio for radio in every_radio() if radio.standard == standard):
+        played = scene([0, 1], radio=radio)
+        unicast, broadcast = (
+            play(each, everyone=True)["radios"]["tx_time"][0] for each in (addressed(played, [1]), played)
+        )
+        expected = sum(airtime(radio, size) for size in played.transport.frames(MODEL_BYTES))
+        # On 10 MHz, ns-3 may end each of the 14 frames half a symbol early.
+        slack = 14 * 4e-6 * (radio.megahertz == 10) + 1e-9
+        assert (unicast, unicast) == (pytest.approx(broadcast), pytest.approx(expected, abs=slack)), radio
 
 
 @pytest.mark.skipif(shutil.which("tshark") is None, reason="tshark is not on the PATH")

@@ -6,25 +6,28 @@ import numpy as np
 
 from bridge.plan import Plan
 from bridge.report import Report, Roster
-from ns3_scenarios.blocks import blocks, reports_of
-from ns3_scenarios.density import with_target_density
-from ns3_scenarios.engines import stack
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.engines.scene import stage
+from ns3_scenarios.engines.threshold import loss_grows
 from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import assemble
-from ns3_scenarios.neighbours import Survey
-from ns3_scenarios.radio.budget import Budget, budget
 from ns3_scenarios.radio.engine import choose_engine, needs_stock
-from ns3_scenarios.server import calls
-from ns3_scenarios.server.budget import ServerBudget, server_budget
+from ns3_scenarios.radio.loss_models import LOSSES, has_memory
+from ns3_scenarios.schedule import selection
+from ns3_scenarios.schedule.offered_load import OfferedLoad, offered_load
+from ns3_scenarios.schedule.server_load import ServerLoad, server_load
+from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.timetable import Timetable
+from ns3_scenarios.sources.blocks import blocks, reports_of
+from ns3_scenarios.sources.density import with_target_density
+from ns3_scenarios.sources.neighbours import NeighbourDiscovery
 from ns3_scenarios.trajectory import Floats
 
 
-def estimate(settings: NetworkSettings, plan: Plan, places: Floats | None = None) -> Budget | ServerBudget:
-    return server_budget(settings, plan.exchanges, places) if plan.served else budget(settings, plan.exchanges, places)
+def estimate(settings: NetworkSettings, plan: Plan, places: Floats | None = None) -> OfferedLoad | ServerLoad:
+    return (
+        server_load(settings, plan.exchanges, places) if plan.served else offered_load(settings, plan.exchanges, places)
+    )
 
 
 class SimulatedSource:
@@ -38,11 +41,16 @@ class SimulatedSource:
             notices.append(f"An area of {settings.mobility.area} m gives the target density of {target:g}.")
         fleet = assemble(settings, plan.rounds)
         facts = fleet.roster.facts
-        notices += calls.notices(settings.server, fleet, settings.schedule.train_time) if plan.served else []
+        notices += selection.notices(settings.server, fleet, settings.schedule.train_time) if plan.served else []
         self._length = settings.network.block_rounds
-        if stack.has_memory(settings.radio):
+        if has_memory(settings.radio.loss):
             self._length = facts.rounds
             notices.append(f"{settings.radio.loss} may remember earlier frames, so the run is one block on one core.")
+        if settings.radio.loss not in LOSSES and not loss_grows(settings.radio):
+            notices.append(
+                f"The loss of {settings.radio.loss} does not grow with distance, so far devices hear each other as "
+                "well as near ones. For fading on top of a path loss, use radio.fading."
+            )
         middle = np.array([facts.rounds * facts.period / 2])
         if len(places := fleet.places(middle)[fleet.present(middle)]):
             notices += estimate(settings, plan, places).warnings(settings)
@@ -51,7 +59,7 @@ class SimulatedSource:
         if settings.network.engine == "auto" and (setting := needs_stock(settings.radio)):
             notices.append(f"The parked engine does not cover {setting}, so the radio runs on the slower stock engine.")
         self._settings = settings
-        neighbours = Survey(settings, fleet, self._workers).neighbours
+        neighbours = NeighbourDiscovery(settings, fleet, self._workers).neighbours
         self._timetable = Timetable(settings.schedule, fleet, plan, settings.seed, neighbours)
         more = {"settled": facts.settled | settled, "notices": facts.notices + notices}
         more["made_by"] = {"engine": choose_engine(settings.network.engine, settings.radio)}

@@ -16,10 +16,10 @@ from ns3_scenarios.engines.scene import stage
 from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import Fleet, assemble
 from ns3_scenarios.mobility.settings import MAX_METRES, MIN_SIDE
-from ns3_scenarios.radio.budget import expected_range
+from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.radio.settings import Pcap
+from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.timetable import Timetable
 from ns3_scenarios.trajectory import Floats
 
 # Fixed, so that the area does not depend on the number of rounds.

@@ -10,7 +10,7 @@ from bridge import seeds
 from bridge.rows import Rows
 from bridge.server import Server
 from ns3_scenarios.fleet import Fleet
-from ns3_scenarios.timetable import Timetable
+from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.trajectory import Floats
 
 

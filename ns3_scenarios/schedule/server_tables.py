@@ -9,32 +9,36 @@ from numpy.typing import NDArray
 from bridge.plan import DOWN, UP
 from bridge.report import BROADCAST, SCHEMAS, table
 from bridge.rows import Rows, join, select
-from ns3_scenarios.server.calls import Selections
-from ns3_scenarios.timetable import MESSAGES_PER_ROUND
+from ns3_scenarios.schedule.selection import Selections
+from ns3_scenarios.schedule.timetable import MESSAGES_PER_ROUND
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 
-def trained_at(calls: Selections, paths: Sequence[Trajectory], arrived: Floats) -> Floats:
-    """For each call, when its device's update is ready. NaN if the device leaves first, or the round ends."""
-    rows = calls.rows
+def trained_at(selections: Selections, paths: Sequence[Trajectory], arrived: Floats) -> Floats:
+    """For each selection, when its device's update is ready. NaN if the device leaves first, or the round ends."""
+    rows = selections.rows
     ready = arrived + rows["training"]
-    return np.where((ready < rows["round"] * calls.period) & stay(paths, rows["device"], arrived, ready), ready, np.nan)
+    return np.where(
+        (ready < rows["round"] * selections.period) & stay(paths, rows["device"], arrived, ready), ready, np.nan
+    )
 
 
 def stay(paths: Sequence[Trajectory], devices: NDArray[np.intp], start: Floats, end: Floats) -> NDArray[np.bool_]:
     return np.array([paths[device].present(*span) for device, *span in zip(devices, start, end, strict=True)], bool)
 
 
-def tables(calls: Selections, paths: Sequence[Trajectory], down: Rows, up: Rows, rounds: range) -> dict[str, pa.Table]:
-    """`down` and `up` have a row for each call, with the columns of `deliveries` that were measured.
+def tables(
+    selections: Selections, paths: Sequence[Trajectory], down: Rows, up: Rows, rounds: range
+) -> dict[str, pa.Table]:
+    """`down` and `up` have a row for each selection, with the columns of `deliveries` that were measured.
 
     In the server's own row, `down` arrives as the round begins and has the bytes of the broadcast. An upload that
     never began has no `sent_at`. Selections outside `rounds` were only a warm-up.
     """
-    server, rows = calls.server.device, calls.rows
+    server, rows = selections.server.device, selections.rows
     number, device = rows["round"], rows["device"]
-    own, ready = device == server, trained_at(calls, paths, down["arrived_at"])
-    start, end = (number - 1) * calls.period, number * calls.period
+    own, ready = device == server, trained_at(selections, paths, down["arrived_at"])
+    start, end = (number - 1) * selections.period, number * selections.period
     wanted, everybody = np.isin(number, rounds), np.ones(len(number), int)
     common = {"round": number, "cycle": number - 1}
 
@@ -53,7 +57,10 @@ def tables(calls: Selections, paths: Sequence[Trajectory], down: Rows, up: Rows,
 
     def transfers(measured: Rows, exchange: int, **facts: NDArray[np.generic]) -> Rows:
         return (
-            common | measured | facts | {"exchange": exchange * everybody, "bytes": calls.sizes[exchange] * everybody}
+            common
+            | measured
+            | facts
+            | {"exchange": exchange * everybody, "bytes": selections.sizes[exchange] * everybody}
         )
 
     # A download is its round's first message, and an upload is numbered after its sender.

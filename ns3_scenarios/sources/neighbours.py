@@ -13,7 +13,7 @@ from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.settings import NetworkSettings
 
 
-class Survey:
+class NeighbourDiscovery:
     """Its scenes hold no message, so they cost next to nothing, and are cached like any other."""
 
     def __init__(self, settings: NetworkSettings, fleet: Fleet, workers: Workers) -> None:

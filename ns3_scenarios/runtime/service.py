@@ -10,13 +10,13 @@ import sys
 from bridge.answering import Responder, listening
 from bridge.feed import Feed
 from bridge.processes import describe_exit, die_with
-from ns3_scenarios import producer
-from ns3_scenarios.job import Job
+from ns3_scenarios.runtime import producer
+from ns3_scenarios.runtime.job import NetworkJob
 
 
 def main() -> None:
     parent, scratch, endpoint = sys.argv[1:]
-    process, pipe = producer.start(Job.model_validate_json(sys.stdin.read()), "fork")
+    process, pipe = producer.start(NetworkJob.model_validate_json(sys.stdin.read()), "fork")
 
     def pulse() -> None:
         if process.exitcode:

@@ -11,31 +11,31 @@ from bridge.errors import InputError
 from ns3_scenarios.bindings.loader import load, load_ours, restart
 from ns3_scenarios.bindings.preflight import check_type, factory, in_child
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
-from ns3_scenarios.mobility.request import MAX_LEGS, Request
+from ns3_scenarios.mobility.request import MAX_LEGS, PathRequest
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 STREAMS_PER_DEVICE = 64
 SAMPLE_SECONDS = 0.25
 
 
-def random_waypoint(request: Request) -> list[Floats]:
+def random_waypoint(request: PathRequest) -> list[Floats]:
     (low, high), (width, height), pause = request.mobility.speed, request.mobility.area, request.mobility.pause
     attributes = {"MinSpeed": low, "MaxSpeed": high, "MinPause": pause, "MaxPause": pause}
     area = {"MinX": 0, "MaxX": width, "MinY": 0, "MaxY": height}
     return _record(request, "ns3::SteadyStateRandomWaypointMobilityModel", attributes | area)
 
 
-def random_walk(request: Request) -> list[Floats]:
+def random_walk(request: PathRequest) -> list[Floats]:
     attributes = {"Mode": "Distance", "Distance": request.mobility.leg_length}
     return _record(request, "ns3::RandomWalk2dMobilityModel", attributes | _bounded(request))
 
 
-def random_direction(request: Request) -> list[Floats]:
+def random_direction(request: PathRequest) -> list[Floats]:
     attributes = {"Pause": _constant(request.mobility.pause)}
     return _record(request, "ns3::RandomDirection2dMobilityModel", attributes | _bounded(request))
 
 
-def gauss_markov(request: Request) -> list[Floats]:
+def gauss_markov(request: PathRequest) -> list[Floats]:
     mobility = request.mobility
     (low, high), (width, height), mean = mobility.speed, mobility.area, mobility.mean_speed
     # ns-3 turns at a wall once a step, so a step must be short against the area.
@@ -55,7 +55,7 @@ def gauss_markov(request: Request) -> list[Floats]:
     return _record(request, "ns3::GaussMarkovMobilityModel", attributes)
 
 
-def group(request: Request) -> list[Floats]:
+def group(request: PathRequest) -> list[Floats]:
     """Reference-point group mobility: a random walk around a centre that follows random waypoints.
 
     ns-3's HierarchicalMobilityModel is this same sum. The centres keep off the walls, so nobody leaves the area.
@@ -71,7 +71,7 @@ def group(request: Request) -> list[Floats]:
     return [_sum(centres[device % clusters], offset) for device, offset in enumerate(offsets)]
 
 
-def by_type_id(request: Request) -> list[Floats]:
+def by_type_id(request: PathRequest) -> list[Floats]:
     """Any model of ns-3. It is sampled as well as recorded, since it need not move in straight lines."""
     kind, attributes = request.mobility.model, request.mobility.attributes
     _bindings()
@@ -88,7 +88,7 @@ def _bindings() -> tuple[Any, Any]:
     return load("mobility"), load_ours("mobility", headers=["mobility/course-recorder.h"])
 
 
-def _record(request: Request, kind: str, attributes: Mapping[str, object], sample: float = 0.0) -> list[Floats]:
+def _record(request: PathRequest, kind: str, attributes: Mapping[str, object], sample: float = 0.0) -> list[Floats]:
     ns3, cpp = _bindings()
     restart(ns3, request.seed, f"mobility {request.group} {kind}", 1)
     x, y = request.uniform_places().T
@@ -103,7 +103,7 @@ def _record(request: Request, kind: str, attributes: Mapping[str, object], sampl
     return np.split(rows[:, 1:], np.flatnonzero(np.diff(rows[:, 0])) + 1)
 
 
-def _bounded(request: Request) -> dict[str, str]:
+def _bounded(request: PathRequest) -> dict[str, str]:
     (low, high), (width, height) = request.mobility.speed, request.mobility.area
     return {"Bounds": f"0|{width}|0|{height}", "Speed": f"ns3::UniformRandomVariable[Min={low}|Max={high}]"}
 

@@ -6,14 +6,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bridge.report import SCHEMAS, Report, table
-from ns3_scenarios.timetable import Timetable
+from ns3_scenarios.schedule.timetable import Timetable
 
 
 def blocks(first_round: int, last_round: int, length: int) -> Iterator[range]:
-    """The whole blocks, counted from round 1, that hold these rounds."""
+    """The blocks, counted from round 1, that hold these rounds.
+
+    The last one ends a round after the last round, because nothing later can change what comes before.
+    """
     if first_round <= last_round:
         for start in range(first_round - (first_round - 1) % length, last_round + 1, length):
-            yield range(start, start + length)
+            yield range(start, min(start + length, last_round + 2))
 
 
 def reports_of(
@@ -22,7 +25,7 @@ def reports_of(
     """Add what the timetable and the paths already say, and cut out the rounds that the plan wants."""
     whole = {name: layout.empty_table() for name, layout in SCHEMAS.items()}
     whole |= {"positions": timetable.fleet.positions(block), "legs": timetable.fleet.legs(block)}
-    whole |= {} if "events" in tables else {"events": table(SCHEMAS["events"], timetable.events(block))}
+    whole |= {} if timetable.plan.served else {"events": table(SCHEMAS["events"], timetable.events(block))}
     whole |= tables
     wanted = range(
         max(block.start, timetable.plan.first_round), min(block.stop, timetable.fleet.roster.facts.rounds + 1)

@@ -11,7 +11,7 @@ from bridge.errors import InputError
 from bridge.plan import Plan
 from bridge.rows import Rows, join, select
 from ns3_scenarios.fleet import Fleet
-from ns3_scenarios.partners import Neighbours, Partners
+from ns3_scenarios.schedule.partners import Neighbours, Partners
 from ns3_scenarios.settings import Schedule
 
 # A message's number is its round times this, plus its place in the round.
@@ -65,7 +65,7 @@ class Timetable:
         return rows | {
             "message": rows["round"] * MESSAGES_PER_ROUND + place,
             "bytes": np.full(count, self.plan.exchanges[0].bytes),
-            "others": self.fleet.present(rows["sent_at"]).sum(axis=1) - 1,
+            "others": self.fleet.count_present(rows["sent_at"]) - 1,
         }
 
     @functools.cached_property

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import shortest_path
 
 from bridge import seeds
 from bridge.plan import Plan
 from bridge.report import BROADCAST, SCHEMAS, Report, Roster, outcome_of, table
 from bridge.rows import Rows, select
-from ns3_scenarios.blocks import blocks, reports_of
 from ns3_scenarios.fleet import assemble
-from ns3_scenarios.server import calls as calling
-from ns3_scenarios.server.tables import stay, tables, trained_at
+from ns3_scenarios.schedule import selection
+from ns3_scenarios.schedule.server_tables import stay, tables, trained_at
+from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.timetable import Timetable
+from ns3_scenarios.sources.blocks import blocks, reports_of
+
+# Positions and the timetable are worked out for this many rounds at a time, which changes no result.
+ROUNDS_AT_ONCE = 10
 
 
 class IdealSource:
@@ -26,21 +28,19 @@ class IdealSource:
         self._timetable = Timetable(settings.schedule, self._fleet, plan, settings.seed, self._neighbours)
         self.roster = self._fleet.roster
         if plan.served:
-            notices = self.roster.facts.notices + calling.notices(
+            notices = self.roster.facts.notices + selection.notices(
                 settings.server, self._fleet, settings.schedule.train_time
             )
             self.roster = Roster(self.roster.facts.model_copy(update={"notices": notices}), self.roster.devices)
 
     def reports(self) -> Iterator[Report]:
-        length = self._settings.network.block_rounds
-        for block in blocks(self._timetable.plan.first_round, self.roster.facts.rounds, length):
-            if self._timetable.plan.served:
-                rounds = [self._served(number) for number in block]
-            else:
-                messages = self._timetable.messages(block)
-                rounds = [self._gossip(number, select(messages, messages["round"] == number)) for number in block]
-            whole = {name: pa.concat_tables(each[name] for each in rounds) for name in rounds[0]}
-            yield from reports_of(block, self._timetable, whole | {"links": pa.concat_tables(map(self._links, block))})
+        plan = self._timetable.plan
+        for block in blocks(plan.first_round, self.roster.facts.rounds, ROUNDS_AT_ONCE):
+            messages = {} if plan.served else self._timetable.messages(block)
+            for report in reports_of(block, self._timetable, {}):
+                number = report.round
+                traffic = self._served(number) if plan.served else self._gossip(number, messages)
+                yield Report(number, {**report.tables, **traffic, "links": self._links(number)})
 
     def _links(self, number: int) -> pa.Table:
         present = self._fleet.present(np.array([number * self.roster.facts.period]))[0]
@@ -49,9 +49,11 @@ class IdealSource:
 
     def _served(self, number: int) -> dict[str, pa.Table]:
         """A transfer takes the fewest hops of the round's graph, whatever the routing protocol."""
+        from scipy.sparse.csgraph import shortest_path
+
         server, paths = self._settings.server, self._fleet.trajectories
-        calls = calling.select_devices(server, self._timetable, range(number, number + 1))
-        devices = calls.rows["device"]
+        selections = selection.select_devices(server, self._timetable, range(number, number + 1))
+        devices = selections.rows["device"]
         hops = shortest_path(self._neighbours(number), unweighted=True, indices=server.device)[devices]
         routed = hops <= (1 if server.routing == "none" else len(paths))
 
@@ -61,14 +63,14 @@ class IdealSource:
             times = {"sent_at": sent, "arrived_at": arrived, "heard_at": arrived, "acked_at": arrived}
             return times | {"frames": fates, "outcome": outcome_of(fates), "hops": far}
 
-        down = carried(np.full(len(devices), (number - 1) * calls.period))
-        ready = trained_at(calls, paths, down["arrived_at"])
-        sent = calls.upload_time(calls.rows, ready)
+        down = carried(np.full(len(devices), (number - 1) * selections.period))
+        ready = trained_at(selections, paths, down["arrived_at"])
+        sent = selections.upload_time(selections.rows, ready)
         up = carried(np.where(stay(paths, devices, ready, sent), sent, np.nan))
-        return tables(calls, paths, down, up, range(number, number + 1))
+        return tables(selections, paths, down, up, range(number, number + 1))
 
     def _gossip(self, number: int, messages: Rows) -> dict[str, pa.Table]:
-        graph = self._graph(number)
+        graph, messages = self._graph(number), select(messages, messages["round"] == number)
         listening = self._fleet.present(messages["sent_at"])
         linked, named = graph[messages["sender"]], messages["destination"][:, None]
         row, reached = np.nonzero(np.where(named == BROADCAST, linked & listening, named == np.arange(len(graph))))

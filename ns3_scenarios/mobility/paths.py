@@ -1,38 +1,27 @@
 """From a model's name to its legs, and random churn on top of any of them."""
 
+import pkgutil
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from ns3_scenarios.mobility import recorded, waypoints
-from ns3_scenarios.mobility.request import MAX_LEGS, Request
+from ns3_scenarios.mobility.registry import MODELS, entry_point
+from ns3_scenarios.mobility.request import MAX_LEGS, PathRequest
 from ns3_scenarios.trajectory import Floats, Trajectory
 
-MODELS: dict[str, Callable[[Request], list[Floats]]] = {
-    "static": waypoints.static,
-    "random-waypoint": recorded.random_waypoint,
-    "random-walk": recorded.random_walk,
-    "random-direction": recorded.random_direction,
-    "gauss-markov": recorded.gauss_markov,
-    "group": recorded.group,
-    "manhattan": waypoints.manhattan,
-    "highway": waypoints.highway,
-}
 
-
-def paths(request: Request) -> list[Floats]:
+def paths(request: PathRequest) -> list[Floats]:
     mobility = request.mobility
-    if mobility.model not in MODELS:
-        return (recorded.by_type_id if mobility.model.startswith("ns3::") else waypoints.by_function)(request)
-    if mobility.speed[1] > 0:
-        return MODELS[mobility.model](request)
+    model: Callable[[PathRequest], list[Floats]] = pkgutil.resolve_name(entry_point(mobility.model))
+    if mobility.speed[1] > 0 or mobility.model not in MODELS:
+        return model(request)
     # At speed 0 devices stand where the model starts them, so that a sweep over speeds keeps the model's density.
     moving = replace(request, mobility=mobility.model_copy(update={"speed": [1.0, 1.0]}), horizon=1.0)
-    return [Trajectory.through("", [0.0], legs[:1, 1:4]).legs for legs in MODELS[mobility.model](moving)]
+    return [Trajectory.through("", [0.0], legs[:1, 1:4]).legs for legs in model(moving)]
 
 
-def with_churn(trajectory: Trajectory, request: Request, device: int) -> Trajectory:
+def with_churn(trajectory: Trajectory, request: PathRequest, device: int) -> Trajectory:
     """On and off for exponential times, starting in the steady state. The device keeps moving while it is off."""
     on, off = request.mobility.mean_on, request.mobility.mean_off
     if off == 0:

@@ -7,10 +7,12 @@ from bridge.errors import InputError
 from bridge.plan import Plan, describe
 from bridge.recording import Recording
 from bridge.report import Report, Roster
+from ns3_scenarios.settings import NetworkSettings
 
 
 class ReplaySource:
-    def __init__(self, run_folder: Path, plan: Plan) -> None:
+    def __init__(self, settings: NetworkSettings, plan: Plan) -> None:
+        run_folder = Path(settings.network.recording or "")
         self._recording = Recording(run_folder / "network")
         self._plan = plan
         exchanges, roster = self._recording.open()

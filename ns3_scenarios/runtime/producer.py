@@ -2,10 +2,11 @@
 
 import functools
 import os
+import pkgutil
 import signal
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from pathlib import Path
 from typing import Literal
 
 from bridge.errors import InputError, RunError
@@ -14,28 +15,25 @@ from bridge.processes import start_child
 from bridge.report import Report, Roster, Source
 from bridge.wire import Packet
 from ns3_scenarios.engines.cache import Cache
-from ns3_scenarios.ideal import IdealSource
-from ns3_scenarios.job import Job
-from ns3_scenarios.replay import ReplaySource
-from ns3_scenarios.simulated import SimulatedSource
+from ns3_scenarios.runtime.job import NetworkJob
 
 
-def start(job: Job, method: Literal["fork", "spawn"]) -> tuple[BaseProcess, Connection]:
+def start(job: NetworkJob, method: Literal["fork", "spawn"]) -> tuple[BaseProcess, Connection]:
     """A producer that waits for its plan, as `bridge.feed.Feed` describes. Fork only before any socket is open."""
     return start_child(method, functools.partial(_produce, job))
 
 
-def _open(job: Job, plan: Plan) -> Source:
+def _open(job: NetworkJob, plan: Plan) -> Source:
     settings = job.settings.timed_for(plan)
     settings.check_traffic(plan)
-    if settings.network.kind == "replay":
-        return ReplaySource(Path(settings.network.recording or ""), plan)
-    if settings.network.kind == "ideal":
-        return IdealSource(settings, plan)
-    return SimulatedSource(settings, plan, job.workers, Cache.from_environment() if job.cache else None)
+    kind = settings.network.source
+    source: Callable[..., Source] = pkgutil.resolve_name(f"ns3_scenarios.sources.{kind.entry_point}")
+    if not kind.simulated:
+        return source(settings, plan)
+    return source(settings, plan, job.workers, Cache.from_environment() if job.cache else None)
 
 
-def _produce(job: Job, pipe: Connection) -> None:
+def _produce(job: NetworkJob, pipe: Connection) -> None:
     # Ctrl-C reaches every process of a terminal, and the parent alone answers it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

@@ -4,7 +4,7 @@ from bridge.settings import Table
 from ns3_scenarios.settings import NetworkSettings
 
 
-class Job(Table):
+class NetworkJob(Table):
     settings: NetworkSettings
     workers: int
     cache: bool

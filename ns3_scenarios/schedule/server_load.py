@@ -7,7 +7,9 @@ import numpy as np
 
 from bridge.plan import Exchange
 from bridge.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
-from ns3_scenarios.radio import budget
+from ns3_scenarios.radio.airtime import PACE, slot
+from ns3_scenarios.radio.link_budget import expected_range
+from ns3_scenarios.schedule.offered_load import describe_range, spread
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Floats
 
@@ -18,7 +20,7 @@ BUNCHED = 3
 
 
 @dataclass(frozen=True)
-class ServerBudget:
+class ServerLoad:
     range: float | None
     frames: tuple[int, int]
     hops: float
@@ -29,7 +31,7 @@ class ServerBudget:
 
     def describe(self) -> list[str]:
         return [
-            budget.describe_range(self.range),
+            describe_range(self.range),
             f"frames per message: {self.frames[0]} down and {self.frames[1]} up, over about {self.hops:.1f} hops",
             f"a round's transfers: about {self.down:.2g} s down and {self.up:.2g} s up",
         ]
@@ -55,22 +57,20 @@ class ServerBudget:
         return found
 
 
-def server_budget(settings: NetworkSettings, exchanges: list[Exchange], places: Floats | None = None) -> ServerBudget:
+def server_load(settings: NetworkSettings, exchanges: list[Exchange], places: Floats | None = None) -> ServerLoad:
     """Hops are counted between all pairs of `places`, as the server moves among them too."""
     radio, transport = settings.radio, settings.transport
-    metres = budget.expected_range(radio, radio.tx_power, transport.frame_bytes)
-    count, distances = budget.spread(settings, places)
+    metres = expected_range(radio, radio.tx_power, transport.frame_bytes)
+    count, distances = spread(settings, places)
     near = distances <= (metres or math.inf)
     hops = np.where(near, 1, np.ceil(distances / (STRIDE * (metres or math.inf))))
     hops = np.minimum(hops, 1) if settings.server.routing == "none" else hops
     down, up = (transport.needed(exchange.bytes) for exchange in exchanges)
-    frame = budget.slot(radio, transport.frame_bytes + FRAME_HEADER_BYTES + UDP_IP_BYTES)
+    frame = slot(radio, transport.frame_bytes + FRAME_HEADER_BYTES + UDP_IP_BYTES)
     selected = settings.server.participation * (count - 1)
     repairs = selected * float(np.where(near, 0, hops).mean())
     if settings.server.overhear:
         # A few paths pass within range of everybody.
         repairs = min(repairs, 3 * float(hops.mean()) ** 2)
-    uploads = max(selected * float(hops.mean()) / FULL, budget.PACE)
-    return ServerBudget(
-        metres, (down, up), float(hops.mean()), down * frame * budget.PACE * (1 + repairs), up * frame * uploads
-    )
+    uploads = max(selected * float(hops.mean()) / FULL, PACE)
+    return ServerLoad(metres, (down, up), float(hops.mean()), down * frame * PACE * (1 + repairs), up * frame * uploads)

@@ -1,0 +1,1 @@
+"""The processes that make the reports and answer the learner."""

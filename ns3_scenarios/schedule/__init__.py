@@ -1,0 +1,1 @@
+"""When the devices send and to whom, and whether the channel can carry it."""
