@@ -110,6 +110,6 @@ docker-test:
 		torch torchvision
 	@echo "[2/3] Fetching ns-3 and the rest, and compiling its Python bindings. This takes several minutes."
 	@$(BIN)/pip install -q -c requirements.lock -e ".[dev]"
-	@echo "[3/3] Loading ns-3."
-	@$(BIN)/python -c "from ns3_scenarios.bindings.loader import load; load()"
+	@echo "[3/3] Compiling the radio, and loading ns-3."
+	@$(BIN)/python -c "from ns3_scenarios.engines.stack import bindings; bindings()"
 	@touch $@

@@ -6,10 +6,8 @@ FROM ${BASE} AS base
 RUN apt-get update \
     && apt-get install -y --no-install-recommends g++ \
     && rm -rf /var/lib/apt/lists/*
-# cppyy's default adds -march=native, which would tie the precompiled header to the builder's processor.
-ENV PATH=/opt/venv/bin:$PATH EXTRA_CLING_ARGS=-O2 CLING_STANDARD_PCH=/opt/venv/cppyy.pch
-# Our compiled C++ stays out of /cache, which a volume hides.
-ENV HYPERPRISM_BUILD=/opt/venv/compiled
+# What is compiled stays out of /cache, which a volume hides.
+ENV PATH=/opt/venv/bin:$PATH HYPERPRISM_BUILD=/opt/venv/compiled
 
 FROM base AS dependencies
 # Empty for the CUDA build, which pip's own index has.
@@ -21,9 +19,7 @@ RUN python -m venv /opt/venv \
     && python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
 print(*project['dependencies'], *project['optional-dependencies']['cluster'], sep='\n')" > wanted.txt \
     && pip install --no-cache-dir -c requirements.lock --no-deps ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision \
-    && env -u CLING_STANDARD_PCH pip install --no-cache-dir -c requirements.lock -r wanted.txt \
-    && python -c "import cppyy" \
-    && test -s "$CLING_STANDARD_PCH"
+    && pip install --no-cache-dir -c requirements.lock -r wanted.txt
 
 FROM base AS wheel
 WORKDIR /source
@@ -41,8 +37,7 @@ RUN pip install --no-cache-dir --no-index --no-deps /dist/*.whl \
     && install -d -m 1777 /data /cache /work
 # A user id without an account has no home and no name.
 ENV HOME=/tmp USER=hyperprism MPLCONFIGDIR=/tmp/matplotlib
-# cppyy judges its header by file times, which image layers do not keep exactly.
-ENV CLING_REBUILD_PCH=0 HYPERPRISM_DATA=/data HYPERPRISM_CACHE=/cache
+ENV HYPERPRISM_DATA=/data HYPERPRISM_CACHE=/cache
 VOLUME /data /cache
 WORKDIR /work
 USER 1000:1000

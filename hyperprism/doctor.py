@@ -93,8 +93,9 @@ def ns3() -> str:
 
 
 def engines() -> str:
-    from ns3_scenarios.bindings.compiler import libraries
+    from ns3_scenarios.bindings.compiler import libraries, prepare
 
+    prepare()
     return f"our C++ is compiled in {libraries()}"
 
 
@@ -157,9 +158,9 @@ def _output(command: list[str], advice: str) -> str:
 CHECKS: dict[str, tuple[Callable[[], str], list[str]]] = {
     "Python": (python, []),
     "compiler": (compiler, []),
-    "ns-3": (ns3, ["Python", "compiler"]),
-    "engines": (engines, ["ns-3"]),
-    "radio": (radio, ["engines"]),
+    "engines": (engines, ["Python", "compiler"]),
+    "ns-3": (ns3, ["engines"]),
+    "radio": (radio, ["ns-3"]),
     "torch": (torch, []),
     "data": (data, ["torch"]),
     "cache": (cache, []),

@@ -84,7 +84,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
     """Until it is interrupted."""
     place, own_keys = endpoint(address, keys is not None, "--listen"), ServerKeys.read(keys) if keys else None
     if scenario.needs_ns3:
-        compiler.libraries()
+        compiler.prepare()
     os.environ.update(NO_THREADS)
     made_by = {name: str(value) for name, value in flatten(provenance.environment()).items()}
     job = NetworkJob(settings=scenario.network_side(), workers=resources.workers(workers), cache=cache, made_by=made_by)

@@ -48,7 +48,7 @@ def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
         raise InputError("--resume needs the run folder: give it as --out, or in place of the scenario.")
     workers = resources.workers(options.workers)
     if scenario.needs_ns3 and not options.remote:
-        compiler.libraries()
+        compiler.prepare()
     if options.learn:
         resources.check_memory(scenario)
     with claim(out, "repeat" if in_run_folder else source.stem, options.resume) as path:

@@ -14,7 +14,7 @@ def doctor():
 def test_a_sound_installation_passes_and_sends_a_frame():
     status, states, texts = doctor()
     assert status == 0
-    assert states == dict.fromkeys(["Python", "compiler", "ns-3", "engines", "radio", "torch", "cache"], "ok") | {
+    assert states == dict.fromkeys(["Python", "compiler", "engines", "ns-3", "radio", "torch", "cache"], "ok") | {
         "data": "warning"
     }
     assert "HYPERPRISM_DATA" in texts["data"]

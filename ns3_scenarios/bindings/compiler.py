@@ -1,4 +1,4 @@
-"""Compile our C++ once, into the cache. Each folder of `cpp/` becomes one shared library.
+"""Compile once, into the cache: our C++, and the headers of ns-3 that the bindings would otherwise parse on every run.
 
 `python -m ns3_scenarios.bindings.compiler [FLAG...]` does it ahead of the first run.
 """
@@ -6,11 +6,13 @@
 import atexit
 import functools
 import hashlib
+import importlib.metadata
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,68 +23,104 @@ from bridge.files import checksum
 from ns3_scenarios.bindings.installation import cache_root, installation, version
 
 SOURCES = Path(__file__).parents[1] / "cpp"
-# The last bit of a result would change if the compiler fused a product with a sum, or a sine with a cosine.
+# If the compiler fused a product with a sum, or a sine with a cosine, the last bit of a result would change.
 FLAGS = (
     "-ffp-contract=off", "-fno-builtin-sin", "-fno-builtin-cos",
     "-std=c++20", "-O2", "-fno-math-errno", "-shared", "-fPIC", "-fno-semantic-interposition",
     "-fvisibility-inlines-hidden",
 )  # fmt: skip
 OWN_FLAGS = {"internals": ["-fno-access-control"]}
+COMMON_HEADERS = (
+    "config.h", "rng-seed-manager.h", "simulator.h", "string.h", "wifi-mac-helper.h", "yans-wifi-helper.h",
+    "internet-stack-helper.h", "ipv4-static-routing-helper.h",
+)  # fmt: skip
+# cppyy's default adds -march=native, which would tie the precompiled header to this processor.
+CLING_FLAGS = {"EXTRA_CLING_ARGS": "-O2"}
+
+
+def prepare() -> None:
+    """Compile whatever is missing. Commands do so before they start the network, so that the user sees the wait."""
+    libraries()
+    precompiled_header()
 
 
 def libraries(*flags: str) -> Path:
-    """The folder of the libraries. If they are not there yet, one process compiles them while the others wait."""
+    """The folder with a shared library for each folder of `cpp/`."""
+    key = checksum(SOURCES), *FLAGS, *flags
+    return _cached("the radio's C++", "half a minute", key, functools.partial(_compile_libraries, flags))
+
+
+def precompiled_header() -> Path:
+    # It names the headers by their paths, so it fits only one installation.
+    key = str(installation()), importlib.metadata.version("cppyy-cling"), *COMMON_HEADERS
+    return _cached("ns-3's headers", "ten seconds", key, _compile_headers) / "ns3.pch"
+
+
+def _cached(what: str, wait: str, key: tuple[str, ...], make: Callable[[Path], None]) -> Path:
+    """The folder that `make` fills. If it is not there yet, one process makes it while the others wait."""
     installation()
     compiler = subprocess.run(["g++", "--version"], capture_output=True, text=True).stdout
-    key = hashlib.sha256("\0".join([checksum(SOURCES), version(), compiler, *FLAGS, *flags]).encode()).hexdigest()[:32]
+    name = hashlib.sha256(os.fsencode("\0".join([version(), compiler, *key]))).hexdigest()[:32]
     root = Path(os.environ.get("HYPERPRISM_BUILD") or cache_root() / "compiled").expanduser().absolute()
+    if (root / name).is_dir():
+        return root / name
+    root = _writable(root)
+    with FileLock(root / "lock"), tempfile.TemporaryDirectory(prefix=".", dir=root) as scratch:
+        if not (root / name).is_dir():
+            print(f"Compiling {what}. This happens once, and takes about {wait}.", file=sys.stderr, flush=True)
+            (draft := Path(scratch, name)).mkdir()
+            make(draft)
+            for file in draft.iterdir():
+                with file.open("rb") as written:
+                    os.fsync(written)
+            draft.rename(root / name)
+    return root / name
+
+
+def _writable(root: Path) -> Path:
     try:
-        return _compile_once(root / key, flags)
+        root.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
     except OSError as error:
-        print(
-            f"{root} cannot be written ({error.strerror}), so the radio's C++ is compiled for this command alone. "
-            "Set HYPERPRISM_BUILD to a folder that can keep it.",
-            file=sys.stderr,
-        )
-    # The network's processes find it through the environment.
-    scratch = os.environ["HYPERPRISM_BUILD"] = tempfile.mkdtemp(prefix="hyperprism-")
-    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    return _compile_once(Path(scratch, key), flags)
+        advice = "so all is compiled for this command alone. Set HYPERPRISM_BUILD to a folder that can keep it."
+        print(f"{root} cannot be written ({error.strerror}), {advice}", file=sys.stderr)
+        root = Path(tempfile.mkdtemp(prefix="hyperprism-"))
+        atexit.register(shutil.rmtree, root, ignore_errors=True)
+        # The network's processes find it through the environment.
+        os.environ["HYPERPRISM_BUILD"] = str(root)
+    return root
 
 
-def _compile_once(folder: Path, flags: tuple[str, ...]) -> Path:
-    if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.parent / "lock"), tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as draft:
-            if not folder.is_dir():
-                _compile(Path(draft, folder.name), flags).rename(folder)
-    return folder
+def _compile_libraries(flags: tuple[str, ...], folder: Path) -> None:
+    def compile_part(part: Path) -> None:
+        # As one unit, ns-3's headers are read once, and calls between our files can be inlined.
+        unit = "".join(f'#include "{part.name}/{file.name}"\n' for file in sorted(part.glob("*.cc")))
+        command: list[str | Path] = ["g++", *FLAGS, *OWN_FLAGS.get(part.name, []), *flags, "-I", SOURCES]
+        command += ["-isystem", installation() / "include", "-x", "c++", "-", "-o", f"{part.name}.so"]
+        _run(command, str(part), folder, unit)
 
-
-def _compile(folder: Path, flags: tuple[str, ...]) -> Path:
-    print("Compiling the radio's C++. This happens once, and takes about half a minute.", file=sys.stderr, flush=True)
-    folder.mkdir()
-    parts = sorted((part for part in SOURCES.iterdir() if part.is_dir()), key=lambda part: -len(os.listdir(part)))
+    largest_first = sorted(filter(Path.is_dir, SOURCES.iterdir()), key=lambda part: -len(os.listdir(part)))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(functools.partial(_compile_part, folder, flags), parts))
-    return folder
+        list(pool.map(compile_part, largest_first))
 
 
-def _compile_part(folder: Path, flags: tuple[str, ...], part: Path) -> None:
-    # As one unit, ns-3's headers are read once, and calls between our files can be inlined.
-    unit = "".join(f'#include "{part.name}/{file.name}"\n' for file in sorted(part.glob("*.cc")))
-    library = folder / f"{part.name}.so"
-    command: list[str | Path] = ["g++", *FLAGS, *OWN_FLAGS.get(part.name, []), *flags]
-    command += ["-I", SOURCES, "-isystem", installation() / "include", "-x", "c++", "-", "-o", library]
-    done = subprocess.run(command, input=unit, capture_output=True, text=True, cwd=folder)
+def _compile_headers(folder: Path) -> None:
+    backend = Path(str(importlib.metadata.distribution("cppyy-cling").locate_file("cppyy_backend")))
+    include = installation() / "include"
+    command: list[str | Path] = [sys.executable, "etc/dictpch/makepch.py", folder / "ns3.pch", f"-I{include}"]
+    _run([*command, *(include / "ns3" / header for header in COMMON_HEADERS)], "ns-3's headers", backend)
+
+
+def _run(command: list[str | Path], what: str, folder: Path, text: str = "") -> None:
+    environment = os.environ | CLING_FLAGS
+    done = subprocess.run(command, input=text, capture_output=True, errors="replace", cwd=folder, env=environment)
     if done.returncode:
-        raise RunError(f"g++ could not compile {part}. It must be version 10 or later. It said:\n{done.stderr[:4000]}")
-    with library.open("rb") as written:
-        os.fsync(written)
+        raise RunError(f"Could not compile {what}. `hyperprism doctor` checks g++. It said:\n{done.stderr[:4000]}")
 
 
 if __name__ == "__main__":
     try:
         libraries(*sys.argv[1:])
+        precompiled_header()
     except RunError as error:
         sys.exit(str(error))

@@ -12,7 +12,7 @@ from typing import Any
 
 from bridge.errors import RunError
 from bridge.seeds import derive
-from ns3_scenarios.bindings.compiler import SOURCES, libraries
+from ns3_scenarios.bindings.compiler import CLING_FLAGS, SOURCES, libraries, precompiled_header
 from ns3_scenarios.bindings.installation import installation
 
 
@@ -20,8 +20,7 @@ from ns3_scenarios.bindings.installation import installation
 def interpreter() -> Any:
     """cppyy, ready to read ns-3's headers and ours."""
     root = installation()
-    # cppyy's default of -march=native would tie its precompiled header to this processor.
-    os.environ.setdefault("EXTRA_CLING_ARGS", "-O2")
+    os.environ.update(CLING_FLAGS, CLING_STANDARD_PCH=str(precompiled_header()), CLING_REBUILD_PCH="0")
     import cppyy
     import libcppyy
 

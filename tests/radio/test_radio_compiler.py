@@ -50,7 +50,7 @@ def test_the_key_holds_the_source_the_version_of_ns3_and_the_compiler(source, tm
 
 def test_a_failure_quotes_the_compiler_and_leaves_nothing(source, tmp_path):
     source.write_text("#error no good")
-    with pytest.raises(RunError, match=r"(?s)could not compile.*no good"):
+    with pytest.raises(RunError, match=r"(?s)Could not compile.*no good"):
         compiler.libraries()
     assert list(tmp_path.glob("cache*/compiled/*/")) == []
 
