@@ -111,7 +111,8 @@ def delivery_times(figure: Figure, run: Run) -> None:
     if arrived.empty:
         _nothing(axes, "No message arrived")
     else:
-        axes.hist(1000 * (arrived["arrived_at"] - arrived["sent_at"]), bins=60, log=True, histtype="stepfilled")
+        seconds = (arrived["arrived_at"] - arrived["sent_at"]).to_numpy()
+        axes.hist(1000 * seconds, bins=60, log=True, histtype="stepfilled")
         axes.minorticks_off()
         axes.yaxis.set_major_formatter("{x:,g}")
 

@@ -30,6 +30,13 @@ from ns3_scenarios.sources.ideal import IdealSource
 from ns3_scenarios.sources.neighbours import NeighbourDiscovery
 
 COMMAND = str(Path(sys.executable).with_name("hyperprism"))
+# Put before the command, it makes it give up a stopped process sooner.
+STOPPED_SECONDS = 3
+IMPATIENT = [
+    sys.executable, "-P", "-c",
+    f"import sys, bridge.processes as p; p.STOPPED_SECONDS = {STOPPED_SECONDS}; "
+    f"del sys.argv[: sys.argv.index({COMMAND!r})]; from hyperprism.cli import main; main()",
+]  # fmt: skip
 SMALL = {"devices": 8, "rounds": 6, "data.dataset": "mnist-5k", "learning.batch_size": 16, "learning.local_steps": 2}
 # These two together need no ns-3.
 IDEAL = {"network.kind": "ideal", "mobility.model": "static"}

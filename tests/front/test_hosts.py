@@ -19,7 +19,7 @@ import pytest
 import yaml
 import zmq
 from processes import PATIENCE, ended, family, free_address, gone, rounds_done, started, until
-from support import IDEAL, SMALL, assert_same_tables, command, run, scenario
+from support import IDEAL, IMPATIENT, SMALL, assert_same_tables, command, run, scenario
 from typer.main import get_command
 
 import hyperprism
@@ -150,7 +150,7 @@ def test_the_halves_compare_their_settings_and_files_by_content(tmp_path):
 def test_when_a_process_below_serve_is_stopped_its_learner_is_told_and_can_resume(tmp_path):
     changes, address = IDEAL | {"rounds": 5000}, free_address()
     with (
-        started("serve", "adhoc50", "--listen", address, changes=SMALL | changes) as server,
+        started("serve", "adhoc50", "--listen", address, changes=SMALL | changes, before=IMPATIENT) as server,
         ThreadPoolExecutor(1) as background,
     ):
         learning = background.submit(learn_here, tmp_path / "far", changes, address)

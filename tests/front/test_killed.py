@@ -7,10 +7,9 @@ import time
 
 import pytest
 from processes import ended, family, gone, rounds_done, started, until
-from support import IDEAL, SMALL, assert_same_tables, command, run
+from support import IDEAL, IMPATIENT, SMALL, STOPPED_SECONDS, assert_same_tables, command, run
 
 import hyperprism
-from bridge.processes import STOPPED_SECONDS
 
 ENDLESS = SMALL | {"rounds": 5000, "devices": 10, "network.block_rounds": 2}
 FRONT, NETWORK, PRODUCER, WORKER = range(4)
@@ -63,7 +62,7 @@ def test_a_stopped_process_ends_the_run_unless_all_were_suspended(tmp_path):
         for name, places in victims.items():
             endless = {"rounds": 5000} if name in ("network", "producer") else {}
             fronts[name] = stack.enter_context(
-                started("network", "adhoc50", "--out", tmp_path / name, changes=changes | endless)
+                started("network", "adhoc50", "--out", tmp_path / name, changes=changes | endless, before=IMPATIENT)
             )
             until(lambda name=name: rounds_done(tmp_path / name) >= 2)
             members[name] = family(fronts[name])
