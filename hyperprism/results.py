@@ -65,7 +65,8 @@ class Run:
                 f"{self.folder / 'devices.csv'} does not list {count} devices in order. --resume mends it."
             )
         if (file := self.folder / "network" / "devices.parquet").exists():
-            return devices.assign(**read_table(file, DEVICES).to_pandas().drop(columns="device"))
+            samples = devices.rename(columns=str.strip).filter(regex=r"^(samples|label_\d+)$")
+            return read_table(file, DEVICES).to_pandas().astype({"device": int}).join(samples)
         return devices.assign(**{column: devices[column].str.removeprefix("'") for column in ("name", "group")})
 
     device_metrics = _rounds_of("device_metrics")
@@ -108,5 +109,5 @@ class Run:
     def _csv(self, source: Path | io.StringIO, name: str, **options: Any) -> pd.DataFrame:
         try:
             return pd.read_csv(source, **options)
-        except (OSError, ValueError, csv.Error) as error:
+        except (OSError, ValueError, AssertionError, csv.Error) as error:
             raise InputError(f"{self.folder / name} is missing or damaged ({error}).") from error

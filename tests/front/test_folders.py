@@ -111,6 +111,8 @@ def test_an_older_folder_that_a_spreadsheet_saved_gives_its_own_numbers_or_none(
     known = stored.metrics.filter(regex="^(?!power_)").drop(columns=unknown)
     pd.testing.assert_frame_equal(saved.metrics.drop(columns=unknown), known, check_exact=True)
     pd.testing.assert_frame_equal(saved.devices, stored.devices, check_exact=True)
+    edit(folder / "devices.csv", r"(?<=.)$", ";remark")
+    pd.testing.assert_frame_equal(hyperprism.load(folder).devices, stored.devices, check_exact=True)
     edit(folder / "devices.csv", r"^2;.*\n", "")
     with pytest.raises(InputError, match="does not list 3 devices"):
         len(hyperprism.load(folder).devices)
