@@ -10,7 +10,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class CommitHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        provenance = runpy.run_path(str(Path(self.root, "hyperprism", "provenance.py")))
+        provenance = runpy.run_path(str(Path(self.root, "hyperprism", "storage", "provenance.py")))
         self._scratch = tempfile.TemporaryDirectory()
         if version != "editable" and not provenance["STAMP"].exists() and (commit := provenance["commit"]()):
             stamp = Path(self._scratch.name, provenance["STAMP"].name)

@@ -14,11 +14,11 @@ for _name in ("bridge", "learner", "ns3_scenarios"):
             "use the hyperprism command, which is not affected."
         )
 
-from bridge.errors import InputError, RunError  # noqa: E402
+from bridge.support.errors import InputError, RunError  # noqa: E402
 
 if TYPE_CHECKING:
-    from bridge.settings import Table as Settings
-    from hyperprism.results import Run
+    from bridge.support.settings import Table as Settings
+    from hyperprism.analysis.results import Run
     from hyperprism.study.results import Study
     from learner.algorithms.base import Algorithm
     from learner.traffic import Traffic
@@ -27,7 +27,7 @@ __all__ = ["Algorithm", "InputError", "RunError", "Settings", "Traffic", "load",
 # What an algorithm of one's own needs. They are imported when asked for, as the first loads torch.
 _FOR_PLUGINS = {
     "Algorithm": ("learner.algorithms.base", "Algorithm"),
-    "Settings": ("bridge.settings", "Table"),
+    "Settings": ("bridge.support.settings", "Table"),
     "Traffic": ("learner.traffic", "Traffic"),
 }
 
@@ -57,8 +57,8 @@ def run(
     from hyperprism import scenario as scenarios
 
     resolved = scenarios.resolve(os.fspath(scenario), (settings or {}).items())
-    from hyperprism.results import Run
-    from hyperprism.runner import RunOptions, execute
+    from hyperprism.analysis.results import Run
+    from hyperprism.runs.runner import RunOptions, execute
 
     options = RunOptions(None if out is None else Path(out), learn, resume, workers, cache)
     return Run(execute(resolved, os.fspath(scenario), options))
@@ -66,7 +66,7 @@ def run(
 
 def load(folder: str | os.PathLike[str]) -> "Run | Study":
     """Open the folder of a run or of a study, finished or not. Its tables are DataFrames."""
-    from hyperprism.results import Run
+    from hyperprism.analysis.results import Run
     from hyperprism.study.folder import is_study
     from hyperprism.study.results import Study
 

@@ -12,11 +12,11 @@ import tomli_w
 from pydantic import ValidationError, create_model
 
 import ns3_scenarios
-from bridge.errors import InputError
-from bridge.plan import Plan
-from bridge.settings import nearest
-from hyperprism.inputs import Tree, check_files, map_files
-from hyperprism.setting_errors import explain
+from bridge.contract.plan import Plan
+from bridge.support.errors import InputError
+from bridge.support.settings import nearest
+from hyperprism.config.inputs import Tree, check_files, map_files
+from hyperprism.config.setting_errors import explain
 from learner import planning
 from learner.registry import ALGORITHMS
 from learner.settings import LearnerSettings

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from bridge.plan import MAX_EXCHANGES, MAX_PEERS
-from bridge.settings import Share, Table
+from bridge.contract.plan import MAX_EXCHANGES, MAX_PEERS
+from bridge.support.settings import Share, Table
 
 Momentum = Annotated[float, Field(ge=0, lt=1)]
 

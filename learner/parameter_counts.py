@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 
 Shape = tuple[int, ...]
 

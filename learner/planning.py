@@ -2,8 +2,8 @@
 
 import importlib
 
-from bridge.errors import InputError
-from bridge.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, Exchange
+from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, Exchange
+from bridge.support.errors import InputError
 from learner.messaging.packing import Packing
 from learner.registry import ALGORITHMS, DATASETS, MODELS
 from learner.settings import LearnerSettings

@@ -4,9 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from bridge.plugins import REFERENCE
-from bridge.server import Server
-from bridge.settings import Seeded, Table, one_of
+from bridge.contract.federated import Server
+from bridge.support.plugins import REFERENCE
+from bridge.support.settings import Seeded, Table, one_of
 from learner.algorithm_settings import AlgorithmSettings
 from learner.registry import ALGORITHMS, DATASETS, MODELS
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from bridge.plan import MAX_EXCHANGES, MAX_PEERS
-from bridge.settings import Table
+from bridge.contract.plan import MAX_EXCHANGES, MAX_PEERS
+from bridge.support.settings import Table
 
 
 class Traffic(Table):

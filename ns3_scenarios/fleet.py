@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bridge import seeds
-from bridge.errors import InputError
-from bridge.plan import MAX_DEVICES
-from bridge.report import DEVICES, SCHEMAS, Facts, Roster, table
+from bridge.contract.plan import MAX_DEVICES
+from bridge.contract.report import DEVICES, SCHEMAS, Facts, Roster, table
+from bridge.support import seeds
+from bridge.support.errors import InputError
 from ns3_scenarios.mobility.paths import paths, with_churn
 from ns3_scenarios.mobility.request import PathRequest
 from ns3_scenarios.mobility.settings import Mobility, prefix

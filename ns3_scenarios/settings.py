@@ -5,12 +5,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
-from bridge.errors import InputError
-from bridge.plan import MAX_DEVICES, MAX_ROUNDS, Plan
-from bridge.plugins import REFERENCE
-from bridge.server import Server
-from bridge.settings import Seeded, Share, Table
-from bridge.transport import MAX_FRAMES, MAX_ROUTED_BYTES, Transport
+from bridge.contract.federated import Server
+from bridge.contract.plan import MAX_DEVICES, MAX_ROUNDS, Plan
+from bridge.contract.transport import MAX_FRAMES, MAX_ROUTED_BYTES, Transport
+from bridge.support.errors import InputError
+from bridge.support.plugins import REFERENCE
+from bridge.support.settings import Seeded, Share, Table
 from ns3_scenarios.mobility.registry import needs_ns3
 from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.radio.engine import Engine, needs_stock

@@ -15,9 +15,9 @@ import torch
 
 import hyperprism
 from benchmarks.validate.bench import in_range_from
-from hyperprism import figures
 from hyperprism import scenario as scenarios
-from hyperprism.runner import RunOptions, execute
+from hyperprism.report import figures
+from hyperprism.runs.runner import RunOptions, execute
 from learner.data.mnist import mnist_5k
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload
@@ -34,7 +34,7 @@ COMMAND = str(Path(sys.executable).with_name("hyperprism"))
 STOPPED_SECONDS = 3
 IMPATIENT = [
     sys.executable, "-P", "-c",
-    f"import sys, bridge.processes as p; p.STOPPED_SECONDS = {STOPPED_SECONDS}; "
+    f"import sys, bridge.support.processes as p; p.STOPPED_SECONDS = {STOPPED_SECONDS}; "
     f"del sys.argv[: sys.argv.index({COMMAND!r})]; from hyperprism.cli import main; main()",
 ]  # fmt: skip
 SMALL = {"devices": 8, "rounds": 6, "data.dataset": "mnist-5k", "learning.batch_size": 16, "learning.local_steps": 2}

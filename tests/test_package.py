@@ -13,12 +13,12 @@ import pytest
 from packaging.requirements import Requirement
 
 import hyperprism
-from hyperprism import provenance
+from hyperprism.storage import provenance
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PACKAGES = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
-COMMIT = "from hyperprism.provenance import commit; print(commit())"
+COMMIT = "from hyperprism.storage.provenance import commit; print(commit())"
 
 
 def output(*command, **options):

@@ -10,10 +10,10 @@ from support import without_figures
 from typer.testing import CliRunner
 
 import hyperprism
-from hyperprism import verify as verify_module
 from hyperprism.cli import app
-from hyperprism.folder import claim
-from hyperprism.verify import verify
+from hyperprism.diagnostics import verify as verify_module
+from hyperprism.diagnostics.verify import verify
+from hyperprism.storage.folder import claim
 
 SMALL = {"devices": 4, "rounds": 3, "data.dataset": "mnist-5k", "network.kind": "ideal", "network.density": 0.9}
 STATIC = SMALL | {"mobility.model": "static"}

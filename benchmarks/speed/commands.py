@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import hyperprism
-from hyperprism.results import Run
+from hyperprism.analysis.results import Run
 from ns3_scenarios.bindings.installation import installation
 
 HIGHWAY = ("devices=200", "mobility.model=highway", "mobility.area=[2000,16]", "mobility.speed=[20,30]")

@@ -11,7 +11,7 @@ from benchmarks.validate.bench import crowd, play
 from benchmarks.validate.check import Check, gap
 from benchmarks.validate.plain import Traces, play_plain
 from benchmarks.validate.references import FLOOR, free_space_loss, log_distance_range
-from bridge.report import FATES
+from bridge.contract.report import FATES
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio.settings import Energy, Radio
 from ns3_scenarios.trajectory import Floats

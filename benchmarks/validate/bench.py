@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bridge.plan import Exchange, Plan
-from bridge.report import BROADCAST
-from bridge.transport import Transport
+from bridge.contract.plan import Exchange, Plan
+from bridge.contract.report import BROADCAST
+from bridge.contract.transport import Transport
 from ns3_scenarios.engines.scene import Scene, Station, stage
 from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.engines.threshold import threshold

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.validate.check import Check
-from hyperprism.results import Run
+from hyperprism.analysis.results import Run
 
 SETTINGS = (
     "devices=20", "rounds=4", "network.block_rounds=2", "schedule.period=0.8", "schedule.train_time=0.05",

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from benchmarks.validate import references
 from benchmarks.validate.bench import play, scene
 from benchmarks.validate.check import Check, gap
-from bridge.report import FATES
+from bridge.contract.report import FATES
 from ns3_scenarios.radio.settings import Radio
 
 FRAME = references.frame_seconds(2262, 24)

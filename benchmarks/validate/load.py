@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.validate.bench import MODEL_BYTES, play, staged
 from benchmarks.validate.check import Check
-from bridge.plan import Exchange
+from bridge.contract.plan import Exchange
 from ns3_scenarios.schedule.offered_load import BUSY, offered_load
 from ns3_scenarios.settings import NetworkSettings
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.plan import Exchange, Plan
+from bridge.contract.plan import Exchange, Plan
 
 RATES = {"a": (6, 9, 12, 18, 24, 36, 48, 54), "g": (6, 9, 12, 18, 24, 36, 48, 54), "p": (3, 4.5, 6, 9, 12, 18, 24, 27)}
 LOSSES: tuple[dict[str, Any], ...] = (

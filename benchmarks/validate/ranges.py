@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from benchmarks.validate.bench import every_radio, frames_received, play, scene
 from benchmarks.validate.check import Check, gap
 from benchmarks.validate.references import FLOOR, log_distance_range, two_ray_range
-from bridge.transport import Transport
+from bridge.contract.transport import Transport
 from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.radio.settings import Radio
 

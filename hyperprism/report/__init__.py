@@ -1,1 +1,1 @@
-"""report.html: one file that opens without a network, for a run, for several runs and for a study."""
+"""The pictures of a run: its figures, and report.html, which opens without a network."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperprism.metrics import LOSSES
+from hyperprism.analysis.metrics import LOSSES
 from hyperprism.report.sample import Sample, numbers, spread
 
 MAX_POINTS, BINS = 500, 30

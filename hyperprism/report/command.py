@@ -4,11 +4,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bridge.errors import InputError
-from hyperprism import figures
-from hyperprism.report import charts, page, runs, study
-from hyperprism.results import Run
+from bridge.support.errors import InputError
+from hyperprism.analysis.results import Run
+from hyperprism.report import charts, figures, page, runs
 from hyperprism.study.folder import is_study
+from hyperprism.study.report import publish
 from hyperprism.study.results import Study
 
 
@@ -21,7 +21,7 @@ def report(folders: Sequence[Path], out: Path | None) -> Path:
         if len(folders) > 1:
             raise InputError(f"{studies[0]} is a study, which has a report to itself. Its runs are under runs/.")
         page.check_free(file)
-        return study.publish(Study(studies[0]), file)
+        return publish(Study(studies[0]), file)
     opened = [Run(folder) for folder in folders]
     for run in opened:
         if not (run.folder / "metrics.csv").exists():

@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
-from bridge.errors import InputError
-from bridge.files import write_text
+from bridge.support.errors import InputError
+from bridge.support.files import write_text
 
 NAME = "report.html"
 # In the head of every report. It tells ours from a file that must not be overwritten.

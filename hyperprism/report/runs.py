@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from hyperprism.analysis.results import Run
+from hyperprism.analysis.summary import links, title
 from hyperprism.report import charts, maps, page
 from hyperprism.report.page import Grid
 from hyperprism.report.sample import Sample
-from hyperprism.results import Run
 from hyperprism.scenario import flatten, to_toml
-from hyperprism.summary import links, title
 
 # By the name in summary.json: the label, the scale and the form.
 FIGURES = {

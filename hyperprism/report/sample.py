@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bridge.report import BROADCAST
-from hyperprism.metrics import LOSSES
-from hyperprism.results import Run
+from bridge.contract.report import BROADCAST
+from hyperprism.analysis.metrics import LOSSES
+from hyperprism.analysis.results import Run
 from ns3_scenarios.trajectory import Trajectory
 
 # The limits of one report, which its runs share.

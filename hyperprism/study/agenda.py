@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bridge.errors import InputError
-from bridge.recording import round_files
-from hyperprism.folder import FINAL, read_summary
+from bridge.contract.recording import round_files
+from bridge.support.errors import InputError
 from hyperprism.scenario import Scenario
+from hyperprism.storage.folder import FINAL, read_summary
 from hyperprism.study import estimate
 from hyperprism.study.design import Design, Planned
 from hyperprism.study.folder import ListedRun, Manifest, RunFolders

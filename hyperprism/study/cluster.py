@@ -17,8 +17,8 @@ from urllib.parse import urlsplit
 
 import ray
 
-from bridge.errors import InputError, RunError
-from hyperprism import inputs
+from bridge.support.errors import InputError, RunError
+from hyperprism.config import inputs
 from hyperprism.study.jobs import StudyJob, perform
 from learner.data import downloads
 from learner.registry import DATASETS

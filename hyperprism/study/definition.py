@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
-from bridge.errors import InputError
-from bridge.settings import Table, nearest
+from bridge.support.errors import InputError
+from bridge.support.settings import Table, nearest
 from hyperprism import scenario
-from hyperprism.inputs import Tree
-from hyperprism.setting_errors import explain
+from hyperprism.config.inputs import Tree
+from hyperprism.config.setting_errors import explain
 
 BUILTIN = Path(__file__).with_name("builtin")
 MAX_RUNS = 10_000

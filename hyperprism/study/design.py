@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bridge.errors import InputError
-from hyperprism import inputs, resources
-from hyperprism.inputs import Tree
+from bridge.support.errors import InputError
+from hyperprism.config import inputs
+from hyperprism.config.inputs import Tree
+from hyperprism.runs import resources
 from hyperprism.scenario import AFTER_THE_RADIO, Scenario, builtins, flatten, locate, parse_change, resolve
 from hyperprism.study.definition import Cell, Definition, cell, inline
 from learner.algorithm_settings import AlgorithmSettings

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from hyperprism import drawing
+from hyperprism.report import drawing
 from hyperprism.study.definition import CLOCKS, MEASURES, Picture
 from hyperprism.study.results import Study
 from hyperprism.study.statistics import TO_TARGET, Row

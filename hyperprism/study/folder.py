@@ -11,8 +11,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from bridge.errors import InputError
-from bridge.files import write_text
+from bridge.support.errors import InputError
+from bridge.support.files import write_text
 from hyperprism.study.definition import Cell, Measure, Picture
 
 FORMAT = 1

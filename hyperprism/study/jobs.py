@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from bridge.errors import InputError, RunError
-from bridge.files import write_text
-from hyperprism.folder import read_summary
-from hyperprism.inputs import Tree
+from bridge.support.errors import InputError, RunError
+from bridge.support.files import write_text
+from hyperprism.config.inputs import Tree
 from hyperprism.scenario import resolve, to_toml
+from hyperprism.storage.folder import read_summary
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Executor(Protocol):
 
 def perform(job: StudyJob) -> str | None:
     """Go on from whatever the job's folder holds. The result is the error, if there was one."""
-    from hyperprism.runner import RunOptions, execute
+    from hyperprism.runs.runner import RunOptions, execute
 
     try:
         with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch, contextlib.redirect_stderr(io.StringIO()):

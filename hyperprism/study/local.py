@@ -3,7 +3,7 @@
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 
-from bridge.pool import Pool
+from bridge.support.pool import Pool
 from hyperprism.study.jobs import StudyJob, perform
 
 

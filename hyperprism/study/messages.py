@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
-from bridge.errors import InputError
-from hyperprism.folder import read_summary
+from bridge.support.errors import InputError
+from hyperprism.storage.folder import read_summary
 from hyperprism.study import tables
 from hyperprism.study.agenda import Agenda
 from hyperprism.study.folder import RunFolders

@@ -3,7 +3,7 @@
 import time
 from datetime import timedelta
 
-from hyperprism.progress import Display
+from hyperprism.runs.progress import Display
 from hyperprism.study.agenda import Task
 
 

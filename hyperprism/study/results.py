@@ -6,8 +6,8 @@ from statistics import fmean
 
 import pandas as pd
 
-from bridge.errors import InputError
-from hyperprism.results import Run
+from bridge.support.errors import InputError
+from hyperprism.analysis.results import Run
 from hyperprism.study import statistics
 from hyperprism.study.definition import CLOCKS, Cell
 from hyperprism.study.folder import ListedRun, read_manifest

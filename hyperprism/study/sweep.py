@@ -5,9 +5,9 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from bridge.errors import InputError
-from bridge.files import write_text
-from hyperprism import resources
+from bridge.support.errors import InputError
+from bridge.support.files import write_text
+from hyperprism.runs import resources
 from hyperprism.study import definition as definitions
 from hyperprism.study import folder as folders
 from hyperprism.study.agenda import Agenda, Task, draw_up
@@ -67,8 +67,8 @@ def _ray_executor(address: str, limit: int | None) -> Executor:
 
 def _conclude(agenda: Agenda, folder: Path) -> bool:
     from hyperprism.report import page
-    from hyperprism.report.study import publish
     from hyperprism.study import messages
+    from hyperprism.study.report import publish
     from hyperprism.study.results import Study
 
     study = Study(folder)

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from bridge.files import write_text
-from hyperprism.folder import FORMULA
+from bridge.support.files import write_text
+from hyperprism.storage.folder import FORMULA
 from hyperprism.study.results import Study
 from hyperprism.study.statistics import TO_TARGET, Row, mean
 

@@ -1,7 +1,7 @@
 """The update rules, by the name that `learning.algorithm` gives."""
 
-from bridge import plugins
-from bridge.errors import InputError
+from bridge.support import plugins
+from bridge.support.errors import InputError
 from learner.algorithms.base import Algorithm
 from learner.registry import ALGORITHMS
 from learner.settings import LearnerSettings

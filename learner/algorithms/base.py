@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bridge.settings import Table
+from bridge.support.settings import Table
 from learner.messaging.inbox import Inbox as Inbox
 from learner.models.gradient import Gradient as Gradient
 from learner.settings import LearnerSettings

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from bridge import seeds
-from bridge.plan import DOWN
+from bridge.contract.plan import DOWN
+from bridge.support import seeds
 from learner.algorithms import optimisers
 from learner.algorithms.base import Algorithm, Gradient, Inbox, State
 from learner.algorithms.optimisers import Objective

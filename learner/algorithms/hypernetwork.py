@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bridge import seeds
+from bridge.support import seeds
 
 CANDIDATES = (1, 3, 5, 7, 9, 11, 13, 15)
 PARTS, EMBEDDING, WIDTH = 2, 16, 64

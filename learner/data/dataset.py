@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge import seeds
-from bridge.errors import InputError
+from bridge.support import seeds
+from bridge.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 from learner.registry import DATASETS
 
 # How torchvision says that a file is missing, or is not of the size that its header gives.

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bridge.errors import InputError
-from bridge.files import checksum
+from bridge.support.errors import InputError
+from bridge.support.files import checksum
 from learner.data.dataset import Dataset
 from learner.data.downloads import Unavailable, data_root, fetching, offline
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge import seeds
+from bridge.support import seeds
 from learner.settings import Data
 
 Indices = NDArray[np.intp]

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from bridge import plugins
-from bridge.errors import InputError
-from bridge.files import members
+from bridge.support import plugins
+from bridge.support.errors import InputError
+from bridge.support.files import members
 from learner.data.dataset import Dataset
 
 MAX_BYTES = 4_000_000_000

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.plan import DOWN, UP
-from bridge.rows import Rows, join, select
+from bridge.contract.plan import DOWN, UP
+from bridge.contract.rows import Rows, join, select
 from learner.messaging.mailbox import next_merge
 
 COLUMNS = {"sender": np.int32, "exchange": np.int32, "acked_at": np.float64}

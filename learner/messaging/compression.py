@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from bridge.errors import RunError
-from bridge.plan import HEADER_BYTES
-from bridge.transport import Transport
+from bridge.contract.plan import HEADER_BYTES
+from bridge.contract.transport import Transport
+from bridge.support.errors import RunError
 from learner.messaging.packing import RUN, Packing
 from learner.settings import Learning
 

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bridge.plan import MAX_DEVICES
-from bridge.report import Report, arrays
-from bridge.rows import Rows, join, select
+from bridge.contract.plan import MAX_DEVICES
+from bridge.contract.report import Report, arrays
+from bridge.contract.rows import Rows, join, select
 
 COLUMNS = {
     "message": np.int64, "sender": np.int32, "receiver": np.int32, "cycle": np.int32, "exchange": np.int32,

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bridge.errors import RunError
-from bridge.plan import MAX_DEVICES, MAX_EXCHANGES
-from bridge.rows import Rows
+from bridge.contract.plan import MAX_DEVICES, MAX_EXCHANGES
+from bridge.contract.rows import Rows
+from bridge.support.errors import RunError
 
 Key = tuple[int, int, int]
 """Sender, cycle and exchange."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bridge.rows import Rows, select
+from bridge.contract.rows import Rows, select
 
 OWN = -1
 """In place of a message's number, for what the server hands to itself."""

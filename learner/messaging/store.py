@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bridge.rows import Rows
-from bridge.transport import Transport
+from bridge.contract.rows import Rows
+from bridge.contract.transport import Transport
 from learner.messaging.compression import Codec
 from learner.messaging.payloads import Key, Payloads, distinct_keys
 from learner.settings import Learning

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bridge import plugins, seeds
-from bridge.errors import InputError
+from bridge.support import plugins, seeds
+from bridge.support.errors import InputError
 from learner.models.logistic import Logistic
 from learner.models.model import Model, Pulse
 from learner.models.randomness import OwnGenerator, initialised

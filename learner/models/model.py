@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bridge import seeds
+from bridge.support import seeds
 from learner.data.augmentation import augmented
 from learner.models.randomness import OwnGenerator
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.rows import Rows
+from bridge.contract.rows import Rows
 from learner.messaging.payloads import distinct_keys, keys_of
 
 

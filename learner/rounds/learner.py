@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bridge.errors import InputError
-from bridge.plan import UP
-from bridge.report import Report
-from bridge.rows import Rows, select
-from bridge.transport import Transport
+from bridge.contract.plan import UP
+from bridge.contract.report import Report
+from bridge.contract.rows import Rows, select
+from bridge.contract.transport import Transport
+from bridge.support.errors import InputError
 from learner import algorithms, planning
 from learner.messaging import server
 from learner.messaging.acknowledgements import Acknowledgements

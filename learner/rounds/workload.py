@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge import seeds
-from bridge.errors import InputError
-from bridge.report import Roster, arrays
+from bridge.contract.report import Roster, arrays
+from bridge.support import seeds
+from bridge.support.errors import InputError
 from learner.data.dataset import Dataset
 from learner.data.partition import partition
 from learner.messaging.payloads import Key

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from bridge.errors import RunError
-from bridge.files import checksum
+from bridge.support.errors import RunError
+from bridge.support.files import checksum
 from ns3_scenarios.bindings.installation import cache_root, installation, version
 
 SOURCES = Path(__file__).parents[1] / "cpp"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from bridge.errors import RunError
+from bridge.support.errors import RunError
 
 
 def installation() -> Path:

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bridge.errors import RunError
-from bridge.seeds import derive
+from bridge.support.errors import RunError
+from bridge.support.seeds import derive
 from ns3_scenarios.bindings.compiler import CLING_FLAGS, SOURCES, libraries, precompiled_header
 from ns3_scenarios.bindings.installation import installation
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from bridge.errors import InputError
-from bridge.processes import describe_exit, start_child
-from bridge.settings import nearest
+from bridge.support.errors import InputError
+from bridge.support.processes import describe_exit, start_child
+from bridge.support.settings import nearest
 from ns3_scenarios.bindings.loader import load
 
 Result = TypeVar("Result")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bridge.rows import Rows
+from bridge.contract.rows import Rows
 from ns3_scenarios.bindings.loader import interpreter
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import bridge
 import ns3_scenarios
-from bridge.errors import InputError
-from bridge.files import checksum, replacing
-from bridge.wire import Packet
+from bridge.contract.wire import Packet
+from bridge.support.errors import InputError
+from bridge.support.files import checksum, replacing
 from ns3_scenarios.bindings.installation import cache_root, version
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.engines.simulation import Tables

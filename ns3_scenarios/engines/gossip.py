@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bridge.report import SCHEMAS, outcome_of, table
-from bridge.rows import Rows, select
+from bridge.contract.report import SCHEMAS, outcome_of, table
+from bridge.contract.rows import Rows, select
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
 from ns3_scenarios.engines import stack
 from ns3_scenarios.engines.scene import Scene

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bridge import seeds
-from bridge.errors import InputError
-from bridge.rows import Rows, select
-from bridge.transport import Transport
+from bridge.contract.rows import Rows, select
+from bridge.contract.transport import Transport
+from bridge.support import seeds
+from bridge.support.errors import InputError
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.radio.engine import Engine, choose_engine
 from ns3_scenarios.radio.loss_models import unused_settings

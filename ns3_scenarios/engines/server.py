@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bridge.report import outcome_of
-from bridge.rows import Rows, select
-from bridge.server import Server
-from bridge.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
+from bridge.contract.federated import Server
+from bridge.contract.report import outcome_of
+from bridge.contract.rows import Rows, select
+from bridge.contract.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
 from ns3_scenarios.bindings.loader import load, load_ours
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
 from ns3_scenarios.engines import stack

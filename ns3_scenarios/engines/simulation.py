@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from bridge.report import SCHEMAS, table
-from bridge.rows import select
+from bridge.contract.report import SCHEMAS, table
+from bridge.contract.rows import select
 from ns3_scenarios.bindings.records import from_cpp
 from ns3_scenarios.engines import gossip, server, stack
 from ns3_scenarios.engines.pcap import cut

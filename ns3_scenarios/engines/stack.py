@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bridge import seeds
-from bridge.errors import InputError
-from bridge.report import BROADCAST
+from bridge.contract.report import BROADCAST
+from bridge.support import seeds
+from bridge.support.errors import InputError
 from ns3_scenarios.bindings.loader import interpreter, load, load_ours, restart
 from ns3_scenarios.bindings.preflight import as_text, check_type, factory
 from ns3_scenarios.bindings.records import to_cpp

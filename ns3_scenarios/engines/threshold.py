@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.report import BROADCAST, arrays
-from bridge.rows import Rows
-from bridge.transport import Transport
+from bridge.contract.report import BROADCAST, arrays
+from bridge.contract.rows import Rows
+from bridge.contract.transport import Transport
 from ns3_scenarios.bindings.preflight import in_child
 from ns3_scenarios.engines import stack
 from ns3_scenarios.engines.scene import Scene, Station

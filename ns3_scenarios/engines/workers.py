@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 
-from bridge.pool import Pool
-from bridge.transport import Transport
+from bridge.contract.transport import Transport
+from bridge.support.pool import Pool
 from ns3_scenarios.engines import server
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.engines.scene import Scene

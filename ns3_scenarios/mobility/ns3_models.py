@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 from ns3_scenarios.bindings.loader import load, load_ours, restart
 from ns3_scenarios.bindings.preflight import check_type, factory, in_child
 from ns3_scenarios.bindings.records import from_cpp, to_cpp

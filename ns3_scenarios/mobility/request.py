@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge import seeds
-from bridge.errors import InputError
+from bridge.support import seeds
+from bridge.support.errors import InputError
 from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.trajectory import Floats
 

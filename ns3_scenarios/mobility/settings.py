@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from bridge.plan import MAX_DEVICES
-from bridge.plugins import REFERENCE
-from bridge.settings import Share, Table, one_of
+from bridge.contract.plan import MAX_DEVICES
+from bridge.support.plugins import REFERENCE
+from bridge.support.settings import Share, Table, one_of
 from ns3_scenarios.mobility.registry import MODELS
 
 NAMED = tuple(MODELS)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from bridge import plugins
-from bridge.errors import InputError
+from bridge.support import plugins
+from bridge.support.errors import InputError
 from ns3_scenarios.mobility.request import MAX_LEGS, PathRequest
 from ns3_scenarios.mobility.settings import MAX_METRES, Mobility
 from ns3_scenarios.trajectory import Floats, Trajectory

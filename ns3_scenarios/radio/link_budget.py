@@ -2,7 +2,7 @@
 
 import math
 
-from bridge.transport import FRAME_HEADER_BYTES, Transport
+from bridge.contract.transport import FRAME_HEADER_BYTES, Transport
 from ns3_scenarios.radio.airtime import subcarrier_bits, symbol_bits, symbols
 from ns3_scenarios.radio.loss_models import LOSSES
 from ns3_scenarios.radio.settings import Radio

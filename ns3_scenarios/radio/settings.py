@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from bridge.plan import MAX_DEVICES, MAX_ROUNDS
-from bridge.settings import Table, one_of
+from bridge.contract.plan import MAX_DEVICES, MAX_ROUNDS
+from bridge.support.settings import Table, one_of
 from ns3_scenarios.mobility.settings import MAX_METRES, Attributes, Place
 from ns3_scenarios.radio.attributes import check_attribute
 from ns3_scenarios.radio.loss_models import LOSSES

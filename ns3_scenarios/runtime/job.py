@@ -1,6 +1,6 @@
 """What a producer of reports is told by its own host. The learner adds only the plan."""
 
-from bridge.settings import Table
+from bridge.support.settings import Table
 from ns3_scenarios.settings import NetworkSettings
 
 

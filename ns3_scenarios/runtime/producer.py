@@ -9,17 +9,17 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Literal
 
-from bridge.errors import InputError, RunError
-from bridge.plan import Plan
-from bridge.processes import start_child
-from bridge.report import Report, Roster, Source
-from bridge.wire import Packet
+from bridge.contract.plan import Plan
+from bridge.contract.report import Report, Roster, Source
+from bridge.contract.wire import Packet
+from bridge.support.errors import InputError, RunError
+from bridge.support.processes import start_child
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.runtime.job import NetworkJob
 
 
 def start(job: NetworkJob, method: Literal["fork", "spawn"]) -> tuple[BaseProcess, Connection]:
-    """A producer that waits for its plan, as `bridge.feed.Feed` describes. Fork only before any socket is open."""
+    """A producer that waits for its plan, as the bridge's `Feed` describes. Fork only before any socket is open."""
     return start_child(method, functools.partial(_produce, job))
 
 

@@ -7,9 +7,9 @@ import shutil
 import signal
 import sys
 
-from bridge.answering import Responder, listening
-from bridge.feed import Feed
-from bridge.processes import describe_exit, die_with
+from bridge.support.processes import describe_exit, die_with
+from bridge.zeromq.feed import Feed
+from bridge.zeromq.responder import Responder, listening
 from ns3_scenarios.runtime import producer
 from ns3_scenarios.runtime.job import NetworkJob
 

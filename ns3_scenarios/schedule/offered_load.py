@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge import seeds
-from bridge.plan import Exchange
+from bridge.contract.plan import Exchange
+from bridge.support import seeds
 from ns3_scenarios.mobility.settings import Mobility
 from ns3_scenarios.radio.airtime import airtime, slot
 from ns3_scenarios.radio.link_budget import expected_range

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge import plugins, seeds
-from bridge.errors import InputError
-from bridge.plan import MAX_PEERS, Exchange
-from bridge.report import BROADCAST
-from bridge.rows import Rows
+from bridge.contract.plan import MAX_PEERS, Exchange
+from bridge.contract.report import BROADCAST
+from bridge.contract.rows import Rows
+from bridge.support import plugins, seeds
+from bridge.support.errors import InputError
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.settings import Schedule
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge import seeds
-from bridge.rows import Rows
-from bridge.server import Server
+from bridge.contract.federated import Server
+from bridge.contract.rows import Rows
+from bridge.support import seeds
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.trajectory import Floats

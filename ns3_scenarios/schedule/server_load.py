@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.plan import Exchange
-from bridge.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
+from bridge.contract.plan import Exchange
+from bridge.contract.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
 from ns3_scenarios.radio.airtime import PACE, slot
 from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.schedule.offered_load import describe_range, spread

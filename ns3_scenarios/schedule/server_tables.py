@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bridge.plan import DOWN, UP
-from bridge.report import BROADCAST, SCHEMAS, table
-from bridge.rows import Rows, join, select
+from bridge.contract.plan import DOWN, UP
+from bridge.contract.report import BROADCAST, SCHEMAS, table
+from bridge.contract.rows import Rows, join, select
 from ns3_scenarios.schedule.selection import Selections
 from ns3_scenarios.schedule.timetable import MESSAGES_PER_ROUND
 from ns3_scenarios.trajectory import Floats, Trajectory

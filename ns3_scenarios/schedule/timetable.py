@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge import seeds
-from bridge.errors import InputError
-from bridge.plan import Plan
-from bridge.rows import Rows, join, select
+from bridge.contract.plan import Plan
+from bridge.contract.rows import Rows, join, select
+from bridge.support import seeds
+from bridge.support.errors import InputError
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.schedule.partners import Neighbours, Partners
 from ns3_scenarios.settings import Schedule

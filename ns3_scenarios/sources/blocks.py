@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bridge.report import SCHEMAS, Report, table
+from bridge.contract.report import SCHEMAS, Report, table
 from ns3_scenarios.schedule.timetable import Timetable
 
 

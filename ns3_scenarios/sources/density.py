@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from bridge.errors import InputError
-from bridge.plan import Exchange, Plan
+from bridge.contract.plan import Exchange, Plan
+from bridge.support.errors import InputError
 from ns3_scenarios.engines.scene import stage
 from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import Fleet, assemble

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bridge import seeds
-from bridge.plan import Plan
-from bridge.report import BROADCAST, SCHEMAS, Report, Roster, outcome_of, table
-from bridge.rows import Rows, select
+from bridge.contract.plan import Plan
+from bridge.contract.report import BROADCAST, SCHEMAS, Report, Roster, outcome_of, table
+from bridge.contract.rows import Rows, select
+from bridge.support import seeds
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.schedule import selection
 from ns3_scenarios.schedule.server_tables import stay, tables, trained_at

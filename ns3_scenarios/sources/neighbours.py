@@ -5,8 +5,8 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.report import arrays
-from bridge.rows import Rows, select
+from bridge.contract.report import arrays
+from bridge.contract.rows import Rows, select
 from ns3_scenarios.engines.scene import silent
 from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import Fleet

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bridge.errors import InputError
-from bridge.plan import Plan, describe
-from bridge.recording import Recording
-from bridge.report import Report, Roster
+from bridge.contract.plan import Plan, describe
+from bridge.contract.recording import Recording
+from bridge.contract.report import Report, Roster
+from bridge.support.errors import InputError
 from ns3_scenarios.settings import NetworkSettings
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bridge.plan import Plan
-from bridge.report import Report, Roster
+from bridge.contract.plan import Plan
+from bridge.contract.report import Report, Roster
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.engines.scene import stage
 from ns3_scenarios.engines.threshold import loss_grows

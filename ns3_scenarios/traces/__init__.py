@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 from ns3_scenarios.traces import bonnmotion, fcd, leftovers, ns2, presence, table
 from ns3_scenarios.traces.activity import apply_activity
 from ns3_scenarios.traces.coordinates import COORDINATES, decide, project

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bridge.plan import MAX_DEVICES
+from bridge.contract.plan import MAX_DEVICES
 from ns3_scenarios.traces.samples import DECIMALS, PLACE, TIME, Samples
 from ns3_scenarios.traces.source import Source
 from ns3_scenarios.trajectory import Floats, Trajectory, always

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 
 MAX_BYTES = 2 * 10**9
 MAX_LINE = 16 * 10**6

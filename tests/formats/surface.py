@@ -9,8 +9,8 @@ from typer.main import get_command
 
 import hyperprism
 from hyperprism import cli, scenario
-from hyperprism.results import Run
-from hyperprism.setting_errors import setting_names
+from hyperprism.analysis.results import Run
+from hyperprism.config.setting_errors import setting_names
 from hyperprism.study import definition
 from hyperprism.study.results import Study
 from learner import settings

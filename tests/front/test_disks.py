@@ -97,8 +97,8 @@ def test_a_damaged_recording_is_named(straight, tmp_path, name):
 
 
 def test_no_flipped_byte_of_a_table_goes_unseen(straight, tmp_path):
-    from bridge.recording import read_table
-    from bridge.report import SCHEMAS
+    from bridge.contract.recording import read_table
+    from bridge.contract.report import SCHEMAS
 
     file = straight.folder / "network/deliveries/000002.parquet"
     content, whole, refused = file.read_bytes(), read_table(file, SCHEMAS["deliveries"]), 0

@@ -13,7 +13,8 @@ import torch
 from support import IDEAL, SMALL, assert_same_tables, command, options, run
 
 import hyperprism
-from hyperprism import InputError, resources
+from hyperprism import InputError
+from hyperprism.runs import resources
 
 SPARSE_SCORES = IDEAL | {"evaluation.every": 4, "evaluation.samples": 200}
 STORED = Path(__file__).parents[1] / "formats" / "format-1"

@@ -23,12 +23,14 @@ from support import IDEAL, IMPATIENT, SMALL, assert_same_tables, command, run, s
 from typer.main import get_command
 
 import hyperprism
-from bridge.client import FIRST_SILENCE
-from bridge.report import DEVICES, SCHEMAS
-from bridge.wire import Packet
-from hyperprism import InputError, RunError, cli, hosts
-from hyperprism.runner import RunOptions, execute
-from hyperprism.verify import verify
+from bridge.contract.report import DEVICES, SCHEMAS
+from bridge.contract.wire import Packet
+from bridge.zeromq.client import FIRST_SILENCE
+from hyperprism import InputError, RunError, cli
+from hyperprism.cli.commands import ADDRESS
+from hyperprism.diagnostics.verify import verify
+from hyperprism.runs import hosts
+from hyperprism.runs.runner import RunOptions, execute
 
 ROOT = Path(__file__).parents[2]
 RADIO = SMALL | {"rounds": 20, "learning.local_steps": 40, "learning.algorithm": "dpsgd"}
@@ -172,7 +174,7 @@ def test_beyond_loopback_keys_are_needed(address):
 
 
 def test_addresses():
-    assert hosts.endpoint(cli.ADDRESS, False, "") == hosts.endpoint("LocalHost", False, "") == "tcp://127.0.0.1:5757"
+    assert hosts.endpoint(ADDRESS, False, "") == hosts.endpoint("LocalHost", False, "") == "tcp://127.0.0.1:5757"
     assert hosts.endpoint("tcp://[::1]:9", False, "") == "tcp://[::1]:9"
     for address in ("", ":80", "host:99999", "ipc:///tmp/x", "host:port", "127.0.0.1:1;10.77.0.1:2"):
         with pytest.raises(InputError, match="must be HOST or HOST:PORT"):

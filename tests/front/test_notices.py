@@ -8,8 +8,8 @@ import pytest
 from matplotlib.figure import Figure
 from support import IDEAL, run
 
-from hyperprism import drawing, figures
 from hyperprism import scenario as scenarios
+from hyperprism.report import drawing, figures
 
 FEW = IDEAL | {"evaluation.samples": 100, "learning.algorithm": "dpsgd"}
 

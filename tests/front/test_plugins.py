@@ -10,9 +10,9 @@ from PIL import Image
 from support import IDEAL, assert_same_tables, command, digits, run, scenario
 
 import hyperprism
-from bridge.errors import InputError
-from hyperprism import checks
-from hyperprism.verify import verify
+from bridge.support.errors import InputError
+from hyperprism.diagnostics import checks
+from hyperprism.diagnostics.verify import verify
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LAZY = (EXAMPLES / "lazy_gossip.py").read_text()

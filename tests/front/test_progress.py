@@ -1,4 +1,4 @@
-from hyperprism.progress import Display
+from hyperprism.runs.progress import Display
 
 
 def test_a_notebook_or_a_log_gets_plain_lines_even_where_colour_is_forced(monkeypatch, capsys):

@@ -7,7 +7,7 @@ import pytest
 from support import IDEAL, assert_same_tables, run
 
 from hyperprism import InputError
-from hyperprism.progress import Display
+from hyperprism.runs.progress import Display
 
 # Longer than the network reads ahead.
 LONG = {"devices": 3, "rounds": 40, "evaluation.samples": 100, "learning.algorithm": "dpsgd"}

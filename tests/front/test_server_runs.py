@@ -8,7 +8,7 @@ from support import IDEAL, assert_same_tables, command, learn, network, run, sce
 
 import hyperprism
 from hyperprism import InputError
-from hyperprism.verify import verify
+from hyperprism.diagnostics.verify import verify
 from ns3_scenarios.sources.simulated import estimate
 
 FEDAVG = IDEAL | {"learning.algorithm": "fedavg"}

@@ -11,7 +11,7 @@ import warnings
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from bridge.errors import InputError, RunError
+from bridge.support.errors import InputError, RunError
 
 SECONDS = float(os.environ.get("HYPERPRISM_FUZZ_SECONDS", 0))
 # It turns a hang into a failure, and measures nothing.

@@ -6,10 +6,11 @@ from fuzzing import damaged, fuzz
 from hypothesis import strategies as st
 from support import IDEAL, learner, network, scenario
 
-from bridge import conformity
-from bridge.report import Report, Roster
-from bridge.wire import Packet, WireRequest
-from hyperprism import hosts, metrics
+from bridge.contract import conformity
+from bridge.contract.report import Report, Roster
+from bridge.contract.wire import Packet, WireRequest
+from hyperprism.analysis import metrics
+from hyperprism.runs import hosts
 
 TINY = IDEAL | {"devices": 3, "rounds": 2, "network.density": 1, "learning.local_steps": 1, "learning.batch_size": 1}
 ALGORITHMS = ["dpsgd", "swarm-sgd", "feddc"]

@@ -3,8 +3,9 @@ import tomllib
 from fuzzing import damaged, fuzz
 from hypothesis import strategies as st
 
-from hyperprism import hosts, scenario
-from hyperprism.setting_errors import setting_names
+from hyperprism import scenario
+from hyperprism.config.setting_errors import setting_names
+from hyperprism.runs import hosts
 from hyperprism.study import definition
 from ns3_scenarios.sources.simulated import estimate
 

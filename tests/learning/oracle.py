@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from bridge import seeds
+from bridge.support import seeds
 from learner.algorithms import hypernetwork
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from support import IDEAL, learn, learner, network, scenario
 
-from bridge.transport import Transport
+from bridge.contract.transport import Transport
 from learner.messaging.compression import Codec
 from learner.settings import Learning
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import digits
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 from learner.data import loading, mnist
 from learner.data.augmentation import augmented
 from learner.data.partition import partition

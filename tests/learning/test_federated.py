@@ -14,7 +14,7 @@ from support import IDEAL, digits, joined, learn, network, scenario
 from support import learner as real_learner
 from test_update_rules import DEVICES, UNKNOWNS, LeastSquares
 
-from bridge.report import Report
+from bridge.contract.report import Report
 from learner.algorithm_settings import AdaHessianSettings, FederatedSettings
 from learner.algorithms import optimisers
 from learner.algorithms.fedavg import Updates

@@ -9,9 +9,9 @@ import pytest
 import torch
 from support import IDEAL, joined, learn, learner, network, run, scenario
 
-from bridge.errors import RunError
-from bridge.report import Report
-from hyperprism import checks
+from bridge.contract.report import Report
+from bridge.support.errors import RunError
+from hyperprism.diagnostics import checks
 
 DPSGD = IDEAL | {"learning.algorithm": "dpsgd", "learning.local_steps": 1}
 BY_POWER = """

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 from learner.data import downloads, loading
 from learner.settings import Data
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 from support import IDEAL, network, scenario
 
-from hyperprism import checks
+from hyperprism.diagnostics import checks
 from learner.registry import ALGORITHMS
 from learner.rounds.learner import Learner
 

@@ -13,12 +13,12 @@ import zmq
 from processes import until
 from support import IDEAL, network, scenario
 
-from bridge import answering, keys
-from bridge.answering import Responder, listening
-from bridge.client import Client, Link
-from bridge.errors import InputError, RunError
-from bridge.feed import WINDOW, Feed
-from bridge.wire import Packet, WireRequest
+from bridge.contract.wire import Packet, WireRequest
+from bridge.support.errors import InputError, RunError
+from bridge.zeromq import keys, responder
+from bridge.zeromq.client import Client, Link
+from bridge.zeromq.feed import WINDOW, Feed
+from bridge.zeromq.responder import Responder, listening
 from ns3_scenarios.runtime import producer
 from ns3_scenarios.runtime.job import NetworkJob
 
@@ -136,7 +136,7 @@ def test_malformed_oversized_repeated_and_out_of_order_requests(history):
         with zmq.Context() as context, context.socket(zmq.REQ) as socket:
             dropped = socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
             socket.connect(endpoint)
-            socket.send(b" " * answering.MAX_REQUEST_BYTES + request(1)[0])
+            socket.send(b" " * responder.MAX_REQUEST_BYTES + request(1)[0])
             assert dropped.poll(60_000)
             context.destroy(linger=0)
         with asker(endpoint) as ask:
@@ -155,8 +155,8 @@ def test_malformed_oversized_repeated_and_out_of_order_requests(history):
 
 
 def test_a_learner_too_many_waits_until_another_falls_silent(history, monkeypatch):
-    monkeypatch.setattr(answering, "MAX_LEARNERS", 1)
-    monkeypatch.setattr(answering, "DISPLACED", 1.5)
+    monkeypatch.setattr(responder, "MAX_LEARNERS", 1)
+    monkeypatch.setattr(responder, "DISPLACED", 1.5)
     with serving() as (endpoint, feeds), asker(endpoint) as ask:
         for session in ("one", "two"):
             assert ask(request(1, session)).report(1) == history[1][0]
@@ -209,10 +209,10 @@ def test_a_tunnel_with_nothing_behind_it_is_not_taken_for_wrong_keys(tmp_path):
 def test_the_network_process_makes_tables_without_pandas_and_a_plugin_may_still_use_it(tmp_path):
     (tmp_path / "service.py").write_text(
         "import sys, numpy\n"
-        "from bridge.report import SCHEMAS, arrays, table\n"
+        "from bridge.contract.report import SCHEMAS, arrays, table\n"
         "def main():\n"
         "    rows = table(SCHEMAS['events'], {'time': numpy.array([1, numpy.nan]), 'kind': 'merge'})\n"
         "    print(rows['time'].null_count, arrays(rows)['kind'][1], 'pandas' in sys.modules, len(rows.to_pandas()))\n"
     )
-    words = [sys.executable, "-m", "bridge.startup", "service"]
+    words = [sys.executable, "-m", "bridge.support.startup", "service"]
     assert subprocess.check_output(words, cwd=tmp_path, text=True) == "1 merge False 2\n"

@@ -7,9 +7,9 @@ from support import scenario, timetable
 
 import bridge
 import ns3_scenarios
-from bridge.settings import Table
+from bridge.support.settings import Table
+from hyperprism.config.setting_errors import setting_names
 from hyperprism.scenario import Scenario
-from hyperprism.setting_errors import setting_names
 from ns3_scenarios.engines import cache
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.engines.scene import stage

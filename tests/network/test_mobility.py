@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import scenario
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 from hyperprism import scenario as scenarios
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.mobility.paths import MODELS

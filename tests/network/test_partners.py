@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import IDEAL, joined, learn, network, scenario
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 
 RADIO = {"devices": 10, "rounds": 5, "network.block_rounds": 2, "mobility.speed": [5, 15], "mobility.area": 100}
 

@@ -7,8 +7,8 @@ import signal
 import pytest
 from processes import PATIENCE
 
-from bridge.errors import InputError, RunError
-from bridge.pool import Pool
+from bridge.support.errors import InputError, RunError
+from bridge.support.pool import Pool
 from ns3_scenarios.bindings.preflight import in_child
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.validate.bench import crowd, play, scene, staged
-from bridge.transport import Transport
+from bridge.contract.transport import Transport
 from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.radio.settings import Background, Radio
 from ns3_scenarios.trajectory import Trajectory

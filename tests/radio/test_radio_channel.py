@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 
 from benchmarks.validate.bench import crowd, frames_received, play, scene
-from bridge.errors import InputError
-from bridge.plan import Exchange
+from bridge.contract.plan import Exchange
+from bridge.support.errors import InputError
 from ns3_scenarios.engines.scene import Station
 from ns3_scenarios.engines.threshold import threshold
 from ns3_scenarios.radio.settings import Radio

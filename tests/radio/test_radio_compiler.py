@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bridge.errors import RunError
+from bridge.support.errors import RunError
 from ns3_scenarios.bindings import compiler
 
 COMPILING = "Compiling the radio's C++"

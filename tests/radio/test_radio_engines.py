@@ -8,7 +8,7 @@ from support import scenario
 from benchmarks.validate import engines
 from benchmarks.validate.bench import crowd, play, scene
 from benchmarks.validate.random_scenarios import ATTRIBUTES
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 from ns3_scenarios.radio.engine import PARKED_ATTRIBUTES, choose_engine
 from ns3_scenarios.radio.settings import Radio
 

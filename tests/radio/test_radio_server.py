@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support import joined, learn, network, scenario
 
-from hyperprism import metrics
+from hyperprism.analysis import metrics
 from ns3_scenarios.sources.simulated import estimate
 
 # Each device reaches its neighbours alone: the range is 51.5 m.

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from benchmarks.validate.bench import MODEL_BYTES, crowd, frames_received, play, scene, staged
-from bridge.plan import Exchange
-from bridge.report import FATES
-from bridge.transport import Transport
+from bridge.contract.plan import Exchange
+from bridge.contract.report import FATES
+from bridge.contract.transport import Transport
 from ns3_scenarios.engines.scene import Station
 from ns3_scenarios.radio.airtime import airtime
 from ns3_scenarios.radio.settings import Background, Radio

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from hyperprism.verify import verify
+from hyperprism.diagnostics.verify import verify
 
 ROOT = Path(__file__).parents[2]
 

@@ -12,7 +12,7 @@ from studies import TABLES, stamps, study_file, swept
 from support import COMMAND, IDEAL, assert_same_tables, run, scenario
 
 import hyperprism
-from hyperprism import resources
+from hyperprism.runs import resources
 from hyperprism.study import definition
 from hyperprism.study import folder as folders
 from hyperprism.study.agenda import draw_up

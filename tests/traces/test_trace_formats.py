@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from trace_files import IN_DEGREES, IN_METRES, MOTION, distances, load, names, paths, positions, refusal
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 from ns3_scenarios.traces import read_trace, samples, source
 
 WRITERS = IN_METRES | IN_DEGREES

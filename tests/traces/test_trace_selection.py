@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from trace_files import load, names, paths, refusal, spans
 
-from bridge.plan import MAX_DEVICES
+from bridge.contract.plan import MAX_DEVICES
 
 TABLE = """id,time,x,y
 car10,100,0,200

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pyproj import Geod
 
-from bridge.errors import InputError
+from bridge.support.errors import InputError
 from ns3_scenarios.traces import read_trace
 
 MOTION = {

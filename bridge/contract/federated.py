@@ -1,0 +1,35 @@
+"""The `[server]` table. The network gives the server its traffic, and the learner scores its model."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from bridge.contract.plan import MAX_DEVICES
+from bridge.support.errors import InputError
+from bridge.support.settings import Table
+
+
+class Server(Table):
+    """It counts only for algorithms that have a server."""
+
+    device: int = Field(0, ge=0, lt=MAX_DEVICES)
+    """The device that is the server. It moves like any other, and keeps its data."""
+    participation: float = Field(1.0, gt=0, le=1)
+    """The share of the devices that is selected in each round."""
+    sampling: Literal["fixed", "independent"] = "fixed"
+    """Whether that share is exact, or each device's own chance. At least one device is selected."""
+    routing: Literal["computed", "olsr", "aodv", "none"] = "computed"
+    """Routes computed from the true positions (idealised: they cost no traffic), a real protocol, or one hop only."""
+    overhear: bool = True
+    """Whether a device also keeps the chunks of the model that it hears on their way to others."""
+    upload_delay: float | None = Field(None, ge=0)
+    """The most seconds that a device waits, at random, before it uploads. The default is 0.6 periods."""
+    timeout: float = Field(0.2, ge=0.01, le=1000)
+    """A sender that gets no answer asks again after between one and two times this many seconds."""
+
+    def check(self, devices: int) -> None:
+        if self.device >= devices:
+            raise InputError(f"server.device is {self.device}, but the devices are numbered 0 to {devices - 1}.")
+
+    def longest_delay(self, period: float) -> float:
+        return 0.6 * period if self.upload_delay is None else self.upload_delay

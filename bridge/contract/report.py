@@ -1,0 +1,120 @@
+"""What the network answers: one roster, then a report for each round."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from bridge.contract.rows import Rows
+from bridge.support.settings import Table
+
+Columns = Mapping[str, Any]
+BROADCAST = -1
+# All that the network may decide. No name of a file or of code is among it.
+DECIDED = r'^(devices|mobility\.(area|target_density)|(groups\.".*"\.)?mobility\.(format|coordinates))$'
+# In `deliveries.frames` each frame on the air is one letter, which gives its fate at that receiver.
+FATES = {
+    "+": "delivered", "w": "weak", "c": "collision", "h": "half-duplex", "e": "expired", "o": "off", "n": "no-route",
+}  # fmt: skip
+
+
+def outcome_of(letters: np.typing.NDArray[np.str_]) -> np.typing.NDArray[np.str_]:
+    return np.select([letters == letter for letter in FATES], list(FATES.values()), default="")
+
+
+def schema(**types: str) -> pa.Schema:
+    return pa.schema([(name, pa.type_for_alias(alias)) for name, alias in types.items()])
+
+
+DEVICES = schema(
+    device="i4", name="str", group="str", slowdown="f8", tx_power="f8", data_share="f8", entry="f8", exit="f8",
+    x="f8", y="f8", z="f8",
+)  # fmt: skip
+SCHEMAS = {
+    "positions": schema(round="i4", time="f8", device="i4", x="f8", y="f8", z="f8", distance_moved="f8"),
+    "legs": schema(round="i4", device="i4", time="f8", x="f8", y="f8", z="f8", vx="f8", vy="f8", vz="f8"),
+    "links": schema(round="i4", sender="i4", receiver="i4", rx_power="f8"),
+    "events": schema(round="i4", time="f8", device="i4", cycle="i4", exchange="i4", kind="str"),
+    "messages": schema(
+        message="i8", round="i4", sender="i4", destination="i4", cycle="i4", exchange="i4", bytes="i8",
+        created_at="f8", sent_at="f8", acked_at="f8", others="i4", bytes_on_air="i8",
+    ),
+    "deliveries": schema(
+        message="i8", round="i4", sender="i4", receiver="i4", sent_at="f8", arrived_at="f8", frames="str",
+        outcome="str", addressed="bool", heard_at="f8", distance="f8", rx_power="f8", hops="i4",
+    ),
+    "radios": schema(round="i4", device="i4", tx_time="f8", rx_time="f8", idle_time="f8", routing_bytes="i8"),
+    "captures": schema(round="i4", device="i4", pcap="binary"),
+}  # fmt: skip
+
+
+def table(layout: pa.Schema, columns: Columns) -> pa.Table:
+    """Build a table from arrays. A scalar fills its column; a missing column, and NaN, are null."""
+    rows = max((len(values) for values in columns.values() if np.ndim(values)), default=0)
+
+    def column(field: pa.Field) -> pa.Array:
+        values: Any = columns.get(field.name)
+        if np.ndim(values):
+            return pa.array(values, from_pandas=True).cast(field.type)
+        return pa.repeat(pa.scalar(values, field.type), rows)
+
+    return pa.table([column(field) for field in layout], schema=layout)
+
+
+@functools.cache
+def empty(name: str) -> pa.Table:
+    return SCHEMAS[name].empty_table()
+
+
+def arrays(rows: pa.Table) -> Rows:
+    """A table's columns for numpy, with NaN for null."""
+    return {name: rows[name].to_numpy() for name in rows.column_names}
+
+
+class Facts(Table):
+    """What the network has settled about a run before its first round."""
+
+    rounds: int = Field(ge=0)
+    """Fewer than the plan asked for when a trace ends sooner."""
+    period: float = Field(gt=0)
+    settled: dict[Annotated[str, Field(pattern=DECIDED)], Any] = {}  # noqa: RUF012
+    """Settings that the network decided, under their dotted names."""
+    notices: list[str] = []  # noqa: RUF012
+    made_by: dict[str, str] = {}  # noqa: RUF012
+    """The versions and the platform of a network on another host."""
+
+
+@dataclass(frozen=True)
+class Roster:
+    facts: Facts
+    devices: pa.Table
+
+
+@dataclass(frozen=True)
+class Report:
+    round: int
+    tables: Mapping[str, pa.Table]
+    seconds: float = 0.0
+    """Wall time that a worker spent on this round. It is not recorded with the tables."""
+
+    def __getitem__(self, name: str) -> Rows:
+        """The dict is the caller's own. Its arrays are shared, and must not be changed."""
+        if name not in self._arrays:
+            self._arrays[name] = arrays(self.tables[name])
+        return dict(self._arrays[name])
+
+    @functools.cached_property
+    def _arrays(self) -> dict[str, Rows]:
+        return {}
+
+
+class Source(Protocol):
+    """Whatever makes reports: the ns-3 radio, ideal graphs, or a recording."""
+
+    roster: Roster
+
+    def reports(self) -> Iterator[Report]: ...

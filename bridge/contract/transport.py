@@ -1,0 +1,33 @@
+"""How a message becomes frames. The radio sends them, and the learner needs them to merge a part of a message."""
+
+from pydantic import Field
+
+from bridge.support.settings import Table
+
+# Each frame names its message, its place in it and its sender's degree, so that it is of use without the others.
+FRAME_HEADER_BYTES = 12
+MAX_FRAMES = 2**16 - 1
+MTU, UDP_IP_BYTES = 2296, 28
+MAX_ROUTED_BYTES = MTU - UDP_IP_BYTES - FRAME_HEADER_BYTES
+
+
+class Transport(Table):
+    frame_bytes: int = Field(2250, ge=64, le=MTU - FRAME_HEADER_BYTES)
+    """Bytes of the message in one frame."""
+    repeats: int = Field(0, ge=0, le=20)
+    """How many more times all frames are sent."""
+    parity_frames: int = Field(0, ge=0, le=10_000)
+    """Erasure-coded frames added to a message's k frames. Any k of them all make it whole."""
+
+    def needed(self, message_bytes: int) -> int:
+        return -(-message_bytes // self.frame_bytes)
+
+    def count(self, message_bytes: int) -> int:
+        return (self.needed(message_bytes) + self.parity_frames) * (1 + self.repeats)
+
+    def frames(self, message_bytes: int) -> list[int]:
+        """The bytes handed to the MAC for each frame, in the order sent."""
+        full, rest = divmod(message_bytes, self.frame_bytes)
+        once = [self.frame_bytes] * full + [rest] * (rest > 0)
+        once += [once[0]] * self.parity_frames
+        return [size + FRAME_HEADER_BYTES for size in once] * (1 + self.repeats)

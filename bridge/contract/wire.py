@@ -1,0 +1,114 @@
+"""Packets: a small versioned JSON header, then Arrow tables in IPC stream form. Nothing is pickled."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import pyarrow as pa
+from pydantic import Field, ValidationError
+
+from bridge.contract.plan import Plan
+from bridge.contract.report import DEVICES, SCHEMAS, Facts, Report, Roster, empty
+from bridge.support.errors import InputError, RunError
+from bridge.support.settings import Table
+
+PROTOCOL = 1
+LAYOUTS = {**SCHEMAS, "devices": DEVICES}
+
+
+@dataclass(frozen=True)
+class Packet:
+    """The learner sends `request`. The network answers each with `roster`, `report`, `wait` or `error`."""
+
+    kind: str
+    body: Mapping[str, Any] = field(default_factory=dict)
+    tables: Mapping[str, pa.Table] = field(default_factory=dict)
+
+    def encode(self) -> list[bytes]:
+        header = {"protocol": PROTOCOL, "kind": self.kind, "body": self.body, "tables": list(self.tables)}
+        return [json.dumps(header).encode(), *map(_serialize, self.tables.values())]
+
+    @classmethod
+    def decode(cls, parts: Sequence[bytes]) -> Self:
+        try:
+            header = json.loads(parts[0])
+            if header["protocol"] != PROTOCOL:
+                raise RunError(
+                    f"The halves' protocols differ: one speaks {PROTOCOL}, and one {header['protocol']!r:.40}."
+                )
+            tables = {name: _deserialize(name, part) for name, part in zip(header["tables"], parts[1:], strict=True)}
+            return cls(str(header["kind"]), dict(header["body"]), tables)
+        except (ValueError, LookupError, TypeError, OSError, RecursionError, pa.ArrowException) as error:
+            raise _malformed(error) from error
+
+    @classmethod
+    def of(cls, content: Roster | Report | InputError | RunError) -> Self:
+        if isinstance(content, Roster):
+            return cls("roster", content.facts.model_dump(), {"devices": content.devices})
+        if isinstance(content, Report):
+            return cls("report", {"round": content.round, "seconds": content.seconds}, content.tables)
+        return cls("error", {"text": str(content), "input": isinstance(content, InputError)})
+
+    def expect(self, kind: str) -> Self:
+        if self.kind == "error":
+            raise (InputError if self.body.get("input") else RunError)(str(self.body.get("text"))[:5000])
+        if self.kind != kind:
+            raise RunError(f"A {self.kind!r:.40} packet came where a {kind!r} was due.")
+        return self
+
+    def roster(self) -> Roster:
+        try:
+            return Roster(Facts.model_validate(self.expect("roster").body), self.tables["devices"])
+        except (ValidationError, KeyError) as error:
+            raise _malformed(error) from error
+
+    def report(self, number: int) -> Report:
+        """A table that is left out has no rows."""
+        if (sent := self.expect("report").body.get("round")) != number:
+            raise RunError(f"Expected the report of round {number}, but got round {sent!r:.40}.")
+        seconds = self.body.get("seconds")
+        tables = {name: self.tables.get(name, empty(name)) for name in SCHEMAS}
+        return Report(number, tables, seconds if isinstance(seconds, float) and 0 <= seconds < 1e9 else 0.0)
+
+
+class WireRequest(Table):
+    want: Literal["roster", "report"]
+    """The report is that of the plan's first round."""
+    session: str = Field(min_length=1, max_length=64)
+    """Any name that no other learner has."""
+    plan: Plan
+    settings: dict[str, Any] | None = None
+    """What the network's own settings must be. They are only compared."""
+
+    @classmethod
+    def decode(cls, parts: Sequence[bytes]) -> Self:
+        """Further frames are never read, so a peer's bytes do not reach Arrow."""
+        try:
+            return cls.model_validate(Packet.decode(parts[:1]).expect("request").body)
+        except ValidationError as error:
+            raise _malformed(error) from error
+
+
+def _malformed(error: Exception) -> RunError:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    else:
+        reason = f"it lacks or does not know {error}" if isinstance(error, KeyError) else str(error)
+    return RunError(f"A packet is malformed ({reason!a:.300}).")
+
+
+def _serialize(rows: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as writer:
+        writer.write_table(rows)
+    return bytes(sink.getvalue())
+
+
+def _deserialize(name: str, data: bytes) -> pa.Table:
+    rows = pa.ipc.open_stream(data).read_all()
+    if not rows.schema.equals(LAYOUTS[name]):
+        raise ValueError(f"table {name} has the wrong columns")
+    rows.validate(full=True)
+    return rows

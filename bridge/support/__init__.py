@@ -1,0 +1,1 @@
+"""What every package needs: errors, files, seeds, settings, plug-ins and processes."""

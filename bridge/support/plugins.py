@@ -1,0 +1,50 @@
+"""Users' own code, named as "file.py:name"."""
+
+import functools
+import re
+import runpy
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from bridge.support.errors import InputError, RunError
+
+REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+
+
+@contextmanager
+def blaming(*names: str) -> Iterator[None]:
+    """Turn an error in a plug-in into a message with the user's own part of the traceback.
+
+    Names of built-in things are passed over.
+    """
+    files = {name: match["file"] for name in names if (match := REFERENCE.fullmatch(name))}
+    try:
+        yield
+    except (InputError, RunError):
+        raise
+    except (Exception, SystemExit) as error:
+        if not files:
+            raise
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename in files.values()]
+        blamed = [name for name, file in files.items() if not own or file == own[-1].filename]
+        lines = traceback.format_list(own) + traceback.format_exception_only(error)
+        raise InputError(f"{' or '.join(blamed)} failed:\n{''.join(lines).rstrip()}") from error
+
+
+@functools.lru_cache(16)
+def _executed(file: str, _content: bytes) -> dict[str, Any]:
+    return runpy.run_path(file)
+
+
+def load(reference: str) -> Any:
+    """A file is run once for as long as it stays the same."""
+    file, _, name = reference.rpartition(":")
+    with blaming(reference):
+        defined = _executed(file, Path(file).read_bytes())
+    if name not in defined:
+        raise InputError(f"{file} defines no {name}.")
+    return defined[name]

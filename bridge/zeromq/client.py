@@ -1,0 +1,155 @@
+"""The learner's end of the ZeroMQ link. Each request says all that is wanted, so asking again is always safe."""
+
+import math
+import secrets
+import socket
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from bridge.contract import conformity
+from bridge.contract.plan import Plan
+from bridge.contract.report import Report, Roster
+from bridge.contract.wire import Packet, WireRequest
+from bridge.support.errors import InputError, RunError
+from bridge.zeromq.keys import ClientKeys
+
+POLL_SECONDS = 0.2
+# The network answers within a second, if only to say that it is busy. Each further try gets twice as long.
+FIRST_SILENCE = 5.0
+MAX_TABLE_BYTES = 2**31
+# One handshake may be cut short because `serve` is just starting or ending.
+MAX_REBUFFS = 3
+# ZMTP's signature and major version. The other side answers with its own, a minor version and its mechanism.
+GREETING = b"\xff" + bytes(8) + b"\x7f\x03"
+
+
+def _nothing(*_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Link:
+    endpoint: str
+    pulse: Callable[[], None] = _nothing
+    """Called while the learner waits or works. It raises if the other side is known to have died."""
+    settings: dict[str, Any] | None = None
+    """What the other side's settings must be."""
+    keys: ClientKeys | None = None
+    patience: float = math.inf
+    """Seconds of silence after which the run fails."""
+
+
+class Client:
+    """It asks for the roster at once, so that the radio starts while torch loads."""
+
+    def __init__(self, link: Link, plan: Plan, say: Callable[[str], None] = _nothing) -> None:
+        self._link, self._plan, self._say = link, plan, say
+        self._session = secrets.token_hex(8)
+        self._context = zmq.Context()
+        self._context.linger = 0
+        self._connect()
+        self._ask("roster", plan.first_round)
+
+    def roster(self) -> Roster:
+        self._roster = conformity.checked_roster(self._answer().roster(), self._plan)
+        return self._roster
+
+    def reports(self, last_round: int) -> Iterator[Report]:
+        """Each is asked for while the one before it is used."""
+        for number in range(first := self._plan.first_round, last_round + 1):
+            if number == first:
+                self._ask("report", number)
+            report = self._answer().report(number)
+            if number < last_round:
+                self._ask("report", number + 1)
+            yield conformity.checked_report(report, self._roster, self._plan)
+
+    def close(self) -> None:
+        self._context.destroy()
+
+    def _connect(self) -> None:
+        self._socket = self._context.socket(zmq.REQ)
+        self._socket.maxmsgsize, self._socket.ipv6 = MAX_TABLE_BYTES, "[" in self._link.endpoint
+        if keys := self._link.keys:
+            self._socket.curve_publickey, self._socket.curve_secretkey = keys.public, keys.secret
+            self._socket.curve_serverkey = keys.server
+        self._events = self._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED | _REFUSALS)
+        try:
+            self._socket.connect(self._link.endpoint)
+        except zmq.ZMQError as error:
+            raise InputError(f"{self._link.endpoint} is no address to connect to ({error.strerror}).") from error
+
+    def _ask(self, want: Literal["roster", "report"], number: int) -> None:
+        plan = self._plan.model_copy(update={"first_round": number})
+        request = WireRequest(want=want, session=self._session, plan=plan, settings=self._link.settings)
+        self._request = Packet("request", request.model_dump()).encode()
+        self._send()
+
+    def _send(self) -> None:
+        # A socket whose peer has refused it takes nothing more. The silence that follows replaces it.
+        if self._socket.poll(0, zmq.POLLOUT):
+            self._socket.send_multipart(self._request)
+
+    def _answer(self) -> Packet:
+        while (packet := Packet.decode(self._receive())).kind == "wait":
+            self._link.pulse()
+            self._send()
+        return packet
+
+    def _receive(self) -> list[bytes]:
+        """Silence is counted in polls, so that the time for which this process is suspended is none."""
+        silence, limit, rebuffs = 0.0, FIRST_SILENCE, 0
+        while not self._socket.poll(int(1000 * POLL_SECONDS)):
+            self._link.pulse()
+            silence += POLL_SECONDS
+            events = self._trouble()
+            if self._link.keys and events & zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL:
+                rebuffs = rebuffs + 1 if _asks_for_keys(self._link.endpoint) else 0
+            if rebuffs == MAX_REBUFFS:
+                raise InputError(
+                    f"{self._link.endpoint} does not accept these keys: the two halves have keys from different sets. "
+                    "Give both of them folders that `hyperprism keys` made in the same DIR."
+                )
+            if silence >= self._link.patience:
+                raise RunError(f"{self._link.endpoint} has not answered for {self._link.patience:g} s.")
+            if silence >= limit and self._link.patience < math.inf:
+                self._say(f"No answer from {self._link.endpoint} for {silence:.0f} s. Trying again.")
+            if events or silence >= limit:
+                limit *= 1 + (silence >= limit)
+                self._socket.disable_monitor()
+                self._events.close()
+                self._socket.close()
+                self._connect()
+                self._send()
+        return self._socket.recv_multipart()
+
+    def _trouble(self) -> int:
+        events = 0
+        while self._events.poll(0):
+            events |= recv_monitor_message(self._events)["event"]
+        if events & zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+            raise InputError(f"{self._link.endpoint} refused this client: its key is not among those listed there.")
+        if events & zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL:
+            advice = "Was it started without --keys?" if self._link.keys else "If it has keys, give --keys."
+            raise InputError(f"{self._link.endpoint} refused the handshake. {advice}")
+        return events
+
+
+_REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+
+
+def _asks_for_keys(endpoint: str) -> bool:
+    """Whether the greeting there names CURVE. A tunnel with nothing behind it cuts a handshake as wrong keys do."""
+    address = urlsplit(endpoint)
+    try:
+        with socket.create_connection((address.hostname, address.port or 0), FIRST_SILENCE) as connection:
+            connection.sendall(GREETING)
+            with connection.makefile("rb") as answer:
+                return answer.read(17).endswith(b"CURVE")
+    except OSError:
+        return False

@@ -1,0 +1,78 @@
+"""One learner's reports, on their way from the process that makes them."""
+
+import contextlib
+import queue
+import threading
+import time
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+
+from bridge.contract.plan import Plan
+from bridge.contract.wire import Packet, WireRequest
+from bridge.support.errors import RunError
+from bridge.support.processes import describe_exit
+
+WINDOW = 16
+Parts = list[bytes]
+
+
+class Feed:
+    """The producer is sent the plan, and sends (whether it is an error, an encoded packet): the roster, then reports.
+
+    At most WINDOW of them wait here. A thread reads the pipe, so that a stopped producer blocks nobody else.
+    """
+
+    def __init__(self, producer: BaseProcess, pipe: Connection, plan: Plan) -> None:
+        self.asked_at = time.monotonic()
+        self._producer, self._plan, self._closed = producer, plan, False
+        self._ahead: queue.Queue[tuple[bool, Parts]] = queue.Queue(WINDOW)
+        self._roster: Parts | None = None
+        self._error: Parts | None = None
+        self._latest: dict[int, Parts] = {}
+        """The report that was handed out last, in case it was lost on the way."""
+        self._due = plan.first_round
+        threading.Thread(target=self._read, args=(pipe,), daemon=True).start()
+
+    def fits(self, plan: Plan) -> bool:
+        same = plan.model_copy(update={"first_round": self._plan.first_round}) == self._plan
+        return same and plan.first_round in (self._due, *self._latest)
+
+    def answer(self, request: WireRequest) -> Parts | None:
+        """None while it is not ready."""
+        self.asked_at = time.monotonic()
+        self._roster = self._roster or self._next()
+        if (
+            self._roster
+            and request.want == "report"
+            and request.plan.first_round == self._due
+            and (ready := self._next())
+        ):
+            self._latest, self._due = {self._due: ready}, self._due + 1
+        return (self._roster if request.want == "roster" else self._latest.get(request.plan.first_round)) or self._error
+
+    def close(self) -> None:
+        self._closed = True
+        self._producer.kill()
+        self._producer.join()
+
+    def _next(self) -> Parts | None:
+        if self._error or self._ahead.empty():
+            return None
+        failed, parts = self._ahead.get()
+        self._error = parts if failed else None
+        return None if failed else parts
+
+    def _read(self, pipe: Connection) -> None:
+        with pipe, contextlib.suppress(EOFError, OSError):
+            pipe.send(self._plan.model_dump())
+            while not self._closed:
+                self._put(pipe.recv())
+        self._producer.join(1)
+        ending = f"The process that makes the reports {describe_exit(self._producer.exitcode or 0)}."
+        self._put((True, Packet.of(RunError(ending)).encode()))
+
+    def _put(self, item: tuple[bool, Parts]) -> None:
+        while not self._closed:
+            with contextlib.suppress(queue.Full):
+                return self._ahead.put(item, timeout=1)
+        return None

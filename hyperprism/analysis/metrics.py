@@ -1,0 +1,102 @@
+"""What a round's report says about the network, for the whole of it and for each device."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from bridge.contract import recording
+from bridge.contract.plan import DOWN, UP
+from bridge.contract.report import FATES, SCHEMAS, Report, schema, table
+from bridge.contract.rows import Rows
+from ns3_scenarios.radio.settings import Energy
+
+LOSSES = {cause: f"lost_{cause.replace('-', '_')}" for cause in FATES.values() if cause != "delivered"}
+COLUMNS = [
+    "round", "time", "present", "accuracy", "accuracy_std", "loss", "consensus_distance", "density", "link_density",
+    "mean_degree", "largest_component", "delivery_ratio", "bytes_sent", "bytes_on_air", "energy", "latency_mean",
+    "staleness_mean", "delivered", *LOSSES.values(),
+]  # fmt: skip
+WITH_SERVER = ["selected", "updates", "routing_bytes"]
+DEVICE_METRICS = schema(
+    round="i4", device="i4", accuracy="f8", bytes_sent="i8", bytes_received="i8", bytes_on_air="i8", energy="f8"
+)
+MERGES = schema(round="i4", time="f8", device="i4", message="i8", sender="i4", weight="f8", share="f8")
+TABLES = {f"network/{name}": SCHEMAS[name] for name in recording.TABLES}
+TABLES |= {"device_metrics": DEVICE_METRICS, "merges": MERGES}
+"""Those that have a file for each round, by their folder in a run's."""
+
+
+def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:
+    """A value is None where there was nothing to measure."""
+    present, links = report["positions"]["device"], report["links"]
+    messages, deliveries = report["messages"], report["deliveries"]
+    arrived, outcomes = np.isfinite(deliveries["arrived_at"]), Counter(deliveries["outcome"].tolist())
+    count, simulated = len(present), report.tables["radios"].num_rows > 0
+    exchange = messages["exchange"][np.searchsorted(messages["message"], deliveries["message"])]
+    events = report["events"]
+    # A server that is absent at the deadline merges nothing, whatever has reached it.
+    merged = ((events["kind"] == "merge") & (events["exchange"] == UP)).any()
+    routing = int(np.nansum(report["radios"]["routing_bytes"]))
+    return {
+        "round": report.round,
+        "time": report.round * period,
+        "present": count,
+        "density": _ratio(arrived.sum(), messages["others"].sum()),
+        "link_density": _ratio(len(links["sender"]), count * (count - 1)),
+        "mean_degree": _ratio(len(links["sender"]), count),
+        "largest_component": _ratio(_largest_component(present, links), count),
+        "delivery_ratio": _ratio((arrived & deliveries["addressed"]).sum(), deliveries["addressed"].sum()),
+        "bytes_sent": int(messages["bytes"].sum()),
+        "bytes_on_air": int(messages["bytes_on_air"].sum()) + routing if simulated else None,
+        "energy": float(_joules(report, energy).sum()) if simulated else None,
+        "latency_mean": _ratio((deliveries["arrived_at"] - deliveries["sent_at"])[arrived].sum(), arrived.sum()),
+        "delivered": int(arrived.sum()),
+        **{column: outcomes[cause] for cause, column in LOSSES.items()},
+        "selected": int((exchange == DOWN).sum()),
+        "updates": int((merged & arrived & (exchange == UP)).sum()),
+        "routing_bytes": routing if simulated else None,
+    }
+
+
+def of_devices(report: Report, devices: int, energy: Energy, accuracy: NDArray[np.float64] | None) -> pa.Table:
+    """A row for each device that was present at some time in the round."""
+    messages, deliveries, radios = report["messages"], report["deliveries"], report["radios"]
+    arrived = np.isfinite(deliveries["arrived_at"])
+    sizes = messages["bytes"][np.searchsorted(messages["message"], deliveries["message"][arrived])]
+    columns = {
+        "device": np.arange(devices),
+        "accuracy": np.full(devices, np.nan) if accuracy is None else accuracy,
+        "bytes_sent": np.bincount(messages["sender"], messages["bytes"], devices),
+        "bytes_received": np.bincount(deliveries["receiver"][arrived], sizes, devices),
+    }
+    if len(radios["device"]):
+        routing = np.bincount(radios["device"], np.nan_to_num(radios["routing_bytes"]), devices)
+        columns["bytes_on_air"] = np.bincount(messages["sender"], messages["bytes_on_air"], devices) + routing
+        columns["energy"] = np.bincount(radios["device"], _joules(report, energy), devices)
+    seen = [report["positions"]["device"], radios["device"], messages["sender"], deliveries["receiver"][arrived]]
+    rows = np.flatnonzero(np.bincount(np.concatenate(seen)))
+    return table(DEVICE_METRICS, {"round": report.round} | {name: values[rows] for name, values in columns.items()})
+
+
+def _joules(report: Report, energy: Energy) -> NDArray[np.float64]:
+    radios = report["radios"]
+    busy = radios["tx_time"] * energy.sending + radios["rx_time"] * energy.receiving
+    return np.asarray(busy + radios["idle_time"] * energy.idle)
+
+
+def _largest_component(present: NDArray[np.int32], links: Rows) -> int:
+    """The most devices that can all reach each other, over any number of hops."""
+    if not len(present):
+        return 0
+    ends = np.searchsorted(present, links["sender"]), np.searchsorted(present, links["receiver"])
+    graph = coo_array((np.ones(len(ends[0])), ends), shape=(len(present),) * 2)
+    return int(np.bincount(connected_components(graph, connection="strong")[1]).max())
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,99 @@
+"""What a finished run warns of: results that would mislead, each with its cause."""
+
+import math
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from bridge.contract.plan import Plan
+from bridge.contract.recording import round_file
+from hyperprism.analysis.metrics import LOSSES
+from hyperprism.analysis.results import Run
+from hyperprism.analysis.summary import updates_in_time
+
+FEW_UPDATES = 0.8
+# As a multiple of the loss of blind guessing.
+EXPLODED = 10
+MAX_DELIVERIES = 1_000_000
+
+
+def warnings(run: Run, plan: Plan) -> list[str]:
+    if run.summary["algorithm"] is None:
+        return _of_network(run, plan)
+    return _of_network(run, plan) + ([] if plan.served else _unmerged(run)) + _exploded(run)
+
+
+def _exploded(run: Run) -> list[str]:
+    losses, guessing = run.metrics["loss"].dropna(), math.log(max(2, run.devices.filter(regex="^label_").shape[1]))
+    if losses.empty or losses.iloc[-1] <= EXPLODED * guessing:
+        return []
+    return [
+        f"The loss has exploded: it ends at {losses.iloc[-1]:.3g}, and blind guessing would give {guessing:.2g}. "
+        "Try a smaller learning.learning_rate."
+    ]
+
+
+def _unmerged(run: Run) -> list[str]:
+    """The last rounds tell why. A delivery whose merge would have come after the run's end does not count."""
+    metrics, schedule = run.metrics, run.settings["schedule"]
+    merged = sum(pq.read_metadata(round_file(run.folder / "merges", number)).num_rows for number in metrics["round"])
+    if 2 * merged >= metrics["delivered"].sum():
+        return []
+    rounds = metrics["round"].iloc[-max(2, min(10, MAX_DELIVERIES // metrics["delivered"].max())) :]
+    mail = run._read("network/deliveries", rounds).dropna(subset="arrived_at").sort_values("arrived_at")
+    mail = mail.merge(run._read("network/messages", rounds)[["message", "created_at"]])
+    events = run._read("network/events", rounds).query("kind == 'merge'")[["time", "device"]]
+    mail = pd.merge_asof(mail, events, left_on="arrived_at", right_on="time", left_by="receiver", right_by="device",
+                         direction="forward")  # fmt: skip
+    old = mail["time"].fillna(metrics["time"].iloc[-1]) - mail["created_at"] > schedule["max_age"]
+    judged, used = int((old | mail["time"].notna()).sum()), run._read("merges", rounds)
+    used = len(mail.merge(used, left_on=["message", "receiver"], right_on=["message", "device"]))
+    if 2 * used >= judged:
+        return []
+    why = "were replaced by a newer message before their slow receiver merged, or came too late for their exchange"
+    if 2 * old.sum() >= judged - used:
+        why = (
+            f"were older than schedule.max_age ({schedule['max_age']:g} s) by their receiver's next merge, "
+            f"with schedule.period = {schedule['period']:g} s. Try a larger schedule.max_age"
+        )
+    return [f"Only {merged:,} of {metrics['delivered'].sum():,} deliveries were merged. Most of the others {why}."]
+
+
+def _of_network(run: Run, plan: Plan) -> list[str]:
+    metrics = run.metrics
+    if len(metrics) and not metrics["present"].any():
+        return ["No device was present at the end of any round."]
+    if plan.served:
+        return _late_updates(run)
+    meant_to_arrive = run.settings["devices"] > 1 and plan.exchanges[0].copies > 0
+    if metrics.empty or metrics["delivered"].any() or not meant_to_arrive:
+        return []
+    if not metrics["bytes_sent"].any():
+        return ["No message was sent. Devices were absent, or too slow for schedule.period."]
+    if not (metrics["mean_degree"] > 0).any():
+        return ["Nobody was ever in range of anybody. Check the area or the trace's units, and radio.tx_power."]
+    return ["Devices were in range, but no message arrived whole. The lost_ columns of metrics.csv say why."]
+
+
+def _late_updates(run: Run) -> list[str]:
+    metrics, settings = run.metrics, run.settings
+    if (share := updates_in_time(metrics)) is None or share >= FEW_UPDATES:
+        return []
+    there = run.positions.query(f"device == {settings['server']['device']}")["round"]
+    with_server = metrics["round"].isin(there)
+    lost = {cause: metrics[column][with_server].sum() for cause, column in LOSSES.items()}
+    lost["off"] += metrics["selected"][~with_server].sum()
+    # A device that has the model and never uploads ran out of time, or left.
+    lost["expired"] += metrics["selected"].sum() - metrics["updates"].sum() - sum(lost.values())
+    period, routing = settings["schedule"]["period"], settings["server"]["routing"]
+    ideal = metrics["bytes_on_air"].isna().all()
+    closer = "a higher network.density" if ideal else "a smaller area, more devices or a higher radio.tx_power"
+    advice = {
+        "expired": f"ran out of time. Try schedule.period = {2 * period:g} and server.upload_delay = {1.5 * period:g}, "
+        "or a smaller server.participation",
+        "no-route": f"had no route to the server. Try {closer}"
+        + ', or server.routing = "computed"' * (routing == "none" if ideal else routing != "computed"),
+        "weak": 'were out of the server\'s range. Try server.routing = "computed"',
+        "off": "had left, or the server had. Try a shorter schedule.period, or a server that stays",
+    }[max(lost, key=lost.__getitem__)]
+    return [f"Only {share:.0%} of the selected devices' updates arrived in time. Most of the others {advice}."]

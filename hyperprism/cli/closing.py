@@ -1,0 +1,31 @@
+"""The lines that a command prints when its run has ended."""
+
+from hyperprism.analysis.results import Run
+from hyperprism.analysis.summary import title
+
+
+def closing_lines(run: Run) -> list[str]:
+    summary = run.summary
+
+    def shown(name: str, form: str) -> str:
+        return "not measured" if summary[name] is None else form.format(summary[name])
+
+    density = f"density {shown('mean_density', '{:.3f}')} over {summary['rounds']} rounds"
+    if "updates_in_time" in summary:
+        density = f"updates in time {shown('updates_in_time', '{:.1%}')} over {summary['rounds']} rounds"
+        routes = "computed routes (idealised)" if run.settings["server"]["routing"] == "computed" else ""
+        density += f" on {routes}" if routes and summary["bytes_on_air"] is not None else ""
+    name = title(summary["algorithm"])
+    lines = [f"{name} on {summary['dataset']}: accuracy {shown('final_accuracy', '{:.2%}')}, {density}"]
+    if summary["status"] == "diverged":
+        lines = [f"The models diverged in round {summary['diverged_at']}. Try a smaller learning.learning_rate."]
+    elif summary["algorithm"] is None:
+        lines = [
+            f"mean speed: {shown('mean_speed', '{:.2f} m/s')}",
+            f"link duration: {shown('link_duration', '{:.1f} s')}",
+            f"time between contacts: {shown('time_between_contacts', '{:.1f} s')}",
+            f"devices in the largest component: {shown('mean_largest_component', '{:.1%}')}",
+            f"{density}, link density {shown('mean_link_density', '{:.3f}')}, "
+            f"delivery ratio {shown('mean_delivery_ratio', '{:.3f}')}",
+        ]
+    return [*lines, f"Results: {run.folder}"]

@@ -1,0 +1,67 @@
+"""The users' files that a scenario names: traces, data and plug-ins."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bridge.support.errors import InputError
+from bridge.support.files import checksum
+from bridge.support.plugins import REFERENCE
+from bridge.support.settings import nearest
+from learner.registry import DATASETS
+from learner.settings import is_builtin
+
+Tree = dict[str, Any]
+
+
+def map_files(tree: Tree, change: Callable[[str, str], str], *, recordings: bool = False, prefix: str = "") -> Tree:
+    """A copy of the settings in which each file's path is `change(setting, path)`."""
+    copy = dict(tree)
+    table = prefix.rstrip(".").rpartition(".")[2]
+    for name, value in tree.items():
+        if isinstance(value, dict) and name not in ("attributes", "arguments", "plugin"):
+            copy[name] = map_files(value, change, recordings=recordings, prefix=f"{prefix}{name}.")
+        elif not isinstance(value, str) or "\0" in value:
+            continue
+        elif (table, name) in (("mobility", "file"), ("mobility", "activity")) or (recordings and name == "recording"):
+            copy[name] = change(prefix + name, value)
+        elif name in ("model", "algorithm", "dataset", "policy") and (reference := REFERENCE.fullmatch(value)):
+            copy[name] = f"{change(prefix + name, reference['file'])}:{reference['name']}"
+        elif prefix + name == "data.dataset" and not is_builtin(value):
+            copy[name] = change(prefix + name, value)
+    return copy
+
+
+def files(tree: Tree, *, recordings: bool = False) -> dict[str, Path]:
+    """By setting."""
+    found: dict[str, str] = {}
+    map_files(tree, found.setdefault, recordings=recordings)
+    return {setting: Path(file) for setting, file in found.items()}
+
+
+def check_files(tree: Tree) -> None:
+    for setting, file in files(tree).items():
+        if setting == "data.dataset" and not file.exists():
+            guess = nearest(file.name, DATASETS)
+            hint = f"Did you mean {guess}?" if guess else f"The built-in ones are {', '.join(DATASETS)}."
+            raise InputError(f"data.dataset: there is no file or folder {file}. {hint}")
+        if setting != "data.dataset" and not file.is_file():
+            raise InputError(f"{setting}: there is no file {file}.")
+
+
+def fingerprint(setting: str, name: str) -> str:
+    """A file by what it holds, so that it can move, and is another once it is edited."""
+    path = Path(name)
+    try:
+        return checksum(path / "scenario.toml" if setting == "network.recording" else path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def stored_names(tree: Tree) -> dict[Path, str]:
+    """Where each file goes in a run folder. Different files of one name get folders of their own."""
+    names: dict[Path, str] = {}
+    for file in dict.fromkeys(files(tree).values()):
+        taken = f"inputs/{file.name}" in names.values()
+        names[file] = f"inputs/{len(names) + 1}/{file.name}" if taken else f"inputs/{file.name}"
+    return names

@@ -1,0 +1,1 @@
+"""Checks of an algorithm, of an installation and of a finished run."""

@@ -1,0 +1,210 @@
+"""The pictures of one run."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from hyperprism.analysis.metrics import LOSSES
+from hyperprism.analysis.results import Run
+from hyperprism.analysis.summary import links, title
+from hyperprism.report import drawing
+from hyperprism.report.sample import spread
+
+SAMPLED_ROUNDS, SAMPLED_DELIVERIES = 50, 2_000_000
+PATH_ROUNDS, PATH_DEVICES = 40, 12
+# Of all the links that are drawn, in widths of the map. More would only fill it with grey.
+MAX_LINK_LENGTH = 500
+# A title at a given height spares laying out all the ticks once more.
+STYLE = {"agg.path.chunksize": 2000, "axes.titley": 1.0}
+Picture = Callable[[Figure, Run], None]
+
+
+def draw(run: Run) -> list[str]:
+    """The result is the notices."""
+    return [notice for picture in pictures_of(run) for notice in save(run, picture)]
+
+
+def pictures_of(run: Run) -> list[Picture]:
+    if run.metrics.empty:
+        return []
+    pictures: list[Picture] = [density, topology, paths]
+    if run.metrics["bytes_on_air"].notna().any():
+        pictures += [delivery_times, losses]
+    if run.metrics["accuracy"].notna().any():
+        pictures += [accuracy, cost] if losses in pictures else [accuracy]
+    return pictures
+
+
+def save(run: Run, picture: Picture) -> list[str]:
+    file = run.folder / "figures" / f"{picture.__name__}.png"
+    return drawing.save(functools.partial(_figure, run, picture), [file], 120, STYLE)
+
+
+def _figure(run: Run, picture: Picture) -> Figure:
+    summary, settings = run.summary, run.settings
+    task = f"{title(summary['algorithm'])} on {summary['dataset']}, " if summary["algorithm"] else ""
+    figure = Figure(figsize=(6.4, 5.6) if picture in (topology, paths) else (8, 3.8))
+    figure.subplots_adjust(left=0.11, right=0.96, bottom=0.14, top=0.84, wspace=0.28)
+    caption = f"{task}{settings['devices']} devices, {links(run)}, seed {settings['seed']}"
+    figure.suptitle(caption, fontsize=10, color="0.3")
+    picture(figure, run)
+    return figure
+
+
+def accuracy(figure: Figure, run: Run) -> None:
+    scored = run.metrics.dropna(subset="accuracy")
+    left, right = figure.subplots(1, 2)
+    low, high = (scored["accuracy"] + sign * scored["accuracy_std"] for sign in (-1, 1))
+    served = "updates" in scored
+    _line(left, scored["round"], scored["accuracy"], label="the server's model" if served else "mean over devices")
+    if not served:
+        left.fill_between(scored["round"], low, high, alpha=0.25, label="one standard deviation")
+    left.legend(loc="best")
+    _by_round(left, title="Accuracy", ylabel="accuracy", ylim=(0, 1))
+    _line(right, scored["round"], scored["loss"])
+    _by_round(right, title="Loss", ylabel="cross-entropy", ylim=(0, None))
+
+
+def cost(figure: Figure, run: Run) -> None:
+    spent = run.metrics[["energy", "bytes_on_air"]].fillna(0).cumsum()[run.metrics["accuracy"].notna()]
+    units = {"energy": (1, "joules, all radios"), "bytes_on_air": (1e6, "megabytes, on the air")}
+    for axes, (column, (unit, label)) in zip(figure.subplots(1, 2), units.items(), strict=True):
+        _line(axes, spent[column] / unit, run.metrics["accuracy"].dropna())
+        axes.set(title=f"Accuracy against {label.split(',')[0]}", xlabel=label, ylabel="accuracy", ylim=(0, 1))
+        axes.grid(alpha=0.3)
+
+
+def density(figure: Figure, run: Run) -> None:
+    axes = figure.subplots()
+    lines = {
+        "delivery_ratio": ("delivery ratio: arrived, of those in range", ":"),
+        "link_density": ("link density: pairs in range", "--"),
+        "density": ("density: arrived, of all others", "-"),
+    }
+    shares = run.metrics
+    if "updates" in shares:
+        shares = shares.assign(density=shares["updates"] / shares["selected"])
+        lines["delivery_ratio"] = ("delivery ratio: arrived, of downloads and uploads", ":")
+        lines["density"] = ("updates in time, of the selected devices", "-")
+    for column, (label, style) in lines.items():
+        _line(axes, shares["round"], shares[column], label=label, linestyle=style)
+    axes.legend(loc="best", fontsize=9)
+    _by_round(axes, title="Updates" if "updates" in shares else "Density", ylabel="share", ylim=(0, 1.03))
+
+
+def delivery_times(figure: Figure, run: Run) -> None:
+    rows = max(1, run.metrics[["delivered", *LOSSES.values()]].sum(axis=1).max())
+    rounds = spread(run.metrics["round"].to_numpy(), max(1, min(SAMPLED_ROUNDS, SAMPLED_DELIVERIES // rows)))
+    arrived = run._read("network/deliveries", rounds).dropna(subset="arrived_at")
+    axes = figure.subplots()
+    sample = f" in {len(rounds)} of {len(run.metrics)} rounds" if len(rounds) < len(run.metrics) else ""
+    axes.set(
+        title=f"Delivery times{sample}", xlabel="milliseconds from sending to the whole message", ylabel="deliveries"
+    )
+    if arrived.empty:
+        _nothing(axes, "No message arrived")
+    else:
+        seconds = (arrived["arrived_at"] - arrived["sent_at"]).to_numpy()
+        axes.hist(1000 * seconds, bins=60, log=True, histtype="stepfilled")
+        axes.minorticks_off()
+        axes.yaxis.set_major_formatter("{x:,g}")
+
+
+def losses(figure: Figure, run: Run) -> None:
+    totals = run.metrics[list(LOSSES.values())].sum().to_numpy()
+    everything = max(1, totals.sum() + run.metrics["delivered"].sum())
+    axes = figure.subplots()
+    bars = axes.barh(list(LOSSES), totals)
+    axes.bar_label(bars, [f"{total:,} ({total / everything:.1%})" for total in totals], padding=3)
+    axes.invert_yaxis()
+    title = f"Losses by cause, beside {run.metrics['delivered'].sum():,} deliveries"
+    axes.set(title=title, xlabel="messages lost, counted at each receiver", xlim=(0, 1.25 * max(1, totals.max())))
+    figure.subplots_adjust(left=0.14)
+
+
+def topology(figure: Figure, run: Run) -> None:
+    last = int(run.metrics["round"].iloc[-1])
+    places = run._read("network/positions", [last]).set_index("device")[["x", "y"]]
+    pairs, count = run._read("network/links", [last])[["sender", "receiver"]].to_numpy(), len(run.devices)
+    linked = np.zeros((count, count), bool)
+    linked[pairs.min(axis=1), pairs.max(axis=1)] = True
+    ends = places.reindex(range(count)).to_numpy()[np.argwhere(linked)]
+    length = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).sum()
+    room = MAX_LINK_LENGTH * (places.max() - places.min()).max()
+    shown = spread(ends, int(len(ends) * room / length)) if length > room else ends
+    sample = f": {len(shown):,} of {len(ends):,}" if len(shown) < len(ends) else ""
+    axes = _map(figure, f"Links at the end of round {last}{sample}")
+    if places.empty:
+        return _nothing(axes, "Nobody is present")
+    _segments(axes, shown, color="0.6" if len(shown) < 200 else "0.75", linewidth=0.5, zorder=1)
+    dot: dict[str, Any] = {"s": min(36, 8000 / len(places)), "edgecolors": "black", "linewidths": 0.6, "zorder": 2}
+    scores = run._read("device_metrics", [last]).set_index("device")["accuracy"][places.index]
+    scored = scores.notna()
+    axes.scatter(*places[~scored].to_numpy().T, color="white", **dot)
+    if "updates" in run.metrics:
+        server = places[places.index == run.settings["server"]["device"]]
+        axes.scatter(server["x"], server["y"], s=250, c="C3", marker="*", zorder=3, label="server")
+        axes.legend(loc="upper right")
+    elif scored.any():
+        dots = axes.scatter(places["x"][scored], places["y"][scored], c=scores[scored], **dot)
+        figure.colorbar(dots, label="accuracy" + ("" if scored.all() else " (white: no data)"))
+    return None
+
+
+def paths(figure: Figure, run: Run) -> None:
+    rounds = min(PATH_ROUNDS, len(run.metrics))
+    end = rounds * run.settings["schedule"]["period"]
+    legs = run._read("network/legs", range(1, rounds + 1))
+    entered = run.devices[run.devices["entry"] < end]
+    axes = _map(figure, f"Paths in the first {end:g} s, from the dots")
+    legs = legs.merge(entered[["device", "entry", "exit"]])
+    times, until = legs["time"].to_numpy(), legs.groupby("device")["time"].shift(-1).fillna(end).to_numpy()
+    bounds = np.stack([times, until], axis=1).clip(legs[["entry"]].to_numpy(), np.fmin(legs[["exit"]].to_numpy(), end))
+    points, velocity = (legs[names].to_numpy()[:, None] for names in (["x", "y"], ["vx", "vy"]))
+    moving = bounds[:, 1] > bounds[:, 0]
+    segments = (points + velocity * (bounds - times[:, None]).clip(0)[..., None])[moving]
+    owners = legs["device"].to_numpy()[moving]
+    _segments(axes, segments, color="0.82", linewidth=0.6, zorder=1)
+    axes.plot(entered["x"], entered["y"], "o", color="0.55", markersize=4 if len(entered) < 300 else 2, zorder=2)
+    for place, device in enumerate(entered[:: max(1, -(-len(entered) // PATH_DEVICES))].itertuples()):
+        _segments(axes, segments[owners == device.device], color=f"C{place}", linewidth=1.3, zorder=3)
+        axes.plot(device.x, device.y, "o", color=f"C{place}", markersize=4, zorder=3)
+    if "updates" in run.metrics:
+        server = entered[entered["device"] == (number := run.settings["server"]["device"])]
+        _segments(axes, segments[owners == number], color="black", linewidth=2.2, zorder=4)
+        axes.plot(server["x"], server["y"], "*", color="black", markersize=14, zorder=4, label="server")
+        axes.legend(loc="upper right")
+
+
+def _segments(axes: Axes, ends: NDArray[np.float64], **style: Any) -> None:
+    """`ends` is by segment, end and axis. One line with gaps is drawn far sooner than a collection of lines."""
+    axes.plot(*np.pad(ends, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2).T, **style)
+
+
+def _line(axes: Axes, x: pd.Series, y: pd.Series, **style: Any) -> None:
+    axes.plot(x, y, marker="." if len(x) < 20 else "", **style)
+
+
+def _by_round(axes: Axes, **labels: object) -> None:
+    axes.set(xlabel="round", **labels)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.grid(alpha=0.3)
+
+
+def _map(figure: Figure, title: str) -> Axes:
+    figure.subplots_adjust(left=0.13, bottom=0.1, top=0.88)
+    axes = figure.subplots()
+    axes.set(title=title, xlabel="x (m)", ylabel="y (m)")
+    axes.set_aspect("equal", adjustable="datalim")
+    return axes
+
+
+def _nothing(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center")

@@ -1,0 +1,1 @@
+"""Carrying out one run, on one host or on two."""

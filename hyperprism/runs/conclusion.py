@@ -1,0 +1,31 @@
+"""After the last round: the run's headline numbers, its warnings, its figures and its report."""
+
+from bridge.contract.plan import Plan
+from hyperprism.analysis.notices import warnings
+from hyperprism.analysis.results import Run
+from hyperprism.analysis.summary import headline
+from hyperprism.runs.writer import FolderWriter
+from hyperprism.storage.summary_file import SummaryFile
+
+
+def conclude(folder: FolderWriter, plan: Plan, summary: SummaryFile, status: str, cores: int) -> list[str]:
+    """`cores` is for the pictures, and without any there are none. The result is the new warnings."""
+    started = summary.elapsed()
+    folder.end_after(summary.content["rounds"], status == "diverged")
+    run = Run(folder.path)
+    run._in_memory = folder.in_memory
+    summary.content |= headline(run, status, summary.content["final_accuracy"])
+    summary.content["notices"] += (found := warnings(run, plan))
+    run.summary |= summary.content | {"status": status}
+    if cores:
+        from hyperprism.report import pictures
+
+        flaws = pictures.make(run, cores)
+        summary.content["notices"] += flaws
+        found += flaws
+    else:
+        for outdated in [run.folder / "report.html", *run.folder.glob("figures/*.png")]:
+            outdated.unlink(missing_ok=True)
+    summary.seconds["figures"] = summary.elapsed() - started
+    summary.save(status=status)
+    return found

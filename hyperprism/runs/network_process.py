@@ -1,0 +1,64 @@
+"""Start the network process, watch it, and stop it with all its children."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import IO, TYPE_CHECKING
+
+from bridge.support.errors import InputError, RunError
+from bridge.support.processes import STOPPED_SECONDS, Watch, describe_exit
+from ns3_scenarios.runtime.job import NetworkJob
+
+if TYPE_CHECKING:
+    from bridge.zeromq.client import Link
+
+# A producer forks, so its libraries must start no threads.
+NO_THREADS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+MAX_SOCKET_PATH = 107
+SERVICE = "ns3_scenarios.runtime.service"
+
+
+@contextlib.contextmanager
+def network_process(job: NetworkJob) -> Iterator["Link"]:
+    with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch, tempfile.TemporaryFile() as log:
+        if len(os.fsencode(socket := f"{scratch}/socket")) > MAX_SOCKET_PATH:
+            raise InputError(f"{os.path.dirname(scratch)} is too long a path to hold a socket. Set a shorter TMPDIR.")
+        endpoint = f"ipc://{socket}"
+        process = subprocess.Popen(
+            # -P keeps a user's own bridge.py in the working folder from hiding ours.
+            [sys.executable, "-P", "-m", "bridge.support.startup", SERVICE, str(os.getpid()), scratch, endpoint],
+            stdin=subprocess.PIPE,
+            stderr=log,
+            env=os.environ | NO_THREADS | {"TMPDIR": scratch},
+            start_new_session=True,
+        )
+        watch = Watch(process.pid)
+
+        def pulse() -> None:
+            if (status := process.poll()) is not None:
+                raise RunError(f"The network process {describe_exit(status)}.")
+            if stopped := watch.stopped():
+                raise RunError(f"Process {stopped[0]} of the network side has been stopped for {STOPPED_SECONDS} s.")
+
+        try:
+            assert process.stdin
+            with contextlib.suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(job.model_dump_json().encode())
+            # Not before now, as it loads Arrow and ZeroMQ.
+            from bridge.zeromq.client import Link
+
+            yield Link(endpoint, pulse)
+        except RunError as error:
+            raise RunError(f"{error}\n{_last_words(log)}".strip()) from error
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _last_words(log: IO[bytes]) -> str:
+    return os.pread(log.fileno(), 2000, max(0, os.fstat(log.fileno()).st_size - 2000)).decode(errors="replace").strip()

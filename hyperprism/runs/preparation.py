@@ -1,0 +1,84 @@
+"""Before the first round: write down what the run really is, now that both sides have settled their settings."""
+
+import itertools
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bridge.contract.report import Roster
+from bridge.support.errors import InputError, RunError
+from bridge.support.files import checksum, write_text
+from hyperprism.analysis import metrics
+from hyperprism.config import inputs
+from hyperprism.runs import resuming
+from hyperprism.runs.writer import FolderWriter
+from hyperprism.scenario import Scenario, to_toml
+from hyperprism.storage.folder import EXTERNAL, settings_digest
+from hyperprism.storage.summary_file import SummaryFile
+
+if TYPE_CHECKING:
+    from hyperprism.runs.training import Training
+
+
+def prepare(
+    scenario: Scenario,
+    roster: Roster,
+    training: "Training | None",
+    folder: FolderWriter,
+    summary: SummaryFile,
+    notices: list[str],
+    remote: bool,
+) -> Scenario:
+    """The result has the settings as they are really used."""
+    facts, done = roster.facts, summary.content["rounds"]
+    used = _settled(scenario, facts.settled | {"rounds": facts.rounds} | (training.settled if training else {}), roster)
+    stored = inputs.stored_names(used.tree())
+    tree = inputs.map_files(used.tree(), lambda _, file: stored[Path(file)])
+    if used.network.source.recorded:
+        tree["network"]["recording"] = "."
+    checksums = {name: checksum(file) for file, name in stored.items()}
+    checksums |= training.dataset.checksums if training else {}
+    notices = notices + facts.notices + (training.notices if training else [])
+    source: str = used.network.kind
+    if remote and "versions.hyperprism" not in facts.made_by:
+        source = EXTERNAL
+        notices.append("The reports come from another simulator, which the network settings may not describe.")
+    if summary.earlier:
+        resuming.refuse_changes(folder.path, tree, checksums, summary.earlier)
+        if (summary.earlier.get("network") == EXTERNAL) != (source == EXTERNAL):
+            raise InputError(f"{folder.path} was begun with another simulator. Resume it with that one.")
+        if training and done:
+            training.restore(folder.path, done)
+
+    summary.writable = True
+    summary.save(
+        dataset=training.dataset.title if training else None,
+        network=source,
+        engine=facts.made_by.get("engine"),
+        settings_sha256=settings_digest(tree),
+        checksums=checksums,
+        notices=notices,
+        **({"network_host": {key: facts.made_by[key] for key in facts.made_by if key != "engine"}} if remote else {}),
+    )
+    # The settings name these copies, so they come first.
+    folder.store_inputs(stored, used.plan(), roster)
+    write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
+    folder.write_devices(training.describe(roster.devices) if training else roster.devices)
+    columns = metrics.COLUMNS + (metrics.WITH_SERVER if used.plan().served else [])
+    folder.go_on_after(done, columns + (training.columns() if training else []))
+    return used
+
+
+def _settled(scenario: Scenario, changes: dict[str, Any], roster: Roster) -> Scenario:
+    if (period := scenario.schedule.period) != roster.facts.period:
+        raise InputError(f"schedule.period is {period:g} s, but the network's is {roster.facts.period:g} s.")
+    try:
+        return scenario.changed(itertools.starmap(_by_group, (changes | {"devices": roster.devices.num_rows}).items()))
+    except ValueError as error:
+        raise RunError(f"The roster settles settings that are not valid: {roster.facts.settled!a:.300}.") from error
+
+
+def _by_group(key: str, value: Any) -> tuple[str, Any]:
+    """A group's name may hold quotes and dots, so it cannot be part of a dotted name."""
+    found = re.fullmatch(r'groups\."(.*)"\.mobility\.(\w+)', key)
+    return ("groups", {found[1]: {"mobility": {found[2]: value}}}) if found else (key, value)

@@ -1,0 +1,96 @@
+"""A run's rounds: each report is trained on, scored and written."""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from bridge.contract.report import Report
+from bridge.zeromq.client import Client
+from hyperprism.analysis import metrics
+from hyperprism.runs.progress import Display
+from hyperprism.runs.writer import FolderWriter
+from hyperprism.scenario import Scenario
+from hyperprism.storage.summary_file import SummaryFile
+
+if TYPE_CHECKING:
+    from hyperprism.runs.training import Trained, Training
+
+CHECKPOINT_SECONDS, MAX_CHECKPOINT_SECONDS = 5.0, 300.0
+# Large checkpoints come less often, so that they take about this share of the time.
+CHECKPOINT_SHARE = 0.03
+
+
+class RoundLoop:
+    def __init__(
+        self,
+        scenario: Scenario,
+        training: "Training | None",
+        folder: FolderWriter,
+        summary: SummaryFile,
+        display: Display,
+    ) -> None:
+        self._scenario, self._training, self._folder = scenario, training, folder
+        self._summary, self._display = summary, display
+        self._accuracy, self._served = folder.accuracy_after(self._done), scenario.plan().served
+
+    @property
+    def _done(self) -> int:
+        return int(self._summary.content["rounds"])
+
+    def follow(self, client: Client, recorder: ThreadPoolExecutor) -> str:
+        """Take the reports as they come, and return the run's status.
+
+        While a round is trained, `recorder` scores and writes the one before it.
+        """
+        scenario, training, summary = self._scenario, self._training, self._summary
+        next_checkpoint = time.perf_counter() + CHECKPOINT_SECONDS
+        recorded = recorder.submit(lambda: True)
+        target = scenario.evaluation.stop_at if training else None
+        last = self._done if target and self._accuracy >= target else scenario.rounds
+        for report in client.reports(last):
+            summary.seconds["start_up"] = summary.seconds["start_up"] or summary.elapsed()
+            summary.seconds["radio"] += report.seconds
+            trained = training.advance(report) if training else None
+            if not recorded.result():
+                break
+            recorded = recorder.submit(self._record, report, trained)
+            # The next round must not be trained if this one is the last.
+            stop = bool(target and recorded.result() and self._accuracy >= target)
+            due = stop or report.round == last or time.perf_counter() >= next_checkpoint
+            if training and due:
+                next_checkpoint = self._checkpoint(training, report.round, recorded)
+            if stop:
+                break
+        if not recorded.result():
+            summary.content["diverged_at"] = self._done + 1
+            return "diverged"
+        if training:
+            training.save_models(self._folder.path)
+            if self._done % scenario.evaluation.every:
+                # Not in metrics.csv, where it would make this run differ from the start of a longer one.
+                summary.content["final_accuracy"] = training.accuracy(self._folder.recording.report(self._done))
+        return "complete"
+
+    def _checkpoint(self, training: "Training", number: int, recorded: Future[bool]) -> float:
+        """Training waits until the round is scored and on the disk. The result is when the next one is due."""
+        started = time.perf_counter()
+        if recorded.result():
+            self._folder.sync(number)
+            training.save_checkpoint(self._folder.path, number)
+        now = time.perf_counter()
+        return now + min(max(CHECKPOINT_SECONDS, (now - started) / CHECKPOINT_SHARE), MAX_CHECKPOINT_SECONDS)
+
+    def _record(self, report: Report, trained: "Trained | None") -> bool:
+        """False if the models have diverged."""
+        scenario = self._scenario
+        row = metrics.of_network(report, scenario.schedule.period, scenario.energy)
+        tables, accuracy = {}, None
+        if self._training and trained:
+            if (learned := self._training.assess(trained, report.round)) is None:
+                return False
+            row, accuracy, tables["merges"] = row | learned.metrics, learned.accuracy, learned.merges
+        tables["device_metrics"] = metrics.of_devices(report, scenario.devices, scenario.energy, accuracy)
+        self._folder.add_round(report, tables, row)
+        self._summary.content["rounds"], self._accuracy = report.round, row.get("accuracy", 0.0)
+        self._display.round(row, scenario.rounds, self._served)
+        return True

@@ -1,0 +1,101 @@
+"""One run, from checked settings to a finished folder."""
+
+import contextlib
+import importlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bridge.support.errors import InputError
+from bridge.support.startup import importing
+from hyperprism.runs import resources
+from hyperprism.runs.network_process import network_process
+from hyperprism.scenario import Scenario, locate
+from hyperprism.storage.folder import claim
+from hyperprism.storage.summary_file import SummaryFile
+from ns3_scenarios.bindings import compiler
+from ns3_scenarios.runtime.job import NetworkJob
+
+if TYPE_CHECKING:
+    from bridge.zeromq.client import Link
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How to run. None of it changes a table."""
+
+    out: Path | None = None
+    learn: bool = True
+    resume: bool = False
+    workers: int | None = None
+    cache: bool = True
+    pictures: bool = True
+    """Whether to draw the figures and the report, which nobody looks at for each of a study's runs."""
+    remote: "Link | None" = None
+    """A network on another host, in place of a process of our own."""
+
+
+def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
+    """`name` is the built-in name or the path that the scenario came from. The result is the run folder."""
+    source = locate(name, Path.cwd())
+    in_run_folder = source.name == "scenario.toml" and (source.parent / "summary.json").exists()
+    out = options.out or (source.parent if options.resume and in_run_folder else None)
+    if options.resume and out is None:
+        raise InputError("--resume needs the run folder: give it as --out, or in place of the scenario.")
+    workers = resources.workers(options.workers)
+    if scenario.needs_ns3 and not options.remote:
+        compiler.prepare()
+    if options.learn:
+        resources.check_memory(scenario)
+    with claim(out, "repeat" if in_run_folder else source.stem, options.resume) as path:
+        summary = SummaryFile(path, Path(scenario.learning.algorithm).name if options.learn else None)
+        with summary.noting_failure():
+            _run(scenario, path, options, workers, summary)
+    return path
+
+
+def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summary: SummaryFile) -> None:
+    scenario, notices = scenario.as_timed()
+    with contextlib.ExitStack() as stack:
+        # It is left last: the end of the network process is what stops a long scoring.
+        recorder = stack.enter_context(ThreadPoolExecutor(1))
+        job = NetworkJob(settings=scenario.network_side(), workers=workers, cache=options.cache)
+        link = options.remote or stack.enter_context(network_process(job))
+        with importing():
+            # The network takes longest to start, so all that can wait is imported while it does.
+            from bridge.zeromq.client import Client
+            from hyperprism.runs import resuming
+            from hyperprism.runs.preparation import prepare
+            from hyperprism.runs.progress import Display
+            from hyperprism.runs.rounds import RoundLoop
+            from hyperprism.runs.writer import FolderWriter
+
+            display = stack.enter_context(Display())
+            folder = FolderWriter(path, options.learn, scenario.network.recording)
+            done = resuming.last_round(folder, scenario, options.learn, summary.earlier) if summary.earlier else 0
+            summary.save(rounds=done)
+            display.stage("Starting the radio and the learner" if options.learn else "Starting the radio")
+            client = stack.enter_context(contextlib.closing(Client(link, scenario.plan(done + 1), display.say)))
+            training = None
+            if options.learn:
+                from hyperprism.runs.training import Training, repeatable_torch
+
+                stack.enter_context(repeatable_torch())
+                training = Training(scenario)
+                stack.callback(lambda: summary.seconds.update(training.seconds))
+            from hyperprism.runs.conclusion import conclude
+
+            if options.pictures:
+                importlib.import_module("hyperprism.report.pictures")
+        roster = client.roster()
+        if scenario.plan().served:
+            scenario.server.check(roster.devices.num_rows)
+        if training:
+            resources.check_memory(scenario, roster.devices.num_rows)
+            training.meet(roster, link.pulse)
+        scenario = prepare(scenario, roster, training, folder, summary, notices, remote=options.remote is not None)
+        display.warn(summary.content["notices"])
+        display.stage(f"Resuming after round {done}" if done else "Waiting for round 1", done)
+        status = RoundLoop(scenario, training, folder, summary, display).follow(client, recorder)
+    display.warn(conclude(folder, scenario.plan(), summary, status, workers if options.pictures else 0))

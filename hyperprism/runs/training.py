@@ -1,0 +1,156 @@
+"""The learner's share of a run. Importing this loads torch."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+
+from bridge.contract.report import Report, Roster, table
+from bridge.contract.rows import Rows
+from bridge.support import plugins
+from bridge.support.errors import InputError
+from bridge.support.files import replacing
+from hyperprism.analysis.metrics import COLUMNS, MERGES, WITH_SERVER
+from hyperprism.scenario import Scenario
+from hyperprism.storage import checkpoints
+from learner.data import loading
+from learner.rounds.evaluation import Scores, Snapshot
+from learner.rounds.learner import Learner
+from learner.rounds.workload import Workload, choose_backend
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One round, before it is scored."""
+
+    used: Rows
+    finite: bool
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True)
+class Learned:
+    """One round's results."""
+
+    metrics: dict[str, Any]
+    accuracy: NDArray[np.float64]
+    merges: pa.Table
+
+
+@contextlib.contextmanager
+def repeatable_torch() -> Iterator[None]:
+    """Sums depend on how many threads share them, so torch gets one. The caller gets its own settings back."""
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)
+
+
+class Training:
+    def __init__(self, scenario: Scenario) -> None:
+        """Load the data, which needs nothing from the network yet."""
+        self._scenario = scenario
+        backend = choose_backend(scenario.learning.backend)
+        self.dataset, self.notices = loading.load(scenario.data)
+        self.settled = {"learning.backend": backend, "data.dataset": self.dataset.name, "data.fallback": None}
+        self.seconds = {"training": 0.0, "scoring": 0.0}
+
+    def meet(self, roster: Roster, pulse: Callable[[], None]) -> None:
+        scenario = self._scenario
+        with self._blaming():
+            workload = Workload(scenario, self.dataset, roster, pulse)
+            self._learner = Learner(
+                scenario, workload, roster.facts.period, scenario.schedule.oldest, scenario.transport
+            )
+
+    def _blaming(self) -> contextlib.AbstractContextManager[None]:
+        return plugins.blaming(self._scenario.learning.algorithm, self._scenario.learning.model)
+
+    def columns(self) -> list[str]:
+        with self._blaming():
+            names = list(self._learner.algorithm.metrics(self._learner.state))
+        for name in names:
+            if name in COLUMNS + WITH_SERVER or not str(name).isidentifier():
+                raise InputError(f"{self._scenario.learning.algorithm}: {name!r} cannot name a column of metrics.csv.")
+        return names
+
+    def describe(self, devices: pa.Table) -> pa.Table:
+        counts = self._learner.workload.label_counts
+        for name, values in {
+            "samples": counts.sum(axis=1),
+            **{f"label_{n}": c for n, c in enumerate(counts.T)},
+        }.items():
+            devices = devices.append_column(name, pa.array(values))
+        return devices
+
+    def advance(self, report: Report) -> Trained:
+        started = time.perf_counter()
+        with self._blaming():
+            used = self._learner.advance(report)
+            finite = bool(torch.isfinite(self._learner.models.abs().amax()))
+            trained = Trained(used, finite, Snapshot(self._learner, report["positions"]["device"]))
+        self.seconds["training"] += time.perf_counter() - started
+        return trained
+
+    def assess(self, trained: Trained, number: int) -> Learned | None:
+        """None if the models have diverged. It may run beside the next round's `advance`."""
+        # OpenMP and MKL keep their count for each thread.
+        torch.set_num_threads(1)
+        scores = self._score(trained.snapshot, number % self._scenario.evaluation.every == 0)
+        if not (scores.finite and trained.finite):
+            return None
+        used = trained.used
+        ages = used["time"] - used["created_at"]
+        merges = table(MERGES, used | {"round": number, "device": used["receiver"]})
+        staleness = {"staleness_mean": float(ages.mean())} if len(ages) else {}
+        return Learned(scores.means | staleness, scores.accuracy, merges)
+
+    def accuracy(self, report: Report) -> float | None:
+        """Of the models as they are now, over the devices that are present in this report."""
+        return self._score(Snapshot(self._learner, report["positions"]["device"]), True).means.get("accuracy")
+
+    def _score(self, snapshot: Snapshot, on_test_set: bool) -> Scores:
+        started = time.perf_counter()
+        with self._blaming():
+            scores = snapshot.scores(on_test_set)
+        self.seconds["scoring"] += time.perf_counter() - started
+        return scores
+
+    def save_checkpoint(self, folder: Path, number: int) -> None:
+        earlier = checkpoints.checkpoints(folder)
+        _save({"format": checkpoints.FORMAT, **self._learner.save()}, checkpoints.checkpoint_file(folder, number))
+        for other in earlier.keys() - {number}:
+            earlier[other].unlink()
+
+    def restore(self, folder: Path, number: int) -> None:
+        file = checkpoints.checkpoint_file(folder, number)
+        saved = torch.load(file, map_location=self._learner.workload.backend, weights_only=True)
+        if saved.get("format") != checkpoints.FORMAT:
+            raise InputError(f"{file} has format {saved.get('format')}; this version reads {checkpoints.FORMAT}.")
+        self._learner.restore(saved)
+
+    def save_models(self, folder: Path) -> None:
+        named = self._learner.workload.model.named(self._learner.models.cpu())
+        _save({name: values.clone() for name, values in named.items()}, folder / "models.pt")
+
+
+def _save(content: object, file: Path) -> None:
+    # Given a name, torch would write it into the archive, and equal runs would differ in their drafts' names.
+    with replacing(file, durable=True) as draft, draft.open("wb") as stream:
+        try:
+            torch.save(content, stream)
+        except RuntimeError as error:
+            # After a failed write torch still tries to finish the archive, and that error hides the reason.
+            raise (error.__context__ if isinstance(error.__context__, OSError) else error) from None

@@ -1,0 +1,77 @@
+"""metrics.csv, which people open and save again.
+
+Each round's `device_metrics` file carries that round's row, and a digest of the text up to it. So an edit is seen, and
+changes no result. Older folders have the digest alone.
+"""
+
+import contextlib
+import hashlib
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from bridge.contract.recording import read_table, round_file, write_table
+from bridge.support.errors import InputError
+from bridge.support.files import write_text
+
+DIGEST, COPY = b"metrics_sha256", b"metrics_csv"
+
+
+class MetricsFile:
+    def __init__(self, folder: Path, columns: Sequence[str], rows: Sequence[str]) -> None:
+        """Write it anew, with these rows."""
+        self._folder, self._columns, self._header = folder, columns, ",".join(columns)
+        write_text(folder / "metrics.csv", text := _text([self._header, *rows]), durable=True)
+        self._digest = hashlib.sha256(text.encode())
+
+    def add(self, row: Mapping[str, Any], device_metrics: pa.Table) -> None:
+        line = ",".join("" if row.get(name) is None else repr(row[name]) for name in self._columns) + "\n"
+        self._digest.update(line.encode())
+        notes = {DIGEST: self._digest.hexdigest(), COPY: f"{self._header}\n{line}"}
+        file = round_file(self._folder / "device_metrics", row["round"])
+        write_table(file, device_metrics.replace_schema_metadata(notes))
+        with (self._folder / "metrics.csv").open("a", encoding="utf-8") as text:
+            text.write(line)
+
+
+def lines_in(folder: Path) -> list[str]:
+    """With the header. A last line without its end was cut off in the writing."""
+    file = folder / "metrics.csv"
+    return file.read_text(encoding="utf-8-sig", errors="replace").split("\n")[:-1] if file.exists() else []
+
+
+def unedited(folder: Path, lines: Sequence[str]) -> bool:
+    digest = hashlib.sha256(_text(lines).encode()).hexdigest().encode()
+    # A folder may have been published without its Parquet files.
+    with contextlib.suppress(InputError):
+        if _notes(folder, len(lines) - 1).get(DIGEST, digest) != digest:
+            return False
+    numbered = all(line.startswith(f"{number},") for number, line in enumerate(lines[1:], 1))
+    return numbered and lines[0].startswith("round,")
+
+
+def original_lines(folder: Path) -> list[str]:
+    """The lines that the run wrote, as far as its `device_metrics` files have them or vouch for them."""
+    saved, digest = lines_in(folder), hashlib.sha256()
+    lines: list[str] = []
+    with contextlib.suppress(InputError, IndexError):
+        for number in itertools.count(1):
+            notes = _notes(folder, number)
+            header, row = notes[COPY].decode().splitlines() if COPY in notes else (saved[0], saved[number])
+            more = [row] if lines else [header, row]
+            digest.update(_text(more).encode())
+            if notes.get(DIGEST) not in (None, digest.hexdigest().encode()) or not row.startswith(f"{number},"):
+                break
+            lines += more
+    return lines
+
+
+def _notes(folder: Path, number: int) -> dict[bytes, bytes]:
+    return read_table(round_file(folder / "device_metrics", number), None).schema.metadata or {}
+
+
+def _text(lines: Sequence[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
