@@ -154,6 +154,9 @@ def _in_rows(
     by_round = table == "metrics.csv"
     for index, (row, repeat) in enumerate(zip(rows, repeats, strict=False), 1):
         for column in repeat | row:
+            # It follows from `samples`, but in older folders it is the roster's. Both of those are compared.
+            if (table, column) == ("devices.csv", "data_share"):
+                continue
             learned = column in LEARNED or (by_round and column not in COLUMNS + WITH_SERVER)
             if detail := _mismatch(column, row, repeat, tolerance if learned else 0.0):
                 where = "" if by_round else f"row {index}, "

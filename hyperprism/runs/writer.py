@@ -70,6 +70,10 @@ class FolderWriter:
             _copy_missing(filter(Path.exists, files), source, self.recording.folder)
 
     def write_devices(self, devices: pa.Table) -> None:
+        """The roster has the share of the data that was asked for, and these files the one that a device got."""
+        if "samples" in devices.column_names:
+            samples, place = devices["samples"].to_numpy(), devices.column_names.index("data_share")
+            devices = devices.set_column(place, "data_share", pa.array(samples / samples.sum()))
         write_table(self.path / "devices.parquet", devices)
         with replacing(self.path / "devices.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)

@@ -14,6 +14,7 @@ from support import IDEAL, SMALL, assert_same_tables, command, options, run
 
 import hyperprism
 from hyperprism import InputError
+from hyperprism.diagnostics.verify import verify
 from hyperprism.runs import resources
 
 SPARSE_SCORES = IDEAL | {"evaluation.every": 4, "evaluation.samples": 200}
@@ -191,3 +192,16 @@ def test_a_script_that_hides_our_packages_is_told(tmp_path):
     (tmp_path / "learner.py").write_text("import hyperprism")
     done = subprocess.run([sys.executable, "learner.py"], cwd=tmp_path, capture_output=True, text=True)
     assert "learner.py hides the package learner" in done.stderr
+
+
+def test_a_devices_share_of_the_data_is_the_one_that_it_got(finished):
+    for devices in (finished.devices, pd.read_csv(finished.folder / "devices.csv")):
+        assert devices["samples"].nunique() > 1
+        assert devices["data_share"].tolist() == pytest.approx((devices["samples"] / 4000).tolist())
+
+
+def test_an_older_folder_with_the_share_that_was_asked_for_still_verifies(finished, tmp_path):
+    folder = shutil.copytree(finished.folder, tmp_path / "copy")
+    edit(folder / "devices.csv", r"^(\d+,(?:[^,]*,){4})[^,]*", r"\g<1>0.125")
+    assert set(pd.read_csv(folder / "devices.csv")["data_share"]) == {0.125}
+    assert verify(folder).differences == []
