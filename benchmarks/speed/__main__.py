@@ -1,15 +1,15 @@
-"""python -m benchmarks.speed [PART...], on an otherwise idle machine. All parts but `sizes` run by default."""
+"""python -m benchmarks.speed [PART...], on an otherwise idle machine. All parts run by default."""
 
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed.commands import adhoc50, highway, length, sizes
+from benchmarks.speed.commands import adhoc50, highway, length, loads, server, sizes
 from benchmarks.speed.steps import powers, steps
 
-PARTS = {part.__name__: part for part in (adhoc50, highway, steps, powers, length, sizes)}
+PARTS = {part.__name__: part for part in (adhoc50, highway, server, loads, steps, powers, length, sizes)}
 
-names = sys.argv[1:] or list(PARTS)[:-1]
+names = sys.argv[1:] or list(PARTS)
 if not set(names) <= PARTS.keys():
     sys.exit(f"{__doc__}\nThe parts are {', '.join(PARTS)}.")
 print("| Work | Measured | Result |\n| --- | --- | --- |", flush=True)

@@ -12,7 +12,10 @@ from pathlib import Path
 
 import hyperprism
 from hyperprism.analysis.results import Run
+from hyperprism import scenario
+from ns3_scenarios.bindings import compiler
 from ns3_scenarios.bindings.installation import installation
+from ns3_scenarios.sources.simulated import estimate
 
 HIGHWAY = ("devices=200", "mobility.model=highway", "mobility.area=[2000,16]", "mobility.speed=[20,30]")
 Row = tuple[str, str, str]
@@ -26,18 +29,21 @@ class Timed:
     megabytes: float
 
 
-def ours(folder: Path, verb: str, *changes: str, cache: Path | None = None) -> Timed:
-    """With a new, empty cache unless one is given."""
+def ours(folder: Path, verb: str, *changes: str, cache: Path | None = None, workers: int = 2) -> Timed:
+    """With a new, empty cache of blocks unless one is given. Our C++ is compiled already, as the other program is."""
+    compiler.prepare()
     out = Path(tempfile.mkdtemp(dir=folder))
     words = [str(Path(sys.executable).with_name("hyperprism")), verb, "adhoc50", "--out", str(out)]
     words += [word for change in changes for word in ("--set", change)]
+    words += ["--workers", str(workers)]
     environment = os.environ | {"HYPERPRISM_CACHE": str(cache or tempfile.mkdtemp(dir=folder))}
+    environment["HYPERPRISM_BUILD"] = str(compiler.libraries().parent)
     started, peak = time.perf_counter(), 0.0
     with subprocess.Popen(words, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.returncode is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 peak = max(peak, _megabytes(process.pid))
-                process.wait(1)
+                process.wait(0.5)
     if process.returncode:
         sys.exit(f"This failed: {' '.join(words)}")
     seconds = time.perf_counter() - started
@@ -77,13 +83,41 @@ def adhoc50(folder: Path) -> Iterator[Row]:
         print(name, timed.run.summary["wall_seconds"], file=sys.stderr)
         figures = f"{timed.seconds:.1f} s and {timed.megabytes:.0f} MB; C++ {reference:.1f} s"
         yield f"adhoc50 {name}", figures, f"{timed.seconds / reference:.2f} of the time"
+    short, long = (ours(folder, "network", f"rounds={rounds}", workers=1) for rounds in (100, 500))
+    further, theirs = (long.seconds - short.seconds) / 400, reference / 100
+    figures = f"{1000 * further:.1f} ms; C++ {1000 * theirs:.0f} ms"
+    yield "each further round of the network, on one worker", figures, f"{further / theirs:.3f} of the time"
 
 
 def highway(folder: Path) -> Iterator[Row]:
     radio = ours(folder, "network", *HIGHWAY)
     reference = plain(folder, radio.run)
     figures = f"{radio.seconds:.1f} s; C++ {reference:.1f} s"
-    yield "200 vehicles on 2 km, 100 rounds", figures, f"{radio.seconds / reference:.2f} of the time"
+    yield "200 vehicles on 2 km, 100 rounds", figures, f"{radio.seconds / reference:.3f} of the time"
+
+
+def engines(folder: Path, name: str, rounds: int, *changes: str) -> Row:
+    """The radio's own seconds on each engine, for a whole block. Both must give the same deliveries."""
+    changes = *changes, f"rounds={rounds}", f"network.block_rounds={rounds}"
+    parked, stock = (ours(folder, "network", *changes, f"network.engine={each}").run for each in ("parked", "stock"))
+    if not parked.deliveries.equals(stock.deliveries):
+        sys.exit(f"The engines differ with {changes}.")
+    fast, slow = (1000 * run.summary["wall_seconds"]["radio"] / rounds for run in (parked, stock))
+    return name, f"{fast:.1f} ms a round; stock {slow:.1f} ms", f"{fast / slow:.2f} of the time"
+
+
+def server(folder: Path) -> Iterator[Row]:
+    yield engines(folder, "the radio of fedavg", 20, "learning.algorithm=fedavg")
+
+
+def loads(folder: Path) -> Iterator[Row]:
+    """adhoc50 with ever shorter periods, and then with ever fewer radios that listen to a full channel."""
+    for devices, period in ((50, 5), (50, 1), (50, 0.3), (50, 0.1), (10, 0.02), (2, 0.01)):
+        changes = {"devices": devices, "schedule.period": period, "schedule.lifetime": 0.9 * period}
+        changes |= {"schedule.train_time": 0, "mobility.area": 120 if devices == 50 else 20}
+        settings = scenario.resolve("adhoc50", changes.items())
+        name = f"{devices} devices, offered load {estimate(settings, settings.plan()).load:.0%}"
+        yield engines(folder, name, max(20, round(5 / period)), *(f"{key}={value}" for key, value in changes.items()))
 
 
 def length(folder: Path) -> Iterator[Row]:
@@ -94,13 +128,16 @@ def length(folder: Path) -> Iterator[Row]:
 
 
 def sizes(folder: Path) -> Iterator[Row]:
-    """Two rounds at adhoc50's devices per square metre, as two blocks so that both cores work."""
-    for devices in (50, 100, 200, 500):
+    """Twenty rounds with learning, at adhoc50's devices per square metre."""
+    for devices in (50, 100, 200, 500, 1000, 2000):
         changes = f"devices={devices}", f"mobility.area={120 * (devices / 50) ** 0.5:.0f}"
-        timed = ours(folder, "run", *changes, "rounds=2", "network.block_rounds=1")
-        seconds = timed.run.summary["wall_seconds"]
-        figures = f"radio {seconds['radio'] / 2:.2f} s, learner {(seconds['training'] + seconds['scoring']) / 2:.2f} s"
-        yield f"{devices} devices, for each round", figures, f"{timed.megabytes:.0f} MB in all"
+        timed = ours(folder, "run", *changes, "rounds=20")
+        seconds, simulated = timed.run.summary["wall_seconds"], timed.run.metrics["time"].iloc[-1]
+        radio, learner = seconds["radio"] / 20, (seconds["training"] + seconds["scoring"]) / 20
+        figures = (
+            f"{timed.seconds:.1f} s and {timed.megabytes:.0f} MB; a round: radio {radio:.2f} s, learner {learner:.2f} s"
+        )
+        yield f"{devices} devices", figures, f"{timed.seconds / simulated:.2f} of the simulated time"
 
 
 def _megabytes(process: int) -> float:
