@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import hyperprism
-from hyperprism.analysis.results import Run
 from hyperprism import scenario
+from hyperprism.analysis.results import Run
 from ns3_scenarios.bindings import compiler
 from ns3_scenarios.bindings.installation import installation
 from ns3_scenarios.sources.simulated import estimate
