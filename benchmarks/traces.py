@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from ns3_scenarios.traces import read_trace
+from ns3_scenarios.traces.reading import read_trace
 
 DEVICES = range(200)
 

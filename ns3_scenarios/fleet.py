@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +17,10 @@ from ns3_scenarios.mobility.paths import paths, with_churn
 from ns3_scenarios.mobility.request import PathRequest
 from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.traces import Trace, read_trace
 from ns3_scenarios.trajectory import Floats, Trajectory
+
+if TYPE_CHECKING:
+    from ns3_scenarios.traces.reading import Trace
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,21 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
         where = f'groups."{name}".' if name else ""
         settled |= {f"{where}mobility.{key}": getattr(trace, key) for key in ("format", "coordinates")}
         notices += trace.notices
-        if trace.duration < period:
-            raise InputError(f"The trace lasts {trace.duration:g} s, less than one schedule.period ({period:g} s).")
-        if trace.duration < rounds * period - 1e-6:
-            rounds = math.floor(trace.duration / period + 1e-9)
-            notices.append(f"The trace ends after {trace.duration:g} s, so the run has {rounds} rounds.")
+    if traces:
+        # A run ends with its shortest trace, or sooner if no device is left: groups may share a trace by their ids.
+        duration = min(trace.window for trace in traces.values())
+        if len(traces) == len(members):
+            duration = min(duration, max(trace.duration for trace in traces.values()))
+        if duration < period:
+            raise InputError(f"The trace lasts {duration:g} s, less than one schedule.period ({period:g} s).")
+        if duration < rounds * period - 1e-6:
+            rounds = math.floor(duration / period + 1e-9)
+            notices.append(f"The trace ends after {duration:g} s, so the run has {rounds} rounds.")
+    if len({trace.centre for trace in traces.values()} - {None}) > 1:
+        notices.append(
+            "The groups' traces are in degrees and each is centred on (0, 0), so the distances between groups are not "
+            "the real ones. To keep those, put the traces into one folder and choose each group with mobility.ids."
+        )
 
     # The last block is simulated whole, and the timetable of the round after it interferes.
     horizon = (math.ceil(rounds / block) * block + 2) * period
@@ -119,13 +131,12 @@ def _generate(request: PathRequest) -> list[Trajectory]:
     return [Trajectory(f"{stem}{device}", legs) for device, legs in enumerate(paths(request))]
 
 
-def _read(mobility: Mobility, count: int | None, group: str) -> Trace:
-    trace = read_trace(
-        Path(mobility.file or ""),
-        activity=Path(mobility.activity) if mobility.activity else None,
-        max_devices=count or mobility.max_devices,
-        **mobility.model_dump(include={"format", "coordinates", "ids", "start", "end", "max_gap"}),
-    )
+def _read(mobility: Mobility, count: int | None, group: str) -> "Trace":
+    from ns3_scenarios.traces.reading import read_trace
+
+    arguments = mobility.trace_arguments()
+    arguments["max_devices"] = count or mobility.max_devices
+    trace = read_trace(Path(mobility.file or ""), **arguments)
     if count and len(trace.trajectories) < count:
         raise InputError(f"{prefix(group)}count is {count}, but the trace has {len(trace.trajectories)} devices.")
     return trace

@@ -141,6 +141,7 @@ def list_() -> None:
     from ns3_scenarios.mobility.settings import NAMED
     from ns3_scenarios.radio.loss_models import LOSSES
     from ns3_scenarios.radio.standards import STANDARDS
+    from ns3_scenarios.traces.registry import FORMATS
 
     print("Scenarios:")
     for name, description in scenarios.builtins().items():
@@ -150,6 +151,7 @@ def list_() -> None:
         print(f"  {name:22} {description}")
     choices = {
         "mobility.model": [*NAMED, "trace", "an ns-3 TypeId", "file.py:function"],
+        "mobility.format": FORMATS,
         "radio.standard": STANDARDS,
         "radio.loss": [*LOSSES, "an ns-3 TypeId"],
         "data.dataset": [*DATASETS, "file.npz", "a folder of images", "file.py:function"],
@@ -171,6 +173,20 @@ def show(name: Name, changes: Changes = None) -> None:
         load = estimate(scenario, scenario.plan())
         for line in [*load.describe(), *(f"Warning: {warning}" for warning in load.warnings(scenario))]:
             print(f"# {line}")
+
+
+@app.command()
+def trace(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A mobility trace, or a folder of them.")],
+    changes: Changes = None,
+    plot: Annotated[Path | None, typer.Option(metavar="PICTURE", help="Draw the paths in a .png or .pdf file.")] = None,
+) -> None:
+    """Show what is understood of a mobility trace: format, columns, units, devices, duration, area and speeds."""
+    own = [("mobility.model", "trace"), ("mobility.file", file), *map(scenarios.parse_change, changes or [])]
+    mobility = scenarios.resolve("adhoc50", own, network_only=True).mobility
+    from hyperprism.cli.trace import show
+
+    print("\n".join(show(mobility, plot)))
 
 
 @app.command()

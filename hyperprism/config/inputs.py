@@ -45,7 +45,8 @@ def check_files(tree: Tree) -> None:
             guess = nearest(file.name, DATASETS)
             hint = f"Did you mean {guess}?" if guess else f"The built-in ones are {', '.join(DATASETS)}."
             raise InputError(f"data.dataset: there is no file or folder {file}. {hint}")
-        if setting != "data.dataset" and not file.is_file():
+        may_be_folder = setting == "data.dataset" or setting.endswith("mobility.file")
+        if not (file.is_file() or (may_be_folder and file.is_dir())):
             raise InputError(f"{setting}: there is no file {file}.")
 
 

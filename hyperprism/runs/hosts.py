@@ -15,6 +15,7 @@ import zmq
 
 from bridge.contract.plan import Plan, describe
 from bridge.support.errors import InputError
+from bridge.support.files import members
 from bridge.support.processes import STOPPED_SECONDS, Watch
 from bridge.zeromq.client import Link
 from bridge.zeromq.feed import Feed
@@ -120,10 +121,11 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
         Responder(start, refuse).serve(socket, pulse)
 
 
-def _stamp(file: Path) -> tuple[int, int] | None:
+def _stamp(path: Path) -> tuple[tuple[Path, int, int], ...] | None:
+    """A recording counts by its scenario.toml, as in its fingerprint. A folder of traces counts by every file."""
     with contextlib.suppress(OSError):
-        status = file.stat()
-        return status.st_ctime_ns, status.st_size
+        files = [path / "scenario.toml"] if (path / "scenario.toml").exists() else members(path)
+        return tuple((file, file.stat().st_ctime_ns, file.stat().st_size) for file in files)
     return None
 
 

@@ -1,6 +1,7 @@
 """The `[mobility]` table. It holds the parameters of all models, so that changing the model takes one setting."""
 
 import math
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -9,6 +10,7 @@ from bridge.contract.plan import MAX_DEVICES
 from bridge.support.plugins import REFERENCE
 from bridge.support.settings import Share, Table, one_of
 from ns3_scenarios.mobility.registry import MODELS
+from ns3_scenarios.traces.registry import COLUMN_ROLES, FORMATS
 
 NAMED = tuple(MODELS)
 MIN_SIDE, MAX_METRES = 1.0, 1e7
@@ -60,13 +62,17 @@ class Mobility(Table):
     """Keyword arguments for a function."""
 
     file: str | None = None
-    """trace: the file, relative to the scenario file."""
-    format: Literal["auto", "ns2", "bonnmotion", "bonnmotion-3d", "fcd", "csv"] = "auto"
-    """trace: its format, if the content does not tell."""
+    """trace: the file or the folder of files, relative to the scenario file."""
+    format: str = "auto"
+    """trace: its format, if the content does not tell. `hyperprism list` names the formats."""
     coordinates: Literal["auto", "metres", "degrees"] = "auto"
     """trace: the unit of its positions, if the content does not tell."""
+    columns: dict[str, Any] = Field({})
+    """trace: a table's id, time, date, x, y, z, lat, lon and alt columns, by title or by number from 1. "" is none."""
+    time_unit: float | None = Field(None, ge=1e-12, le=1e9)
+    """trace: the seconds in one unit of its time, such as 0.04 for frames or 1e-6 for microseconds."""
     activity: str | None = None
-    """trace: SUMO's activity file, which goes with its ns-2 export."""
+    """trace: the activity file that goes with SUMO's ns-2 export, or with the ONE simulator's paths."""
     ids: list[str] = Field([], max_length=MAX_DEVICES)
     """trace: use only the devices with these ids."""
     max_devices: int | None = Field(None, ge=1, le=MAX_DEVICES)
@@ -84,6 +90,24 @@ class Mobility(Table):
         if model.startswith("ns3::") or REFERENCE.fullmatch(model):
             return model
         return one_of(model, (*NAMED, "trace"), ', an ns-3 TypeId ("ns3::...") or "file.py:function"')
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, format: str) -> str:
+        return one_of(format, ("auto", *FORMATS))
+
+    @field_validator("columns")
+    @classmethod
+    def _known_columns(cls, columns: dict[str, Any]) -> dict[str, Any]:
+        for role, column in columns.items():
+            if role not in COLUMN_ROLES:
+                raise ValueError(f"must name only {', '.join(COLUMN_ROLES)}, not {role!r}.")
+            if not (isinstance(column, str) or (type(column) is int and 1 <= column <= 10_000)):
+                raise ValueError(f"must give {role} as a title or as a number that counts from 1, not {column!r}.")
+        named = {role for role, column in columns.items() if column}
+        if (named & {"x", "y"} and named & {"lat", "lon"}) or {"z", "alt"} <= named:
+            raise ValueError("must name either x and y or lat and lon, and only one of z and alt.")
+        return columns
 
     @field_validator("area", "speed", mode="before")
     @classmethod
@@ -106,6 +130,11 @@ class Mobility(Table):
                 "up standing. For devices that do not move, give the single number 0."
             )
         return speed
+
+    def trace_arguments(self) -> dict[str, Any]:
+        """For `read_trace`."""
+        names = {"format", "coordinates", "columns", "time_unit", "ids", "max_devices", "start", "end", "max_gap"}
+        return self.model_dump(include=names) | {"activity": Path(self.activity) if self.activity else None}
 
     @property
     def mean_speed(self) -> float:

@@ -1,14 +1,14 @@
 """Decides whether positions are metres or degrees, and projects degrees onto a plane."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from ns3_scenarios.traces.file import TraceMessages
 from ns3_scenarios.traces.samples import LINE, TIME, Samples, X, Y
-from ns3_scenarios.traces.source import Source
+from ns3_scenarios.traces.selection import Selection
 from ns3_scenarios.trajectory import Floats
 
-COORDINATES = ("metres", "degrees")
 # The projection stretches distances by 0.4% this far from its centre.
 MAX_RADIUS = 1e6
 # As metres a second this is a crawl, and as degrees a second it is faster than an airliner.
@@ -19,22 +19,24 @@ NOT_DEGREES = (
 )
 
 
-def decide(source: Source, samples: Samples, setting: str, *, metres_by_custom: bool) -> str:
+def decide(file: TraceMessages, samples: Samples, setting: str, *, metres_by_custom: bool) -> str:
     if setting == "metres" and samples.coordinates == "degrees" and _looks_like_degrees(samples):
-        raise source.error('SUMO wrote degrees (--fcd-output.geo), but mobility.coordinates is "metres".')
+        raise file.error('SUMO wrote degrees (--fcd-output.geo), but mobility.coordinates is "metres".')
     if setting != "auto":
         return setting
     if samples.coordinates:
         return samples.coordinates
     if _looks_like_degrees(samples):
         _, x, y, _, line = next(iter(samples.rows.values()))[0]
-        raise source.error(
+        raise file.error(
             f"({x:.9g}, {y:.9g}) and the other positions could be longitude and latitude: as metres they hardly "
-            'differ. Set mobility.coordinates to "degrees" or "metres".',
+            'differ. Set mobility.coordinates to "degrees" or "metres".'
+            + " If the times are not seconds, set mobility.time_unit too."
+            * samples.clock_assumed,
             line,
         )
     if not metres_by_custom and _fit_on_globe(samples):
-        source.tell(
+        file.tell(
             'x and y are read as metres. If they are longitude and latitude, set mobility.coordinates = "degrees".'
         )
     return "metres"
@@ -58,30 +60,44 @@ def _looks_like_degrees(samples: Samples) -> bool:
     return bool(0 < np.ptp(corners, axis=(0, 1)).max() < 1 or 0 < samples.typical_speed() < CRAWL)
 
 
-def project(source: Source, samples: Samples) -> None:
-    """Turn (longitude, latitude) into metres east and north of the middle of the devices' starting places."""
+def middle(devices: Iterable[Floats]) -> tuple[float, float]:
+    """Of the starts. A median that is one of the values holds against stray fixes, and across the date line."""
+    starts = [rows[rows[:, TIME] == rows[0, TIME], X : Y + 1].min(0) for rows in devices]
+    longitude, latitude = np.quantile(starts, 0.5, axis=0, method="higher").tolist()
+    return longitude, latitude
+
+
+def project(
+    file: TraceMessages, samples: Samples, selection: Selection, centre: tuple[float, float]
+) -> tuple[float, float]:
+    """Turn (longitude, latitude) into metres east and north of the point that is returned.
+
+    That is `centre`, the middle of the whole trace, so that all parts of one trace share a map. Only if the chosen
+    devices are too far from it do they get their own.
+    """
     from pyproj import Proj
 
     hint = f" {NOT_DEGREES}" if samples.timesteps is not None else ""
     for rows in samples.rows.values():
         for _, x, y, _, line in _off_globe(rows):
-            raise source.error(f"longitude {x:g}, latitude {y:g} is not on the globe. Are they swapped?{hint}", line)
-    # A median that is one of the values holds against stray fixes, and on both sides of the date line.
-    starts = [rows[rows[:, TIME] == rows[0, TIME], X : Y + 1].min(0) for rows in samples.rows.values()]
-    longitude, latitude = np.quantile(starts, 0.5, axis=0, method="higher").tolist()
-    plane = Proj(proj="aeqd", lon_0=longitude, lat_0=latitude, ellps="WGS84")
+            raise file.error(f"longitude {x:g}, latitude {y:g} is not on the globe. Are they swapped?{hint}", line)
+    inside = [selection.inside(rows) for rows in samples.rows.values()]
+    for longitude, latitude in (centre, middle(inside))[abs(centre[0]) > 180 or abs(centre[1]) > 90 :]:
+        plane = Proj(proj="aeqd", lon_0=longitude, lat_0=latitude, ellps="WGS84")
+        beyond = (row for rows in inside for row in rows[~(np.hypot(*plane(rows[:, X], rows[:, Y])) <= MAX_RADIUS)])
+        if (far := next(beyond, None)) is None:
+            break
+    if far is not None:
+        raise file.error(
+            f"longitude {far[X]:g}, latitude {far[Y]:g} is over {MAX_RADIUS / 1000:,.0f} km from the middle of the "
+            f"trace ({longitude:g}, {latitude:g}). Remove fixes that are wrong, or leave them out with mobility.ids, "
+            f"mobility.start or mobility.end.{hint}",
+            far[LINE],
+        )
     for rows in samples.rows.values():
-        east, north = plane(rows[:, X].copy(), rows[:, Y].copy())
-        for row in rows[~(np.hypot(east, north) <= MAX_RADIUS)]:
-            raise source.error(
-                f"longitude {row[X]:g}, latitude {row[Y]:g} is over {MAX_RADIUS / 1000:,.0f} km from the middle of the "
-                f"trace ({longitude:g}, {latitude:g}). Remove fixes that are wrong.{hint}",
-                row[LINE],
-            )
-        rows[:, X], rows[:, Y] = east, north
-    source.tell(
-        f"degrees were projected to metres east and north of latitude {latitude:.6f}, longitude {longitude:.6f}."
-    )
+        rows[:, X], rows[:, Y] = plane(rows[:, X].copy(), rows[:, Y].copy())
+    file.tell(f"degrees were projected to metres east and north of latitude {latitude:.6f}, longitude {longitude:.6f}.")
+    return longitude, latitude
 
 
 def surface_distance() -> Callable[[list[float], list[float]], float]:

@@ -2,6 +2,7 @@
 
 from array import array
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -51,23 +52,45 @@ class Samples:
     coordinates: str | None = None
     # The times at which the file lists every device that is present.
     timesteps: Floats | None = None
-    # (entry, exit) rows. A device without any is present throughout.
+    # (entry, exit) rows. A device that is not listed is present throughout.
     spans: dict[str, Floats] = field(default_factory=dict)
-    # Devices enter one after another, but only a separate activity file says when they leave.
-    lacks_departures: bool = False
+    # (first, last) times of a device's separate recordings, between which it is absent.
+    recordings: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    # Time 0, if the format has one of its own. Otherwise it is when the first device appears.
+    time_zero: float | None = None
+    # Whether z is above sea level and not above the ground. Left open, it is in a trace in degrees. NaN is unknown.
+    altitudes: bool | None = None
+    # False if the file is about one device and does not say which, so that a folder may name it.
+    has_ids: bool = True
+    # How the times are written, in words, and whether their unit is only assumed.
+    clock: str = "seconds"
+    clock_assumed: bool = False
+    # What x and y were converted from, unless they are degrees.
+    length_unit: str = "metres"
+    # The title of the column that fills each role, and the titles of the others.
+    columns: dict[str, str] = field(default_factory=dict)
+    ignored: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         for rows in self.rows.values():
             rows[:] = rows[np.argsort(rows[:, TIME], kind="stable")]
 
+    def counted_in(self, time_unit: float | None) -> Self:
+        """Record that the file's times were numbers in this unit, if one was given."""
+        if time_unit:
+            self.clock = f"units of {time_unit:g} s"
+        return self
+
     def extent(self) -> tuple[float, float]:
-        """The first and last moments at which any device is known to be there."""
+        """Time 0, and the last moment at which any device is known to be there."""
         ends = np.array([rows[[0, -1], TIME] for rows in self.rows.values()])
         for row, name in zip(ends, self.rows, strict=True):
-            if name in self.spans:
+            if len(self.spans.get(name, ())):
                 entry, leave = self.spans[name][0, 0], self.spans[name][-1, 1]
                 row[:] = entry, leave if leave < np.inf else max(entry, row[1])
-        return float(ends.min()), float(ends.max())
+            elif name in self.spans:
+                row[:] = np.inf, -np.inf
+        return float(ends[:, 0].min()) if self.time_zero is None else self.time_zero, float(ends[:, 1].max())
 
     def typical_speed(self) -> float:
         """The cruising speed of the median device that moves, or 0. Standing still, a GPS fix creeps."""

@@ -3,30 +3,67 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.contract.plan import MAX_DEVICES
+from ns3_scenarios.traces.file import TraceMessages, some
+from ns3_scenarios.traces.presence import still_while_absent
 from ns3_scenarios.traces.samples import DECIMALS, PLACE, TIME, Samples
-from ns3_scenarios.traces.source import Source
 from ns3_scenarios.trajectory import Floats, Trajectory, always
 
 
+@dataclass(frozen=True)
+class Selection:
+    # The spans of the chosen devices, in natural order, with the window's start as time 0.
+    spans: dict[str, Floats]
+    # The window's start on the file's clock, and its length as the settings give it.
+    origin: float
+    limit: float
+    # Seconds until the trace or the window ends.
+    length: float
+
+    def times(self, rows: Floats) -> Floats:
+        return np.round(rows[:, TIME] - self.origin, DECIMALS)
+
+    def inside(self, rows: Floats) -> Floats:
+        """The rows in the window, or if it has none, the last before it or the first after it."""
+        times = self.times(rows)
+        within = (times >= 0) & (times <= self.limit)
+        kept: Floats = rows[within] if within.any() else rows[[max(int(np.searchsorted(times, 0)) - 1, 0)]]
+        return kept
+
+    def needed(self, name: str, rows: Floats) -> Floats:
+        """The rows that decide where the device is while it is present in the window."""
+        times, spans = self.times(rows), self.spans[name]
+        first = times[max(np.searchsorted(times, spans[0, 0], side="right") - 1, 0)]
+        last = times[min(np.searchsorted(times, min(spans[-1, 1], self.limit)), len(times) - 1)]
+        return rows[np.searchsorted(times, first) : np.searchsorted(times, last, side="right")]
+
+    def trajectory(self, name: str, rows: Floats) -> Trajectory:
+        whole = Trajectory.through(name, self.times(rows), rows[:, PLACE])
+        legs = whole.legs[whole.leg_at(0.0) : whole.leg_at(self.limit) + 1].copy()
+        if legs[0, 0] < 0:
+            legs[0, :4] = 0.0, *whole.position(0.0)
+        return still_while_absent(Trajectory(name, legs, self.spans[name]), self.limit)
+
+
 def select(
-    source: Source, samples: Samples, ids: Sequence[str], max_devices: int | None, start: float, end: float | None
-) -> tuple[list[Trajectory], float]:
-    """The trajectories, with the window's start as time 0, and the window's length. Empties `samples` as it goes."""
+    file: TraceMessages, samples: Samples, ids: Sequence[str], max_devices: int | None, start: float, end: float | None
+) -> Selection:
     first, last = samples.extent()
+    if last < first:
+        raise file.error("no device is ever switched on.")
     length = round(last - first, DECIMALS) if last > first else math.inf
     if start >= length:
-        raise source.error(
+        raise file.error(
             f"mobility.start is {start:g} s, but the trace lasts only {length:g} s. It counts from the first timestamp."
         )
     limit = math.inf if end is None else end - start
 
     for name in ids:
         if name not in samples.rows:
-            raise source.error(f"mobility.ids has {name!r}, but the trace's ids are {_some(list(samples.rows))}.")
+            raise file.error(f"mobility.ids has {name!r}, but the trace's ids are {_some(list(samples.rows))}.")
     spans = {}
     for name in ids or samples.rows:
         shifted = np.round(samples.spans[name] - first - start, DECIMALS) if name in samples.spans else always()
@@ -34,31 +71,15 @@ def select(
         if (inside := ((leave > 0) | (entry >= 0)) & (entry < limit)).any():
             spans[name] = np.maximum(shifted[inside], 0.0)
     if not spans:
-        raise source.error(
+        raise file.error(
             f"no device{' of mobility.ids' if ids else ''} is present from mobility.start to mobility.end."
         )
     if absent := [name for name in ids if name not in spans]:
-        source.tell(f"left out, as they are never present from mobility.start to mobility.end: {_some(absent)}.")
+        file.tell(f"left out, as they are never present from mobility.start to mobility.end: {_some(absent)}.")
 
     names = sorted(spans, key=lambda name: (spans[name][0, 0], _natural(name)))[:max_devices]
-    if len(names) > MAX_DEVICES:
-        raise source.error(
-            f"{len(names):,} devices are more than the {MAX_DEVICES:,} that a run can have. Choose some with "
-            "mobility.max_devices, mobility.ids, or mobility.start and mobility.end."
-        )
-    trajectories = [
-        _trajectory(name, samples.rows.pop(name), first + start, limit, spans[name])
-        for name in sorted(names, key=_natural)
-    ]
-    return trajectories, min(length - start, limit)
-
-
-def _trajectory(name: str, rows: Floats, origin: float, limit: float, spans: Floats) -> Trajectory:
-    whole = Trajectory.through(name, np.round(rows[:, TIME] - origin, DECIMALS), rows[:, PLACE])
-    legs = whole.legs[whole.leg_at(0.0) : whole.leg_at(limit) + 1].copy()
-    if legs[0, 0] < 0:
-        legs[0, :4] = 0.0, *whole.position(0.0)
-    return Trajectory(name, legs, spans)
+    chosen = {name: spans[name] for name in sorted(names, key=_natural)}
+    return Selection(chosen, first + start, limit, min(length - start, limit))
 
 
 def _natural(name: str) -> tuple[list[str], str]:
@@ -67,5 +88,4 @@ def _natural(name: str) -> tuple[list[str], str]:
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(sorted(names, key=_natural)[:5]) + more
+    return some(sorted(names, key=_natural))

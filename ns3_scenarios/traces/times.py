@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from dateutil import parser  # type: ignore[import-untyped]
-
+from ns3_scenarios.traces.file import TraceFile, quoted
 from ns3_scenarios.traces.numbers import number
-from ns3_scenarios.traces.source import Source, quoted
 
 CLOCK = re.compile(r"(?:(\d{1,5}):)?(\d{1,9}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 DATE = re.compile(r"\d+([-/])\d+\1\d+|\d\d?\.\d\d?\.\d\d|\d{4}\.\d\d?\.\d|\d{8}T\d|[A-Za-z]{3}.*\d:\d|\d-[A-Za-z]{3}-")
@@ -27,11 +25,11 @@ def seconds(text: str) -> float:
 
 def bounded(time: float) -> float:
     if abs(time) > MAX_SECONDS:
-        raise ValueError(f"time is too large for seconds ({time:g}).")
+        raise ValueError(f"time is too large for seconds ({time:g}). A table's unit is set by mobility.time_unit.")
     return time
 
 
-def day_first(source: Source, cells: Iterable[tuple[int, str]]) -> bool:
+def day_first(file: TraceFile, cells: Iterable[tuple[int, str]], alone: bool) -> bool:
     """Whether 03/04/2026 is in April, by the first date that can be read in only one way."""
     days: dict[str, int] = {}
     for line, cell in cells:
@@ -43,14 +41,18 @@ def day_first(source: Source, cells: Iterable[tuple[int, str]]) -> bool:
         if int(date[3]) > 12:
             return False
         days.setdefault(date[0], line)
-    # Within one day the order makes no difference, since only the time between rows counts.
-    if len(days) > 1:
+    # Within one day of a file that stands alone the order makes no difference: only the time between rows counts.
+    if len(days) > (1 if alone else 0):
         day, line = next(iter(days.items()))
-        raise source.error(
+        raise file.error(
             f"{day} could have the day or the month first, and no other date settles it. Write dates as 2026-12-31.",
             line,
         )
     return False
+
+
+def has_zone(text: str, day_is_first: bool) -> bool:
+    return _date(text, day_is_first).tzinfo is not None
 
 
 def date_reader(day_is_first: bool) -> Callable[[str], float]:
@@ -82,6 +84,8 @@ def _date(text: str, day_is_first: bool) -> datetime:
     # dateutil swaps day and month without a word when the order asked for does not fit.
     if date and int(date[3 if day_is_first else 1]) > 12:
         raise ValueError(text)
+    from dateutil import parser  # type: ignore[import-untyped]
+
     moment: datetime = parser.parse(
         text, default=datetime(2000, 1, 1), dayfirst=day_is_first and bool(date), tzinfos=lambda _, offset: offset
     )

@@ -68,6 +68,8 @@ MATTERS = {
     "mobility.arguments": ({"gap": 2}, under("walk.py:walk")),
     "mobility.file": ("b.csv", TRACE | {"mobility.coordinates": "metres"}),
     "mobility.coordinates": ("degrees", TRACE | {"mobility.coordinates": "metres"}),
+    "mobility.columns": ({"x": "y", "y": "x"}, TRACE | {"mobility.coordinates": "degrees"}),
+    "mobility.time_unit": (2, TRACE | {"mobility.coordinates": "degrees"}),
     "mobility.activity": ("act.tcl", NS2),
     "mobility.ids": (["1"], NS2),
     "mobility.max_devices": (1, NS2),

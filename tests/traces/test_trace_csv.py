@@ -64,7 +64,7 @@ def test_dates(tmp_path, first, second, apart):
         ("a;2026-03-04 10:00;1;1\na;12;9;9\n", "line 3: time is not a date like"),
         ("a;2026-03-04 10:00;1;1\na;2026-03-04 11:00Z;9;9\n", "line 3: some dates have a time zone"),
         ("a;0;200;0\na;5;210;0\nTotal;5;410;0\n", "line 4: 'Total' looks like a summary"),
-        ("a;46095.5;200;0\na;46095.501;210;0\n", "name the column time_days"),
+        ("a;46095.5;200;0\na;46095.501;210;0\n", "set mobility.time_unit = 86400"),
         ("a;0;0;0\nb;0;9;9\na;0;30;40\n", "line 4: device a is 50.0 m from where line 2 has it"),
         ("a;0;7.1;50.7\na;1;7.1001;50.7\n", 'Set mobility.coordinates to "degrees" or "metres"'),
         ("a;0;7.1;50.7\na;1;7.1001;50.7\nb;0;9.9;53.5\n", 'Set mobility.coordinates to "degrees" or "metres"'),
@@ -75,7 +75,7 @@ def test_bad_rows_are_refused(tmp_path, rows, message):
 
 
 def test_ids_that_nearly_match_get_a_notice(tmp_path):
-    trace = load(tmp_path, "id,time,x,y\nanna,0,200,0\nANNA,5,210,0\n")
+    trace = load(tmp_path, "id,time,x,y\nanna,0,200,0\nANNA,0,200,0\nANNA,5,210,0\n")
     assert "line 3: 'ANNA' and 'anna' are spelled differently" in trace.notices[0]
 
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from trace_files import IN_DEGREES, IN_METRES, MOTION, distances, load, names, paths, positions, refusal
 
 from bridge.support.errors import InputError
-from ns3_scenarios.traces import read_trace, samples, source
+from ns3_scenarios.traces import file, samples
+from ns3_scenarios.traces.reading import read_trace
 
 WRITERS = IN_METRES | IN_DEGREES
 TIMES = np.linspace(0, 20, 81)
@@ -55,7 +56,9 @@ def motions(draw):
 @given(motion=motions())
 def test_random_paths_are_read_back(tmp_path_factory, write, motion):
     coordinates = "metres" if write in IN_METRES else "degrees"
-    trace = load(tmp_path_factory.getbasetemp(), write(motion), coordinates=coordinates)
+    trace = load(
+        tmp_path_factory.getbasetemp(), write(motion), coordinates=coordinates, format=WRITERS[write], time_unit=1
+    )
     assert_same_motion(trace, write, motion, np.linspace(0, motion["0"][-1][0], 37))
 
 
@@ -126,21 +129,21 @@ def test_a_cut_gzip_file_is_refused(tmp_path, write):
         ("", "trace, line 1: the file is empty"),
         ("\n \n", "trace, line 1: the file is empty"),
         ("model=RandomWaypoint\nnn=10\n", "trace, line 1: 'model=RandomWaypoint' does not begin"),
-        ("1 0 5 5\n2 0 9 9\n", "A CSV file needs a header"),
+        ("1 0 5 5\n2 0 9 9\n", "Name them, as in mobility.columns"),
         ("id,time,x,y\n1,0,5,5\nRené,0,5,5\n".encode("latin-1"), "trace, line 3: this is not UTF-8"),
         ("0 1 1 10 2 2\n0 1 1 10 2\n", "trace, line 2: 5 numbers do not make waypoints of time x y."),
-        ("0 1 1 10 2 2 5 3 3\n", "trace, line 1: time runs backwards, from 10 to 5"),
-        ("0 1 1 10 2 2\nO 1 1 10 2 2\n", "trace, line 2: time is not a number ('O')"),
-        ("0 1 1 9 2 2\n0 1 1 9 2 2\n0 1 1 5 2 2", "trace, line 3: the line is cut short at 5 s"),
+        ("0 1 1 10 2 2 5 3 3\n0 1 1\n", "trace, line 1: time runs backwards, from 10 to 5"),
+        ("0 1 1 10 2 2\n0 1 1 1O 2 2 11 2 2\n", "trace, line 2: time is not a number ('1O')"),
+        ("0 1 1 9 2 2\n0 1 1 4 4 4 9 2 2\n0 1 1 5 2 2", "trace, line 3: the line is cut short at 5 s"),
     ],
 )
 def test_bad_files_are_refused(tmp_path, content, message):
     assert message in refusal(tmp_path, content)
 
 
-@pytest.mark.parametrize("name", ["missing", "."])
-def test_an_unreadable_file_is_refused(tmp_path, name):
-    with pytest.raises(InputError, match="cannot be read"):
+@pytest.mark.parametrize(("name", "message"), [("missing", "cannot be read"), (".", "holds no trace files")])
+def test_an_unreadable_file_is_refused(tmp_path, name, message):
+    with pytest.raises(InputError, match=message):
         read_trace(tmp_path / name)
 
 
@@ -160,8 +163,8 @@ def test_the_format_setting_overrides_the_content(tmp_path):
 @pytest.mark.parametrize(
     ("module", "limit", "value", "message"),
     [
-        (source, "MAX_BYTES", 90, "more than 90 bytes unpacked"),
-        (source, "MAX_LINE", 12, "line 3: the line is longer than 12"),
+        (file, "MAX_BYTES", 90, "more than 90 bytes unpacked"),
+        (file, "MAX_LINE", 12, "line 3: the line is longer than 12"),
         (samples, "MAX_IDS", 2, "line 8: the file has more than 2 ids"),
         (samples, "MAX_SAMPLES", 3, "line 5: the file has more than 3 positions"),
     ],

@@ -35,9 +35,29 @@ def test_a_setdest_ends_the_journey_under_way(tmp_path):
     assert paths(trace, [2, 4, 6, 8, 99])[0].tolist() == [[20, 0], [40, 0], [40, 10], [40, 20], [40, 20]]
 
 
-def test_a_timed_set_is_a_jump(tmp_path):
-    trace = load(tmp_path, START + at(0, "setdest 100 0 10") + at(4, "set Y_ 70") + at(6, "setdest 40 80 5"))
-    assert paths(trace, [3, 4, 6, 7])[0].tolist() == [[30, 0], [40, 70], [40, 70], [40, 75]]
+@pytest.mark.parametrize(
+    ("commands", "expected"),
+    [
+        (at(4, "set X_ 8"), {3: [24, 18], 4: [8, 24], 10: [56, 60], 12: [72, 60], 13: [80, 60], 99: [80, 60]}),
+        (at(4, "set X_ 500"), {5: [80, 30], 10: [80, 60]}),
+        (at(20, "set X_ 40"), {19: [80, 60], 22: [56, 60], 25: [80, 60]}),
+        (at(4, "set X_ 500") + at(4, "set Y_ 9") + at(4, "setdest 500 39 5"), {4: [500, 9], 6: [500, 19]}),
+        (at(4, "set X_ 8") + at(5, "setdest 16 0 10"), {5: [16, 30], 7: [16, 10], 99: [16, 0]}),
+    ],
+)
+def test_a_timed_set_moves_a_device_without_stopping_it(tmp_path, commands, expected):
+    trace = load(tmp_path, START + at(0, "setdest 80 60 10") + commands)
+    np.testing.assert_allclose(paths(trace, list(expected))[0], list(expected.values()), atol=1e-9)
+
+
+@pytest.mark.parametrize(("on", "off"), [("switch ON", "switch OFF"), ("on", "off")])
+def test_what_a_device_does_while_switched_off_counts_for_nothing(tmp_path, on, off):
+    text = START + at(0, off) + at(0, "setdest 900 70 1e9") + at(2, on) + at(2, "setdest 950 70 5") + at(6, off)
+    text += at(6, "setdest 0 0 1e9") + at(8, "setdest 700 0 1e9") + at(9, on) + at(9, "setdest 700 99 2") + at(14, off)
+    trace = load(tmp_path, text + (START + at(0, off)).replace("(0)", "(1)"))
+    assert (spans(trace), trace.duration) == ({"0": [[2, 6], [9, 14]]}, 14)
+    assert paths(trace, [0, 2, 6, 8.5, 9, 99])[0].tolist() == [[900, 70]] * 2 + [[920, 70]] * 2 + [[700, 0], [700, 10]]
+    assert trace.trajectories[0].distance(99) == 30
 
 
 def test_starting_places_stand_at_time_0(tmp_path):

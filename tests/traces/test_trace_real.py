@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from trace_files import distances, names, paths
 
-from ns3_scenarios.traces import read_trace
+from ns3_scenarios.traces.reading import read_trace
 
 EXPECTED = {
     "bonnmotion_rwp_10.movements.gz": ("bonnmotion", "metres", 10),
@@ -84,6 +84,38 @@ def test_projected_gps_fixes_move_as_fast_as_the_receiver_said():
         assert travelled == pytest.approx(np.trapezoid(speeds, times), rel=0.03)
 
 
+NS2_SCRIPT = """set ns_ [new Simulator]
+set topo [new Topography]; $topo load_flatgrid 1000 1000; create-god 1; $ns_ trace-all [open /dev/null w]
+$ns_ node-config -adhocRouting DumbAgent -llType LL -macType Mac/802_11 -ifqType Queue/DropTail/PriQueue -ifqLen 5 \\
+    -antType Antenna/OmniAntenna -propType Propagation/TwoRayGround -phyType Phy/WirelessPhy \\
+    -channel [new Channel/WirelessChannel] -topoInstance $topo
+set node_(0) [$ns_ node]
+proc look {n} {$n log-movement; puts "at [$n set X_] [$n set Y_]"}
+for {set t 1} {$t < 600} {incr t} {$ns_ at $t "look $node_(0)"}
+source moves.tcl
+$ns_ at 600 exit
+$ns_ run
+"""
+
+
+@pytest.mark.skipif(not shutil.which("ns"), reason="ns-2 is not installed")
+def test_timed_sets_agree_with_ns2(tmp_path):
+    random = np.random.default_rng(0)
+    lines = ["$node_(0) set X_ 5", "$node_(0) set Y_ 5"]
+    for time in np.sort(random.choice(np.arange(1, 600), 80, replace=False)):
+        x, y = random.uniform(1, 300, 2)
+        order = random.choice([f"set X_ {x}", f"set Y_ {y}", f"setdest {x} {y} {random.choice([0, 5, 40])}"])
+        lines.append(f'$ns_ at {time} "$node_(0) {order}"')
+    (tmp_path / "moves.tcl").write_text("\n".join(lines) + "\n")
+    (tmp_path / "run.tcl").write_text(NS2_SCRIPT)
+    printed = subprocess.run(["ns", "run.tcl"], cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+    theirs = np.array([line.split()[1:] for line in printed.splitlines() if line.startswith("at ")], dtype=float)
+    # ns-2 is asked just before the commands of each second.
+    np.testing.assert_allclose(
+        paths(read_trace(tmp_path / "moves.tcl"), np.arange(1, 600) - 1e-7)[0], theirs, atol=1e-3
+    )
+
+
 SUMO_TOOLS = Path(os.environ.get("SUMO_HOME", "/usr/share/sumo"), "tools")
 
 
@@ -106,3 +138,19 @@ def test_both_forms_of_a_sumo_simulation_agree(tmp_path):
         assert (behind.spans - ahead.spans).tolist() == [[0, 1]]
         times = np.arange(*ahead.spans[0])
         assert np.linalg.norm(behind.position(times + 1) - ahead.position(times), axis=1).max() < 1
+
+
+@pytest.mark.skipif(not (shutil.which("sumo") and SUMO_TOOLS.is_dir()), reason="SUMO and its tools are not installed")
+def test_xml2csv_with_persons_agrees_with_the_xml(tmp_path):
+    walk, trip = '<walk from="A0B0" to="B0B1"/>', '<trip id="0" depart="2" from="A0B0" to="B0B1"/>'
+    (tmp_path / "both.xml").write_text(f'<routes><person id="0" depart="0">{walk}</person>{trip}</routes>')
+    for program, options in (
+        (["netgenerate"], "--grid --grid.number 3 -o net.xml"),
+        (["sumo"], "-n net.xml -r both.xml --xml-validation never --xml-validation.routes never --fcd-output fcd.xml"),
+        ([sys.executable, SUMO_TOOLS / "xml" / "xml2csv.py"], "fcd.xml"),
+    ):
+        subprocess.run([*program, *options.split()], cwd=tmp_path, check=True, capture_output=True)
+    xml, table = (read_trace(tmp_path / name) for name in ("fcd.xml", "fcd.csv"))
+    assert names(xml) == names(table) == ["0", "person:0"]
+    for ours, theirs in zip(table.trajectories, xml.trajectories, strict=True):
+        assert (ours.legs.tolist(), ours.spans.tolist()) == (theirs.legs.tolist(), theirs.spans.tolist())

@@ -66,7 +66,7 @@ def test_the_limit_on_devices_applies_after_the_subset(tmp_path):
         ({"start": 5, "end": 5}, "mobility.end is 5"),
         ({"max_devices": 0}, "mobility.max_devices is 0"),
         ({"max_gap": 0}, "mobility.max_gap is 0"),
-        ({"format": "gpx"}, "mobility.format is 'gpx'"),
+        ({"format": "kml"}, "mobility.format is 'kml'"),
         ({"coordinates": "feet"}, "mobility.coordinates is 'feet'"),
         ({"activity": "activity.tcl"}, "mobility.activity goes with an ns-2 export"),
     ],

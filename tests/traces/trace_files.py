@@ -1,16 +1,20 @@
 """Writes a motion in every format: a map from ids to waypoints (time, x, y) with common first and last times."""
 
 import gzip
+import io
 import math
+import shutil
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyproj import Geod
 
 from bridge.support.errors import InputError
-from ns3_scenarios.traces import read_trace
+from ns3_scenarios.traces.reading import read_trace
 
 MOTION = {
     "0": [(0, 200, 0), (10, 230, 40), (15, 230, 40), (20, 212.5, 40)],
@@ -96,9 +100,61 @@ def csv_degrees(motion):
     return "id,time,lon,lat\n" + "".join(lines)
 
 
+def in_time_order(motion):
+    return sorted(rows(motion), key=lambda row: row[1])
+
+
+def one(motion):
+    """With bounds that begin at (-3000, -3000), which the reader moves to (0, 0)."""
+    lines = [f"{time} {name} {x - 3000} {y - 3000}\n" for name, time, x, y in in_time_order(motion)]
+    return f"0 {in_time_order(motion)[-1][1]} -3000 0 -3000 0\n" + "".join(lines)
+
+
+def one_paths(motion):
+    lines = [f"{name} " + " ".join(f"{t},{x},{y}" for t, x, y in own) + "\n" for name, own in motion.items()]
+    return f"{len(motion) - 1} 0 {in_time_order(motion)[-1][1]} 0 3000 0 3000\n" + "".join(lines)
+
+
+def stamp(time):
+    return datetime(2025, 12, 31, 23, 59, 50, tzinfo=UTC) + timedelta(seconds=time)
+
+
+def gpx(motion, altitude=None):
+    lines = ['<?xml version="1.0"?>', '<gpx version="1.1" xmlns="http://www.topografix.com/GPX/1/1">']
+    for name, waypoints in motion.items():
+        lines.append(f"<trk><name>{name}</name><trkseg>")
+        for time, x, y in waypoints:
+            inner = ("" if altitude is None else f"<ele>{altitude}</ele>") + f"<time>{stamp(time).isoformat()}</time>"
+            lines.append('<trkpt lon="{}" lat="{}">{}</trkpt>'.format(*on_globe(x, y), inner))
+        lines.append("</trkseg></trk>")
+    return "\n".join(lines) + "\n</gpx>\n"
+
+
+def plt(waypoints):
+    lines = ["Geolife trajectory", "WGS 84", "Altitude is in Feet", "Reserved 3", "0,2,255,My Track,0,0,2,8421376", "0"]
+    for time, x, y in waypoints:
+        (east, north), days = on_globe(x, y), stamp(time).timestamp() / 86400 + 25569
+        lines.append(f"{north},{east},0,-777,{days:.10f},{stamp(time):%Y-%m-%d,%H:%M:%S.%f}")
+    return "\n".join(lines) + "\n"
+
+
+def parquet(columns):
+    stream = io.BytesIO()
+    pq.write_table(pa.table(columns), stream)
+    return stream.getvalue()
+
+
+def folder_of(folder, contents):
+    shutil.rmtree(folder := folder / "traces", ignore_errors=True)
+    for name, content in contents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
 IN_METRES = {ns2: "ns2", bonnmotion: "bonnmotion", bonnmotion_3d: "bonnmotion-3d", fcd: "fcd", csv: "csv"}
-IN_METRES[csv_dates] = "csv"
-IN_DEGREES = {fcd_degrees: "fcd", csv_degrees: "csv"}
+IN_METRES |= {csv_dates: "csv", one: "one", one_paths: "one-paths"}
+IN_DEGREES = {fcd_degrees: "fcd", csv_degrees: "csv", gpx: "gpx"}
 
 
 def load(folder, content, *, packed=False, **settings):

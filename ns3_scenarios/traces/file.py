@@ -1,11 +1,13 @@
 """A trace file as a stream of lines or bytes, unpacked and held to the limits on size."""
 
+import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from bridge.support.errors import InputError
@@ -20,32 +22,66 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def some(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 @dataclass
-class Source:
-    """One file, and what the user should be told about it."""
+class TraceMessages:
+    """Words errors and notices about a file or a folder."""
 
     path: Path
-    notices: list[str] = field(default_factory=list)
+    # By cause, so that what holds for many lines or files is said once.
+    notices: dict[str, str] = field(default_factory=dict)
+    # What the numbers in messages count.
+    counted: str = "line"
 
-    def __post_init__(self) -> None:
-        # Seeking unpacks without parsing, so it is quick. Damage is left to the reader, which knows the line.
-        with self._open() as stream, suppress(*GZIP_ERRORS):
-            size = stream.seek(MAX_BYTES + 1) if isinstance(stream, gzip.GzipFile) else self.path.stat().st_size
-            if size > MAX_BYTES:
-                raise self.error(f"the file holds more than {MAX_BYTES:,} bytes unpacked. Export a part of it.")
+    def where(self, line: float) -> str:
+        return f"{self.counted} {line:.0f}"
 
     def _at(self, text: str, line: float | None) -> str:
-        return f"{self.path}: {text}" if line is None else f"{self.path}, line {line:.0f}: {text}"
+        return f"{self.path}, {self.where(line)}: {text}" if line else f"{self.path}: {text}"
 
     def error(self, cause: str, line: float | None = None) -> InputError:
         return InputError(self._at(cause, line))
 
     def tell(self, notice: str, line: float | None = None) -> None:
-        if (text := self._at(notice, line)) not in self.notices:
-            self.notices.append(text)
+        self.notices.setdefault(notice, self._at(notice, line))
+
+
+@dataclass
+class TraceFile(TraceMessages):
+    def __post_init__(self) -> None:
+        # Seeking unpacks without parsing, so it is quick. Damage is left to the reader, which knows the line.
+        with self.open() as stream, suppress(*GZIP_ERRORS):
+            size = stream.seek(MAX_BYTES + 1) if isinstance(stream, gzip.GzipFile) else self.path.stat().st_size
+            if size > MAX_BYTES:
+                raise self.error(f"the file holds more than {MAX_BYTES:,} bytes unpacked. Export a part of it.")
+
+    @property
+    def stem(self) -> str:
+        return Path(self.path.name.removesuffix(".gz")).stem
+
+    @cached_property
+    def first_bytes(self) -> bytes:
+        """For formats that are not lines of text. XML may be one endless line, and declares its own encoding."""
+        return next(self.chunks(), b"").removeprefix(codecs.BOM_UTF8).lstrip()
+
+    @cached_property
+    def head(self) -> list[tuple[int, str]]:
+        """Enough lines to get past a title or a block of comments."""
+        lines, size = [], 0
+        for line, text in self.lines():
+            lines.append((line, text))
+            size += len(text)
+            if len(lines) == 500 or size > 10**6:
+                break
+        if not lines:
+            raise self.error("the file is empty.", 1)
+        return lines
 
     @contextmanager
-    def _open(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    def open(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
         try:
             with self.path.open("rb") as stream:
                 yield gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
@@ -57,7 +93,7 @@ class Source:
 
     def chunks(self) -> Iterator[bytes]:
         line = 1
-        with self._open() as stream:
+        with self.open() as stream:
             try:
                 while chunk := stream.read1(1 << 20):
                     yield chunk
@@ -68,7 +104,7 @@ class Source:
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line that is not blank, with its number and its line break."""
         number = 1
-        with self._open() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        with self.open() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
             try:
                 while line := text.readline(MAX_LINE + 1):
                     if len(line) > MAX_LINE:

@@ -1,0 +1,67 @@
+"""Reads the ONE simulator's ExternalPathMovement: a line of bounds, then a line "id time,x,y ..." for each path."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from ns3_scenarios.traces.file import TraceFile, quoted
+from ns3_scenarios.traces.formats.one import BOUNDS, bounds
+from ns3_scenarios.traces.numbers import first_word_rows, number, word_rows
+from ns3_scenarios.traces.options import ReadOptions
+from ns3_scenarios.traces.presence import joined
+from ns3_scenarios.traces.samples import Collector, Samples
+from ns3_scenarios.traces.times import seconds
+
+
+def recognises(file: TraceFile, options: ReadOptions) -> bool:
+    rows = first_word_rows(file)
+    return len(rows) > 1 and len(rows[0]) == 7 and bool(bounds(rows[0][1:])) and rows[1][-1].count(",") == 2
+
+
+def read(file: TraceFile, options: ReadOptions) -> Samples:
+    rows = word_rows(file)
+    line, words, _ = next(rows, (1, [""], True))
+    if not (limits := bounds(words[1:])):
+        raise file.error(f"the first line is not maxID {BOUNDS}.", line)
+    collector = Collector()
+    ends: dict[str, tuple[float, float, float]] = {}
+    for line, (name, *words), ended in rows:
+        try:
+            for place, word in enumerate(words or [""]):
+                if len(parts := word.split(",")) != 3:
+                    raise ValueError(f"{quoted(word)} is not a waypoint time,x,y.")
+                time, x, y = seconds(parts[0]), number(parts[1], "x") - limits[2], number(parts[2], "y") - limits[4]
+                if name in ends and time < ends[name][0]:
+                    raise ValueError(f"time runs backwards for device {name}, from {ends[name][0]:g} to {time:g}.")
+                # A device waits at the end of one path until the next begins.
+                if name in ends and place == 0:
+                    collector.add(name, time, *ends[name][1:], 0.0, line)
+                collector.add(name, time, x, y, 0.0, line)
+                ends[name] = time, x, y
+        except ValueError as error:
+            raise file.error(str(error), line) from None
+        if not ended:
+            file.doubt_ending(line)
+    samples = Samples(collector.tables())
+    if options.activity:
+        _apply_activity(TraceFile(options.activity, file.notices), samples)
+    else:
+        file.tell("without mobility.activity, the ONE's activeFile, every device is present throughout.")
+    return samples
+
+
+def _apply_activity(file: TraceFile, samples: Samples) -> None:
+    """As in the ONE, a device without a line "id start end" is never active."""
+    periods = defaultdict(list)
+    for line, words, _ in word_rows(file):
+        try:
+            if len(words) != 3 or seconds(words[1]) > seconds(words[2]):
+                raise ValueError(f"{quoted(' '.join(words))} is not ID START END.")
+            if words[0] not in samples.rows:
+                raise ValueError(f"device {words[0]} has no path in mobility.file. Do the two files belong together?")
+        except ValueError as error:
+            raise file.error(str(error), line) from None
+        periods[words[0]].append((seconds(words[1]), seconds(words[2])))
+    if not periods:
+        raise file.error("the activity file is empty.", 1)
+    samples.spans = {name: joined(periods[name]) if name in periods else np.empty((0, 2)) for name in samples.rows}

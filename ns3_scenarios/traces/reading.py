@@ -1,0 +1,131 @@
+"""From a trace file or folder, and the `mobility` settings, to trajectories."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bridge.contract.plan import MAX_DEVICES
+from bridge.support.errors import InputError
+from ns3_scenarios.traces import plausibility, presence
+from ns3_scenarios.traces.coordinates import decide, middle, project
+from ns3_scenarios.traces.detection import detect
+from ns3_scenarios.traces.file import TraceFile, TraceMessages
+from ns3_scenarios.traces.folder import TraceFolder, read_folder
+from ns3_scenarios.traces.heights import count_from_ground
+from ns3_scenarios.traces.options import ReadOptions
+from ns3_scenarios.traces.registry import COORDINATES, FORMATS
+from ns3_scenarios.traces.samples import Samples, Z
+from ns3_scenarios.traces.selection import select
+from ns3_scenarios.trajectory import Trajectory
+
+
+@dataclass(frozen=True)
+class Trace:
+    # Named by their ids, in natural order. Time 0 is the start of the window.
+    trajectories: list[Trajectory]
+    # Seconds until the trace or the window ends. Infinite for a trace that only places devices.
+    window: float
+    # The same, or less if the devices of `ids` have all left by then.
+    duration: float
+    format: str
+    coordinates: str
+    notices: list[str]
+    # The longitude and latitude of (0, 0), for a trace in degrees.
+    centre: tuple[float, float] | None
+    # How times and positions were written, the title of the column in each role, and the titles of the others.
+    clock: str
+    units: str
+    columns: dict[str, str]
+    ignored: list[str]
+
+
+def read_trace(
+    path: Path,
+    *,
+    format: str = "auto",
+    coordinates: str = "auto",
+    columns: Mapping[str, str | int] | None = None,
+    time_unit: float | None = None,
+    activity: Path | None = None,
+    ids: Sequence[str] = (),
+    max_devices: int | None = None,
+    start: float = 0.0,
+    end: float | None = None,
+    max_gap: float | None = None,
+    device_limit: float = MAX_DEVICES,
+) -> Trace:
+    """Read a trace, or raise InputError. The arguments are the `mobility` settings described in docs/traces.md."""
+    for setting, value, valid, wanted in (
+        ("format", format, format in ("auto", *FORMATS), f"auto, {', '.join(FORMATS)}"),
+        ("coordinates", coordinates, coordinates in ("auto", *COORDINATES), f"auto, {', '.join(COORDINATES)}"),
+        ("max_devices", max_devices, max_devices is None or max_devices >= 1, "1 or more"),
+        ("start", start, 0 <= start < math.inf, "0 or more seconds"),
+        ("end", end, end is None or end > start, f"a time after mobility.start ({start:g})"),
+        ("max_gap", max_gap, max_gap is None or max_gap > 0, "more than 0 seconds"),
+    ):
+        if not valid:
+            raise InputError(f"mobility.{setting} is {value!r}. It takes {wanted}.")
+
+    options = ReadOptions(coordinates, activity, columns or {}, time_unit)
+    file, format, samples = _read(path, format, options)
+    spec = FORMATS[format]
+    if activity and "activity" not in spec.settings:
+        raise file.error(f"mobility.activity goes with an ns-2 export or the ONE's paths, but this is {format}.")
+    for setting, given in ("columns", options.names_columns), ("time_unit", time_unit), ("max_gap", max_gap):
+        if given and setting not in spec.settings:
+            file.tell(f"mobility.{setting} has no effect on the format {format}.")
+
+    coordinates = decide(file, samples, coordinates, metres_by_custom=not spec.sampled or format == "one")
+    if spec.sampled:
+        plausibility.check_times(file, samples, coordinates)
+        presence.mark(samples, max_gap)
+    selection = select(file, samples, ids, max_devices, start, end)
+    if len(selection.spans) > device_limit:
+        raise file.error(
+            f"{len(selection.spans):,} devices are more than the {MAX_DEVICES:,} that a run can have. Choose some "
+            "with mobility.max_devices, mobility.ids, or mobility.start and mobility.end."
+        )
+    if options.without_heights:
+        for rows in samples.rows.values():
+            rows[:, Z] = 0.0
+    elif coordinates == "degrees" if samples.altitudes is None else samples.altitudes:
+        count_from_ground(file, samples, selection, coordinates)
+
+    # From here on, rows that are left out decide nothing, and so cannot be a reason to refuse the trace.
+    centre = middle(samples.rows.values()) if coordinates == "degrees" else None
+    samples.rows = {name: samples.rows[name] for name in samples.rows if name in selection.spans}
+    if "columns" in spec.settings:
+        plausibility.check_ids(file, samples)
+    samples.rows = {name: selection.needed(name, rows) for name, rows in samples.rows.items()}
+    centre = project(file, samples, selection, centre) if centre else None
+    trajectories = []
+    for name, spans in selection.spans.items():
+        rows = samples.rows.pop(name)
+        if spec.sampled:
+            rows = presence.one_for_each_time(file, name, rows)
+            plausibility.check_speeds(file, rows, spans, selection.times(rows))
+        trajectories.append(selection.trajectory(name, rows))
+    last_exit = max(float(spans[-1, 1]) for spans in selection.spans.values())
+    duration = min(selection.length, last_exit) if ids else selection.length
+    described = (
+        samples.clock,
+        samples.length_unit if coordinates == "metres" else coordinates,
+        samples.columns,
+        samples.ignored,
+    )
+    notices = list(file.notices.values())
+    return Trace(trajectories, selection.length, duration, format, coordinates, notices, centre, *described)
+
+
+def _read(path: Path, format: str, options: ReadOptions) -> tuple[TraceMessages, str, Samples]:
+    file: TraceMessages
+    if path.is_dir():
+        format, samples = read_folder(file := TraceFolder(path), format, options)
+    else:
+        file = TraceFile(path)
+        format = detect(file, options) if format == "auto" else format
+        samples = FORMATS[format].load().read(file, options)
+    if not samples.rows:
+        raise file.error(f"the file is empty: read as {format}, it has no device.")
+    return file, format, samples

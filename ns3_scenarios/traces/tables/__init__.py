@@ -1,0 +1,1 @@
+"""What CSV and Parquet share: which column is which, and how rows become positions."""

@@ -1,0 +1,165 @@
+"""Finds a table's header, and the columns that hold the id, the time and the position."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ns3_scenarios.traces.file import TraceMessages
+from ns3_scenarios.traces.options import ReadOptions
+
+SEPARATORS = ",;\t| "
+THING = "(?:device|node|agent|vehicle|veh|user|person|pedestrian|taxi|cab|car|bus|uav|drone|robot|host|object|track)"
+LENGTHS = {"": 1.0, "m": 1.0, "metres": 1.0, "meters": 1.0, "km": 1e3, "cm": 1e-2, "mm": 1e-3, "ft": 0.3048}
+ANGLES = dict.fromkeys(["", "deg", "degrees", "dd", "wgs84"], 1.0)
+DURATIONS = dict.fromkeys(["", "s", "sec", "secs", "seconds", "posix", "unix", "epoch", "utc", "iso", "local"], 1.0)
+DURATIONS |= {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "min": 60.0, "h": 3600.0, "days": 86400.0}
+DURATIONS |= dict.fromkeys(["msec", "millis", "milliseconds"], 1e-3) | dict.fromkeys(["usec", "microseconds"], 1e-6)
+DURATIONS |= {"second": 1.0, "nanoseconds": 1e-9, "minutes": 60.0, "hours": 3600.0}
+LENGTHS |= {"metre": 1.0, "meter": 1.0, "feet": 0.3048}
+ANGLES |= dict.fromkeys(["degree", "degreesnorth", "degreeseast", "degn", "dege"], 1.0)
+ANY_ID = "(?!.*(?:val|gr|spe|frame)id).+id"
+ALTITUDE = "(?:gps)?(?:alt|altitude|ele|elevation)"
+FRAME = "(?:frame|step|timestep|tick)s?(?:id|no|nr|number|index)?"
+
+
+def _axis(letter: str) -> str:
+    return f"(?:{THING}|pos|position|loc|location|coord)?{letter}(?:pos|position|coord|coordinate)?"
+
+
+# For each role: its names in lower case without punctuation, best first, and the units that may follow a name.
+ROLES: dict[str, tuple[list[str], dict[str, float]]] = {
+    "id": ([f"{THING}(?:id|name|no|number)?", "id", "name|mmsi|uid", ANY_ID], {"": 1.0}),
+    "time": (
+        [
+            "(?:sim|simulation|gps|unix|posix|epoch|utc|timestep|elapsed|date)?time(?:stamp)?",
+            "t|ts|seconds|epoch",
+            "(?:tracked|recorded)at",
+        ],
+        DURATIONS,
+    ),
+    "date": (["date"], {"": 1.0, "utc": 1.0}),
+    "x": ([_axis("x"), "easting"], LENGTHS),
+    "y": ([_axis("y"), "northing"], LENGTHS),
+    "z": ([_axis("z"), ALTITUDE, "height"], LENGTHS),
+    "lon": (["(?:gps|location|position)?(?:longitude|long|lon|lng)", "x(?=deg)"], ANGLES),
+    "lat": (["(?:gps|location|position)?(?:latitude|lat)", "y(?=deg)"], ANGLES),
+}
+
+
+PLANE, GLOBE = ("x", "y"), ("lon", "lat")
+EXAMPLE = "as in mobility.columns = {id = 1, time = 2, x = 3, y = 4}, or with lat and lon for degrees"
+
+
+class Column(NamedTuple):
+    place: int
+    title: str
+    # As `plain` spells it, and empty if the file states none.
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    separator: str
+    titles: list[str]
+    roles: frozenset[str] = frozenset()
+
+
+def plain(title: str) -> str:
+    """In lower case and without punctuation."""
+    return re.sub(r"[\W_]", "", re.sub("[\u00b5\u03bc]", "u", title.lower()).replace("\u00b0", "deg"))
+
+
+def split(text: str, separator: str) -> list[str]:
+    with suppress(csv.Error):
+        cells = next(csv.reader([spaced(text, separator)], delimiter=separator, skipinitialspace=True), [])
+        return [cell.strip() for cell in cells]
+    return []
+
+
+def spaced(text: str, separator: str) -> str:
+    """Columns that are lined up with spaces are apart by any number of them."""
+    return " ".join(text.split()) if separator == " " else text
+
+
+def find_header(lines: Iterable[tuple[int, str]], named: Mapping[str, str | int]) -> Header | None:
+    """The line that names a position's two columns and the most others, since a title can mention x and y too."""
+    wanted = {role: plain(title) for role, title in named.items() if title and isinstance(title, str)}
+    headers = []
+    for line, text in lines:
+        if len(text) > 10_000 or not (wanted or re.search("[xX]|lat|easting", text, re.IGNORECASE)):
+            continue
+        for separator in SEPARATORS:
+            titles = split(text.lstrip("#% "), separator)
+            roles = {role for role, title in wanted.items() if title in map(plain, titles)}
+            if roles or re.search("[xX]|lat|easting", text, re.IGNORECASE):
+                roles |= {role for role in ROLES if candidates(role, titles)}
+            if roles and any(set(axes) <= roles | named.keys() for axes in (PLANE, GLOBE)):
+                headers.append(Header(line, separator, titles, frozenset(roles)))
+    return max(headers, key=lambda header: (len(header.roles), header.separator != " "), default=None)
+
+
+def candidates(role: str, titles: list[str]) -> list[Column]:
+    """Every column whose title fits the role, best first."""
+    patterns, units = ROLES[role]
+    names = [plain(title) for title in titles]
+    found = {
+        place: Column(place, titles[place], match[1])
+        for pattern in patterns
+        for place, name in enumerate(names)
+        if (match := re.fullmatch(f"(?:{pattern})({'|'.join(units)})", name))
+    }
+    return list(found.values())
+
+
+def listed(cells: list[str]) -> str:
+    return ", ".join(f"{number} = {cell[:30]!r}" for number, cell in enumerate(cells[:30], 1))
+
+
+def choose(file: TraceMessages, titles: list[str], line: int, options: ReadOptions) -> dict[str, Column]:
+    """The columns that mobility.columns names, and for the other roles those whose titles fit. Heights are "z"."""
+    chosen: dict[str, Column] = {}
+    for role, wanted in options.columns.items():
+        if wanted:
+            column = _named(file, titles, line, role, wanted)
+            if twice := [other for other in chosen if chosen[other].place == column.place]:
+                raise file.error(f"mobility.columns gives {column.title!r} as both {twice[0]} and {role}.", line)
+            chosen[role] = column
+    taken = {column.place for column in chosen.values()}
+    free = ["" if place in taken else title for place, title in enumerate(titles)]
+    settled = {"z" if role == "alt" else role for role in options.columns}
+    fitting = {role: found for role in ROLES if role not in settled and (found := candidates(role, free))}
+    known = chosen.keys() | fitting.keys()
+    on_globe = set(GLOBE) <= known and not chosen.keys() & set(PLANE)
+    if on_globe and options.coordinates == "metres" and (chosen.keys() & set(GLOBE) or not set(PLANE) <= known):
+        raise file.error('the columns are latitude and longitude, but mobility.coordinates is "metres".', line)
+    axes = GLOBE if chosen.keys() & set(GLOBE) or (on_globe and options.coordinates != "metres") else PLANE
+    if not set(axes) <= known:
+        raise file.error(
+            f"no columns are known to be positions. They are {listed(titles)}. Name them, {EXAMPLE}.", line
+        )
+    for role in ("id", "date", "time", *axes, "z"):
+        if role in fitting:
+            chosen[role], *others = fitting[role]
+            if others:
+                rejected = " or ".join(repr(column.title) for column in others)
+                file.tell(f"the {role} is taken from the column {chosen[role].title!r}, not from {rejected}.", line)
+    return {"z" if role == "alt" else role: column for role, column in chosen.items()}
+
+
+def _named(file: TraceMessages, titles: list[str], line: int, role: str, wanted: str | int) -> Column:
+    if isinstance(wanted, int):
+        places = [wanted - 1] if 1 <= wanted <= len(titles) else []
+    else:
+        places = [place for place, title in enumerate(titles) if title == wanted]
+        places = places or [place for place, title in enumerate(titles) if plain(title) == plain(wanted)]
+    if len(places) != 1:
+        raise file.error(f"mobility.columns.{role} is {wanted!r}, but the columns are {listed(titles)}.", line)
+    title, role = titles[places[0]], "z" if role == "alt" else role
+    suffix = re.search(r"[_ (\[]+(\w+)[)\]]?$", title)
+    units = [column.unit for column in candidates(role, [title])] + [plain(suffix[1]) if suffix else ""]
+    known = ROLES[role][1].keys() | (ANGLES.keys() if role in PLANE else set())
+    return Column(places[0], title, units[0] if units[0] in known else "")

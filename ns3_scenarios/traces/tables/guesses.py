@@ -1,0 +1,92 @@
+"""Checks the columns that were guessed from their titles against what the table holds."""
+
+import math
+import re
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+
+from ns3_scenarios.traces.file import TraceFile, some
+from ns3_scenarios.traces.numbers import are_numbers
+from ns3_scenarios.traces.samples import LINE, Samples
+from ns3_scenarios.traces.tables.columns import ANY_ID, THING, Column, candidates, plain
+from ns3_scenarios.traces.times import CLOCK
+
+# A row's cells, its time and its place.
+Reading = tuple[list[str], float, tuple[float, float]]
+
+
+def check_time(file: TraceFile, samples: Samples) -> None:
+    """For a table in which no time was found."""
+    for name, rows in samples.rows.items():
+        if len(rows) > 1 and (rows[:, 1:LINE] != rows[0, 1:LINE]).any():
+            others = f" The other columns are {some([repr(title) for title in samples.ignored], 12)}."
+            raise file.error(
+                f"device {name} has several positions, but no column is known to be the time. Name it with "
+                f"mobility.columns.time.{others * bool(samples.ignored)}",
+                rows[1, LINE],
+            )
+
+
+def check_placement(file: TraceFile, titles: list[str], unused: list[int], first: list[Reading]) -> None:
+    """For a table in which no time was found and no id repeats. A column that runs one way may be the time."""
+    numbering = {column.place for column in candidates("id", titles)}
+    for place in unused:
+        cells = [_cell(cells, place) for cells, _, _ in first]
+        if (
+            place in numbering
+            or re.fullmatch(r"(unnamed\d*|index|no|nr)?", plain(titles[place]))
+            or len(set(cells)) < 5
+        ):
+            continue
+        if are_numbers(cells):
+            steps = np.diff([float(cell.replace(",", ".")) for cell in cells])
+            runs_one_way = min((steps < 0).sum(), (steps > 0).sum()) <= len(steps) // 10
+        else:
+            runs_one_way = all(CLOCK.search(cell) for cell in cells)
+        if runs_one_way:
+            raise file.error(
+                f"no column is known to be the time, but {titles[place]!r} runs like one. Name it with "
+                'mobility.columns.time, or set that to "" if each row is a device that stands still.'
+            )
+
+
+def check_id(
+    file: TraceFile, samples: Samples, titles: list[str], chosen: Column, unused: list[int], first: list[Reading]
+) -> None:
+    """`first` are the table's first rows, and `unused` the places of the columns that have no role."""
+    named_like_ids = [column.place for column in candidates("id", titles)]
+    others = sorted(unused, key=lambda place: place not in named_like_ids)
+    repeating = [place for place in others if len({_cell(cells, place) for cells, _, _ in first}) < len(first)]
+    begin, end = samples.extent()
+    if begin < end and all(len(rows) == 1 for rows in samples.rows.values()):
+        hint = f", while {some([repr(titles[place]) for place in repeating])} do" * bool(repeating)
+        raise file.error(
+            f"the values of {chosen.title!r} never repeat{hint}, so it numbers rows and not devices. Name the column "
+            'of the device with mobility.columns.id, or set that to "" if all rows are of one device.'
+        )
+    if not re.fullmatch(ANY_ID, plain(chosen.title)) or re.fullmatch(f"{THING}id|uid", plain(chosen.title)):
+        return
+    file.tell(f"the id is taken from the column {chosen.title!r}. To name another, set mobility.columns.id.")
+    # Titles such as lane_id end in "id" too. Rows of several devices that are taken for one make a path that zigzags.
+    steps = _steps(first, chosen.place)
+    for place in repeating:
+        rival = _steps(first, place)
+        if len(rival) >= len(steps) / 2 and 0 < 3 * sum(rival) / max(len(rival), 1) < sum(steps) / max(len(steps), 1):
+            raise file.error(
+                f"the rows of one {chosen.title!r} jump about, while those of one {titles[place]!r} make a path. Name "
+                "the column of the device with mobility.columns.id."
+            )
+
+
+def _cell(cells: list[str], place: int) -> str:
+    return cells[place] if place < len(cells) else ""
+
+
+def _steps(readings: list[Reading], place: int) -> list[float]:
+    """The lengths of all steps if this column were the id."""
+    paths = defaultdict(list)
+    for cells, time, point in readings:
+        paths[_cell(cells, place)].append((time, point))
+    return [math.dist(here, there) for path in paths.values() for (_, here), (_, there) in pairwise(sorted(path))]
