@@ -14,7 +14,7 @@ from pydantic import ValidationError, create_model
 import ns3_scenarios
 from bridge.contract.plan import Plan
 from bridge.support.errors import InputError
-from bridge.support.settings import nearest
+from bridge.support.settings import builtin_hint
 from hyperprism.config.inputs import Tree, check_files, map_files
 from hyperprism.config.setting_errors import explain
 from learner import planning
@@ -29,7 +29,7 @@ MAX_FILE_BYTES = 1_000_000
 OWN_IN_REPLAY = ("seed", "rounds", "energy", "pcap")
 # The radio's reports are the same whatever these are.
 AFTER_THE_RADIO = ("rounds", "energy.", "schedule.max_age")
-# Their defaults follow from other settings. A run's scenario.toml and `hyperprism show` write them all out.
+# These settings' defaults follow from other settings. A run's scenario.toml and `hyperprism show` write them all out.
 DERIVED = (
     "schedule.max_age", "schedule.lifetime", "server.upload_delay", "radio.band", "radio.width", "radio.rate",
     "radio.reference_loss",
@@ -41,7 +41,7 @@ class Scenario(LearnerSettings, NetworkSettings):
         return Plan(first_round=first_round, rounds=self.rounds, exchanges=planning.exchanges(self))
 
     def as_timed(self) -> tuple["Scenario", list[str]]:
-        """In lock step if the algorithm's traffic needs it, and then with a notice."""
+        """The scenario in `rounds` mode if the algorithm needs lock step, with a notice if that changes it."""
         if self.schedule.mode == "rounds" or not self.plan().in_step:
             return self, []
         notice = f'{Path(self.learning.algorithm).name} needs lock step, so it runs with schedule.mode = "rounds".'
@@ -72,9 +72,9 @@ def to_toml(tree: Tree) -> str:
     return tomli_w.dumps({"format": FORMAT, **tree})
 
 
-def builtins() -> dict[str, str]:
-    """Each built-in scenario's name, and the first line of its file."""
-    files = sorted(BUILTIN.glob("*.toml"))
+def builtins(folder: Path = BUILTIN) -> dict[str, str]:
+    """The name of each built-in file, by default the scenarios, and the comment in its first line."""
+    files = sorted(folder.glob("*.toml"))
     return {file.stem: file.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ") for file in files}
 
 
@@ -90,7 +90,10 @@ def parse_change(text: str) -> tuple[str, Any]:
 
 
 def resolve(name: str, changes: Iterable[tuple[str, Any]] = (), *, network_only: bool = False) -> Scenario:
-    """Files that the settings name become absolute paths, and must exist. The network alone needs only its own."""
+    """Read and check a scenario. The files that it names become absolute paths, and must exist.
+
+    With `network_only`, the learner's files need not exist.
+    """
     layers = _layers(locate(name, Path.cwd()), [])
     layers += [("--set", _anchored(_nested(key, _plain(value)), Path.cwd())) for key, value in changes]
     scenario = _following(layers)
@@ -108,7 +111,7 @@ def resolve(name: str, changes: Iterable[tuple[str, Any]] = (), *, network_only:
 
 
 def _following(layers: list[tuple[str, Tree]]) -> Scenario:
-    """Defaults that were written out follow a later change of what they were derived from."""
+    """Merge the layers. Where a file only spells out a derived default, derive it again from the later layers."""
     for place, (source, tree) in enumerate(layers[:-1]):
         if (written := flatten(tree)).keys() >= set(DERIVED):
             unset: Tree = {}
@@ -130,7 +133,7 @@ def _check_storable(tree: Tree) -> None:
 
 
 def _with_plugin_settings(scenario: Scenario, layers: list[tuple[str, Tree]]) -> Scenario:
-    """Checked by the plug-in's own class, and with its defaults written out."""
+    """Check `[plugin]` with the plug-in's own Settings class, and fill in its defaults."""
     if scenario.learning.algorithm in ALGORITHMS:
         return scenario
     own = importlib.import_module("learner.algorithms").find(scenario.learning.algorithm).Settings
@@ -143,14 +146,13 @@ def _with_plugin_settings(scenario: Scenario, layers: list[tuple[str, Tree]]) ->
 
 
 def locate(name: str, folder: Path) -> Path:
-    """A built-in name, a file, or a run folder."""
+    """The scenario file for a built-in name, a path or a run folder."""
     if name in builtins():
         return BUILTIN / f"{name}.toml"
     path = folder / Path(name).expanduser()
     path = path / "scenario.toml" if path.is_dir() else path
     if not path.is_file():
-        guess = nearest(name, [*builtins(), *(file.name for file in folder.glob("*.toml"))])
-        hint = f"Did you mean {guess}?" if guess else f"The built-in ones are {', '.join(builtins())}."
+        hint = builtin_hint(name, builtins(), (file.name for file in folder.glob("*.toml")))
         raise InputError(f"{name} is neither a built-in scenario nor a scenario file. {hint}")
     return path.absolute()
 
@@ -186,7 +188,7 @@ def _layers(file: Path, children: list[Path]) -> list[tuple[str, Tree]]:
 
 
 def _as_recorded(scenario: Scenario, changed: list[str]) -> Scenario:
-    """With the network settings of the run that is replayed, so that the replay's scenario.toml tells the truth."""
+    """Take over the network settings of the replayed run, so that the replay's scenario.toml describes its reports."""
     file = Path(scenario.network.recording or "") / "scenario.toml"
     if not file.is_file():
         raise InputError(f"network.recording: {file.parent} is not a run folder.")
@@ -212,7 +214,7 @@ def validated(layers: list[tuple[str, Tree]]) -> Scenario:
 
 
 def flatten(tree: Tree, prefix: str = "") -> dict[str, Any]:
-    """By dotted name."""
+    """The settings as one flat dict, by dotted name."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}

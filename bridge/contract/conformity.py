@@ -1,4 +1,4 @@
-"""What a roster and a report must hold beyond their columns, as they may come from somebody else's simulator."""
+"""Checks that a roster and its reports obey the protocol, since they may come from somebody else's simulator."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from bridge.contract.rows import Rows
 from bridge.support.errors import RunError
 
 Rules = Iterator[tuple[np.typing.ArrayLike, str]]
-"""Whether each holds, in all rows, and what it says."""
+"""For each rule: whether it holds (for all rows, or row by row), and its wording for the error message."""
 # All other columns must have a finite value in each row.
 OPTIONAL = {
     "devices": {"entry", "exit"},
@@ -32,7 +32,7 @@ def checked_report(report: Report, roster: Roster, plan: Plan) -> Report:
 
 
 def _demand(what: str, rules: Rules) -> None:
-    """A rule is worked out only once those before it hold."""
+    """Raise at the first broken rule. Rules are evaluated lazily, so each may assume that the earlier ones hold."""
     for holds, rule in rules:
         if not (holds is True or np.asarray(holds).all()):
             raise RunError(f"{what} breaks the protocol: {rule}.")

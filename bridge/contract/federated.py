@@ -1,4 +1,4 @@
-"""The `[server]` table. The network gives the server its traffic, and the learner scores its model."""
+"""The `[server]` table, which both sides read: the network for the server's traffic, the learner for its model."""
 
 from typing import Literal
 
@@ -10,7 +10,7 @@ from bridge.support.settings import Table
 
 
 class Server(Table):
-    """It counts only for algorithms that have a server."""
+    """These settings apply only to algorithms that have a server."""
 
     device: int = Field(0, ge=0, lt=MAX_DEVICES)
     """The device that is the server. It moves like any other, and keeps its data."""

@@ -21,8 +21,9 @@ class Exchange(Table):
     """What each device sends at one point of its cycle."""
 
     pattern: Pattern = "broadcast"
-    """To all in range; to its partner in a random matching; to some random neighbours; or to nobody.
-    From the server to the devices that it selects; or from these back to it."""
+    """Who gets the message: all in range (broadcast), a partner from a random matching (pairs), some random neighbours
+    (peers), nobody (none), the devices that the server selected (down), or the server (up).
+    """
     bytes: int = Field(ge=HEADER_BYTES, le=MAX_MESSAGE_BYTES)
     train: bool = True
     peers: int = Field(1, ge=1, le=MAX_PEERS)

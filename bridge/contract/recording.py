@@ -63,7 +63,7 @@ class Recording:
                 draft.write_bytes(capture["pcap"])
 
     def open(self) -> tuple[list[Exchange], Roster]:
-        """The traffic that was recorded, and a roster that counts the whole rounds there are."""
+        """The exchanges that were recorded, and a roster whose `rounds` is the number of complete rounds on disk."""
         try:
             manifest = json.loads(self._manifest.read_bytes())
             if manifest["format"] != FORMAT:

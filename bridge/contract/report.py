@@ -14,7 +14,7 @@ from bridge.support.settings import Table
 
 Columns = Mapping[str, Any]
 BROADCAST = -1
-# All that the network may decide. No name of a file or of code is among it.
+# The settings that a roster may set. None of them names a file or code, because a roster can come from another host.
 DECIDED = r'^(devices|mobility\.(area|target_density)|(groups\.".*"\.)?mobility\.(format|coordinates))$'
 # In `deliveries.frames` each frame on the air is one letter, which gives its fate at that receiver.
 FATES = {
@@ -76,10 +76,10 @@ def arrays(rows: pa.Table) -> Rows:
 
 
 class Facts(Table):
-    """What the network has settled about a run before its first round."""
+    """What the network tells the learner about a run before its first round."""
 
     rounds: int = Field(ge=0)
-    """Fewer than the plan asked for when a trace ends sooner."""
+    """The number of rounds, which is less than the plan asked for if a trace ends sooner."""
     period: float = Field(gt=0)
     settled: dict[Annotated[str, Field(pattern=DECIDED)], Any] = {}  # noqa: RUF012
     """Settings that the network decided, under their dotted names."""
@@ -90,6 +90,8 @@ class Facts(Table):
 
 @dataclass(frozen=True)
 class Roster:
+    """The network's first answer: the facts of the run, and a table with a row for each device."""
+
     facts: Facts
     devices: pa.Table
 
@@ -102,7 +104,7 @@ class Report:
     """Wall time that a worker spent on this round. It is not recorded with the tables."""
 
     def __getitem__(self, name: str) -> Rows:
-        """The dict is the caller's own. Its arrays are shared, and must not be changed."""
+        """A table as numpy columns. The caller may change the dict, but not the arrays, which are shared."""
         if name not in self._arrays:
             self._arrays[name] = arrays(self.tables[name])
         return dict(self._arrays[name])

@@ -13,5 +13,5 @@ def select(rows: Rows, which: NDArray[Any]) -> Rows:
 
 
 def join(parts: list[Rows]) -> Rows:
-    """With the columns of the first."""
+    """Concatenate tables, keeping the columns that the first one has."""
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

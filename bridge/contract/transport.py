@@ -4,7 +4,7 @@ from pydantic import Field
 
 from bridge.support.settings import Table
 
-# Each frame names its message, its place in it and its sender's degree, so that it is of use without the others.
+# The header holds the message's number, the frame's index and the sender's degree, so that a frame can be used alone.
 FRAME_HEADER_BYTES = 12
 MAX_FRAMES = 2**16 - 1
 MTU, UDP_IP_BYTES = 2296, 28

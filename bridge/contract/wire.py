@@ -64,7 +64,7 @@ class Packet:
             raise _malformed(error) from error
 
     def report(self, number: int) -> Report:
-        """A table that is left out has no rows."""
+        """Decode the report of round `number`. A table that the packet leaves out is taken to be empty."""
         if (sent := self.expect("report").body.get("round")) != number:
             raise RunError(f"Expected the report of round {number}, but got round {sent!r:.40}.")
         seconds = self.body.get("seconds")
@@ -74,16 +74,16 @@ class Packet:
 
 class WireRequest(Table):
     want: Literal["roster", "report"]
-    """The report is that of the plan's first round."""
+    """With "report", the report asked for is that of `plan.first_round`."""
     session: str = Field(min_length=1, max_length=64)
-    """Any name that no other learner has."""
+    """Identifies the learner. It may be any name that no other learner uses."""
     plan: Plan
     settings: dict[str, Any] | None = None
-    """What the network's own settings must be. They are only compared."""
+    """The network settings that the learner expects. The network only compares them with its own."""
 
     @classmethod
     def decode(cls, parts: Sequence[bytes]) -> Self:
-        """Further frames are never read, so a peer's bytes do not reach Arrow."""
+        """Only the header is read, so that bytes from a client are never parsed by Arrow."""
         try:
             return cls.model_validate(Packet.decode(parts[:1]).expect("request").body)
         except ValidationError as error:

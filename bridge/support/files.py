@@ -1,4 +1,4 @@
-"""Files that are whole or absent, whenever the process is killed."""
+"""Atomic writes, so that a killed process never leaves half a file, and checksums."""
 
 import hashlib
 import os
@@ -31,7 +31,7 @@ def write_text(target: Path, text: str, *, durable: bool = False) -> None:
 
 
 def members(path: Path) -> list[Path]:
-    """A file itself, or a folder's files in a fixed order, without hidden ones."""
+    """The file itself or, for a folder, all files below it in a fixed order, except hidden ones."""
     if not path.is_dir():
         return [path]
     found = (Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names)
@@ -39,7 +39,7 @@ def members(path: Path) -> list[Path]:
 
 
 def checksum(file: Path) -> str:
-    """A folder's follows from its files and their names."""
+    """The SHA-256 of a file. For a folder it covers the names and the contents of its files."""
     if file.is_dir():
         listing = (f"{each.relative_to(file)}\0{checksum(each)}\0" for each in members(file))
         return hashlib.sha256(os.fsencode("".join(listing))).hexdigest()

@@ -41,7 +41,7 @@ def _executed(file: str, _content: bytes) -> dict[str, Any]:
 
 
 def load(reference: str) -> Any:
-    """A file is run once for as long as it stays the same."""
+    """The object that "file.py:name" refers to. The file is executed again only if its content has changed."""
     file, _, name = reference.rpartition(":")
     with blaming(reference):
         defined = _executed(file, Path(file).read_bytes())

@@ -20,10 +20,11 @@ Worker = tuple[BaseProcess, Connection]
 
 
 class Pool(Generic[Task, Result]):
-    """Each has its own pipe. ProcessPoolExecutor's share one, and it hangs if one dies halfway through a result.
+    """A process pool with one pipe for each worker.
 
-    Forked workers all start at once, since forking is unsafe later, among threads. Spawned ones start when they are
-    needed, and one that dies is replaced.
+    The workers of ProcessPoolExecutor share one pipe, so it hangs if one of them dies halfway through a result. Forked
+    workers all start at once, because forking is unsafe later, when there are threads. Spawned workers start when they
+    are needed, and one that dies is replaced.
     """
 
     def __init__(
@@ -85,7 +86,7 @@ class Pool(Generic[Task, Result]):
 
 
 def _serve(work: Callable[[Task], Result], pipe: Connection) -> None:
-    # Ctrl-C reaches every process of a terminal, and the parent alone answers it.
+    # Ctrl-C reaches every process of a terminal, but only the parent should handle it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with contextlib.suppress(EOFError):
         while True:

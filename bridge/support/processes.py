@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive their parent, nor keep it waiting while they are stopped."""
+"""Child processes that die with their parent, and a check for children that have been stopped by a signal."""
 
 import contextlib
 import ctypes
@@ -27,7 +27,7 @@ def die_with(parent: int, how: signal.Signals = signal.SIGKILL) -> None:
 def start_child(
     method: Literal["fork", "spawn"], work: Callable[[Connection], object], daemon: bool = False
 ) -> tuple[BaseProcess, Connection]:
-    """A child that dies with this process, and a pipe to its `work`. The pipe ends when the child does."""
+    """Start a child that calls `work` with one end of a pipe, and return it with the other end."""
     context: Any = multiprocessing.get_context(method)
     here, there = context.Pipe()
     process = context.Process(target=_child, args=(work, there, os.getpid()), daemon=daemon)
@@ -42,9 +42,10 @@ def _child(work: Callable[[Connection], object], pipe: Connection, parent: int) 
 
 
 class Watch:
-    """Looks at a process and all below it, at most once a second.
+    """Finds processes that stay stopped (as by SIGSTOP) among a process and its descendants.
 
-    It counts looks and not time, so that a job which was suspended as a whole goes on afterwards.
+    It checks at most once a second, and counts checks instead of time. So a job that was suspended as a whole, this
+    process included, goes on when it is continued.
     """
 
     def __init__(self, root: int) -> None:
@@ -52,7 +53,7 @@ class Watch:
         self._times: dict[int, int] = {}
 
     def stopped(self) -> list[int]:
-        """Those that were found stopped STOPPED_SECONDS times in a row."""
+        """The ids of the processes that were found stopped in STOPPED_SECONDS checks in a row."""
         if time.monotonic() - self._looked >= 1:
             self._looked, found = time.monotonic(), []
             with contextlib.suppress(psutil.Error):

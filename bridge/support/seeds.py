@@ -1,4 +1,4 @@
-"""Random streams that depend on what they are for, and on nothing that ran before."""
+"""Random streams that are seeded by their purpose, so that no draw depends on what was drawn before."""
 
 import hashlib
 

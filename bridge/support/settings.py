@@ -27,7 +27,7 @@ class Table(BaseModel):
     @field_validator("*")
     @classmethod
     def _within_64_bits(cls, value: object) -> object:
-        """TOML promises no more, and larger ones overflow a float."""
+        """TOML guarantees only 64-bit integers, and much larger ones cannot be converted to floats."""
         if isinstance(value, int) and abs(value) >= 2**63:
             raise ValueError("must fit in 64 bits.")
         return value
@@ -42,6 +42,12 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that the user most likely meant."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     return next((by_lower_case[match] for match in difflib.get_close_matches(word.lower(), by_lower_case, n=1)), None)
+
+
+def builtin_hint(word: str, builtins: Collection[str], others: Iterable[str] = ()) -> str:
+    """A sentence that suggests the nearest name, or else lists the built-in ones."""
+    guess = nearest(word, [*builtins, *others])
+    return f"Did you mean {guess}?" if guess else f"The built-in ones are {', '.join(builtins)}."
 
 
 def one_of(word: str, choices: Collection[str], otherwise: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Getting a process through its imports sooner."""
+"""Ways to shorten the time that a process spends on imports."""
 
 import contextlib
 import gc
@@ -9,13 +9,13 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def importing() -> Iterator[None]:
-    """Modules are no garbage, yet the collector would spend a fifth of the time looking through them."""
+    """Pause the garbage collector, which would spend a fifth of the import time scanning the new modules."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        # This puts them among the oldest objects, which are seldom looked at.
+        # This moves the new objects to the oldest generation, which is seldom scanned.
         gc.freeze()
         gc.unfreeze()
         if was_enabled:
@@ -33,7 +33,7 @@ def launch() -> None:
     with importing():
         import pyarrow as pa
 
-        # Arrow would import pandas to ask whether a value is one of its. It tries only once, unless it needs it.
+        # Arrow tries once to import pandas, to recognise its types. If that fails, it retries only when it needs to.
         sys.meta_path.insert(0, hidden := _NoPandas())
         pa.scalar(0)
         sys.meta_path.remove(hidden)

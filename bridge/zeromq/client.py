@@ -36,16 +36,16 @@ def _nothing(*_: object) -> None:
 class Link:
     endpoint: str
     pulse: Callable[[], None] = _nothing
-    """Called while the learner waits or works. It raises if the other side is known to have died."""
+    """Called often while the learner waits or works. It raises if the other side is known to have died."""
     settings: dict[str, Any] | None = None
-    """What the other side's settings must be."""
+    """The network settings that the learner expects the other side to have."""
     keys: ClientKeys | None = None
     patience: float = math.inf
     """Seconds of silence after which the run fails."""
 
 
 class Client:
-    """It asks for the roster at once, so that the radio starts while torch loads."""
+    """Fetches the roster and the reports. It asks for the roster at once, so that the radio starts while torch loads."""
 
     def __init__(self, link: Link, plan: Plan, say: Callable[[str], None] = _nothing) -> None:
         self._link, self._plan, self._say = link, plan, say
@@ -60,7 +60,7 @@ class Client:
         return self._roster
 
     def reports(self, last_round: int) -> Iterator[Report]:
-        """Each is asked for while the one before it is used."""
+        """Yield the reports in order. The next one is requested before each is yielded, so that it is ready in time."""
         for number in range(first := self._plan.first_round, last_round + 1):
             if number == first:
                 self._ask("report", number)
@@ -91,7 +91,7 @@ class Client:
         self._send()
 
     def _send(self) -> None:
-        # A socket whose peer has refused it takes nothing more. The silence that follows replaces it.
+        # Sending would block on a socket that the peer has refused. `_receive` replaces such a socket after a timeout.
         if self._socket.poll(0, zmq.POLLOUT):
             self._socket.send_multipart(self._request)
 
@@ -102,7 +102,7 @@ class Client:
         return packet
 
     def _receive(self) -> list[bytes]:
-        """Silence is counted in polls, so that the time for which this process is suspended is none."""
+        """Wait for an answer. Silence is counted in polls, so that time spent suspended does not count."""
         silence, limit, rebuffs = 0.0, FIRST_SILENCE, 0
         while not self._socket.poll(int(1000 * POLL_SECONDS)):
             self._link.pulse()
@@ -144,7 +144,10 @@ _REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCO
 
 
 def _asks_for_keys(endpoint: str) -> bool:
-    """Whether the greeting there names CURVE. A tunnel with nothing behind it cuts a handshake as wrong keys do."""
+    """Whether the peer's ZMTP greeting names CURVE.
+
+    This tells wrong keys from an SSH tunnel with no server behind it, since both cut the handshake short.
+    """
     address = urlsplit(endpoint)
     try:
         with socket.create_connection((address.hostname, address.port or 0), FIRST_SILENCE) as connection:

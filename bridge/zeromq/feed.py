@@ -1,4 +1,4 @@
-"""One learner's reports, on their way from the process that makes them."""
+"""The queue of one learner's reports, between the process that makes them and the responder."""
 
 import contextlib
 import queue
@@ -17,9 +17,10 @@ Parts = list[bytes]
 
 
 class Feed:
-    """The producer is sent the plan, and sends (whether it is an error, an encoded packet): the roster, then reports.
+    """Sends the plan to the producer, and buffers its encoded packets: first the roster, and then the reports.
 
-    At most WINDOW of them wait here. A thread reads the pipe, so that a stopped producer blocks nobody else.
+    The producer sends pairs of (whether it is an error, the packet), and at most WINDOW of them wait here. A thread
+    reads the pipe, so that a stopped producer does not block other learners.
     """
 
     def __init__(self, producer: BaseProcess, pipe: Connection, plan: Plan) -> None:
@@ -34,11 +35,12 @@ class Feed:
         threading.Thread(target=self._read, args=(pipe,), daemon=True).start()
 
     def fits(self, plan: Plan) -> bool:
+        """Whether this queue can answer the plan: it must be the same, and ask for the next or the latest round."""
         same = plan.model_copy(update={"first_round": self._plan.first_round}) == self._plan
         return same and plan.first_round in (self._due, *self._latest)
 
     def answer(self, request: WireRequest) -> Parts | None:
-        """None while it is not ready."""
+        """The packet that answers the request, or None if it is not ready yet."""
         self.asked_at = time.monotonic()
         self._roster = self._roster or self._next()
         if (

@@ -42,7 +42,7 @@ class ServerKeys:
         return cls(*own, frozenset(clients))
 
     def start_authenticator(self, context: "zmq.Context[Any]") -> Callable[[], None]:
-        """The result stops it."""
+        """Start checking clients' keys, and return a function that stops it."""
         from zmq.auth.thread import ThreadAuthenticator
 
         authenticator = ThreadAuthenticator(context)
@@ -51,12 +51,12 @@ class ServerKeys:
         return authenticator.stop
 
     def callback(self, domain: str, key: bytes) -> bool:
-        """Whether a client may come in, under the name by which pyzmq asks."""
+        """Whether a client with this key may connect. pyzmq requires this method's name."""
         return key in self.clients
 
 
 def make(folder: Path, clients: list[str]) -> list[Path]:
-    """The folders of the server and of these clients. Keys that exist stay as they are."""
+    """Make keys for the server and these clients, and return their folders. Existing keys are kept."""
     for name in clients:
         if name == SERVER or not re.fullmatch(r"\w[\w.-]{0,59}", name):
             raise InputError(f"A client's name is up to 60 letters, digits and hyphens, other than {SERVER}: {name!r}.")

@@ -16,9 +16,11 @@ from bridge.zeromq.keys import ServerKeys
 
 MAX_REQUEST_BYTES = 4_000_000
 MAX_LEARNERS = 4
-# Seconds: for which a request is held before the answer is "wait"; after which a silent learner gives up its place to
-# another; and after which its work is dropped anyway. It loses nothing but time, as it can ask for any round again.
-HOLD, DISPLACED, FORGOTTEN = 1.0, 10.0, 600.0
+# A request whose answer is not ready after this long is answered with "wait".
+HOLD_SECONDS = 1.0
+# A silent learner is dropped after the first time if another needs its place, and after the second in any case.
+# It loses only time, because it can ask for any round again.
+REPLACE_SECONDS, DROP_SECONDS = 10.0, 600.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,10 @@ def listening(endpoint: str, keys: ServerKeys | None = None) -> Iterator["zmq.So
 
 
 class Responder:
-    """Nothing in a request is ever loaded or opened. `compare_settings` raises InputError to refuse its settings."""
+    """Answers learners' requests. Nothing that a request names is ever loaded or opened.
+
+    `compare_settings` raises InputError to refuse a learner's settings.
+    """
 
     def __init__(
         self,
@@ -61,7 +66,7 @@ class Responder:
         self._held: dict[str, PendingRequest] = {}
 
     def serve(self, socket: "zmq.Socket[bytes]", pulse: Callable[[], None]) -> None:
-        """Until `pulse` raises."""
+        """Answer requests until `pulse` raises."""
         try:
             while True:
                 pulse()
@@ -69,10 +74,10 @@ class Responder:
                     self._take(socket, socket.recv_multipart())
                 now = time.monotonic()
                 for session, held in list(self._held.items()):
-                    if (parts := self._answer(held.request)) or now - held.since >= HOLD:
+                    if (parts := self._answer(held.request)) or now - held.since >= HOLD_SECONDS:
                         socket.send_multipart([*self._held.pop(session).envelope, *(parts or Packet("wait").encode())])
                 if self._forget:
-                    self._drop(FORGOTTEN)
+                    self._drop(DROP_SECONDS)
         finally:
             self._drop(-1)
 
@@ -92,7 +97,7 @@ class Responder:
         if session in self._feeds and not self._feeds[session].fits(request.plan):
             self._feeds.pop(session).close()
         if session not in self._feeds and len(self._feeds) >= MAX_LEARNERS:
-            self._drop(DISPLACED)
+            self._drop(REPLACE_SECONDS)
         if session not in self._feeds and len(self._feeds) < MAX_LEARNERS:
             self._feeds[session] = self._start(request.plan)
         return self._feeds[session].answer(request) if session in self._feeds else None

@@ -8,10 +8,11 @@ from bridge.contract.rows import Rows
 
 
 def contact_statistics(rounds: Iterable[tuple[Rows, Rows]], devices: int, period: float) -> dict[str, float | None]:
-    """From the positions and links at the rounds' ends, over devices that are present at two ends in a row.
+    """Mean speed, link duration and inter-contact time, from the positions and links at the end of each round.
 
-    A duration is all time spent in a state, divided by how often that state ended. The mean of the finished contacts
-    would be too short, since the long ones are those that the run cuts off.
+    Only devices that are present at the end of two rounds in a row count. A duration is the total time spent in a
+    state, divided by how often that state ended. The mean of the finished contacts alone would be too short, because
+    the end of the run cuts off mostly the long ones.
     """
     metres = steps = linked = breaks = apart = meetings = 0.0
     was_present, was_linked = np.zeros(devices, bool), np.zeros((2, 0), int)

@@ -28,11 +28,11 @@ DEVICE_METRICS = schema(
 MERGES = schema(round="i4", time="f8", device="i4", message="i8", sender="i4", weight="f8", share="f8")
 TABLES = {f"network/{name}": SCHEMAS[name] for name in recording.TABLES}
 TABLES |= {"device_metrics": DEVICE_METRICS, "merges": MERGES}
-"""Those that have a file for each round, by their folder in a run's."""
+"""The schemas of the tables that have a file for each round, by their path in the run folder."""
 
 
 def of_network(report: Report, period: float, energy: Energy) -> dict[str, Any]:
-    """A value is None where there was nothing to measure."""
+    """The network's columns of metrics.csv for one round. A value is None if there was nothing to measure."""
     present, links = report["positions"]["device"], report["links"]
     messages, deliveries = report["messages"], report["deliveries"]
     arrived, outcomes = np.isfinite(deliveries["arrived_at"]), Counter(deliveries["outcome"].tolist())

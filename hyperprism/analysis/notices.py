@@ -12,7 +12,7 @@ from hyperprism.analysis.results import Run
 from hyperprism.analysis.summary import updates_in_time
 
 FEW_UPDATES = 0.8
-# As a multiple of the loss of blind guessing.
+# The loss counts as exploded above this multiple of the loss of random guessing.
 EXPLODED = 10
 MAX_DELIVERIES = 1_000_000
 
@@ -34,7 +34,10 @@ def _exploded(run: Run) -> list[str]:
 
 
 def _unmerged(run: Run) -> list[str]:
-    """The last rounds tell why. A delivery whose merge would have come after the run's end does not count."""
+    """Warn if most deliveries were never merged, and find the cause from the last few rounds.
+
+    A delivery whose merge would have come after the end of the run does not count.
+    """
     metrics, schedule = run.metrics, run.settings["schedule"]
     merged = sum(pq.read_metadata(round_file(run.folder / "merges", number)).num_rows for number in metrics["round"])
     if 2 * merged >= metrics["delivered"].sum():

@@ -80,7 +80,7 @@ class Run:
     radios = _rounds_of("network/radios")
 
     def _metrics_from_tables(self, rounds: int) -> pd.DataFrame:
-        """For an older folder, which has no copy of metrics.csv. What no other table tells stays empty."""
+        """Rebuild the metrics of an older folder, which has no copy of metrics.csv. Unknown columns stay empty."""
         fault = f"{self.folder / 'metrics.csv'} is damaged, or was edited or saved by a spreadsheet"
         recording, rows = Recording(self.folder / "network"), []
         try:

@@ -15,11 +15,12 @@ MEANS = ("density", "link_density", "delivery_ratio", "largest_component")
 
 
 def title(algorithm: str | None) -> str | None:
-    """FedHC's main paper is not available, and every result says so."""
+    """The algorithm's name as results show it. FedHC is marked, because its main paper is not available."""
     return "FedHC (reconstructed)" if algorithm == "fedhc" else algorithm
 
 
 def links(run: Run) -> str:
+    """A few words that say what kind of links the run had, for captions."""
     if run.summary.get("network") == EXTERNAL:
         return "another simulator's links"
     radio = run.metrics["bytes_on_air"].notna().any() or SOURCES[run.settings["network"]["kind"]].simulated
@@ -27,7 +28,10 @@ def links(run: Run) -> str:
 
 
 def headline(run: Run, status: str, scored_apart: float | None) -> dict[str, Any]:
-    """`scored_apart` is the last round's accuracy where metrics.csv does not have it."""
+    """The results that go into summary.json.
+
+    `scored_apart` is the accuracy after the last round, if `evaluation.every` left that out of metrics.csv.
+    """
     metrics, settings = run.metrics, run.settings
     scores = [*metrics["accuracy"].dropna(), *([] if scored_apart is None else [scored_apart])]
     ends = (
@@ -44,7 +48,7 @@ def headline(run: Run, status: str, scored_apart: float | None) -> dict[str, Any
 
 
 def updates_in_time(metrics: pd.DataFrame) -> float | None:
-    """Of the devices that the server selected, other than itself."""
+    """The share of the selected devices whose update the server merged. The server itself is not counted."""
     return float(metrics["updates"].sum() / metrics["selected"].sum()) if metrics["selected"].any() else None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from bridge.support.errors import InputError
 from bridge.support.files import checksum
 from bridge.support.plugins import REFERENCE
-from bridge.support.settings import nearest
+from bridge.support.settings import builtin_hint
 from learner.registry import DATASETS
 from learner.settings import is_builtin
 
@@ -33,7 +33,7 @@ def map_files(tree: Tree, change: Callable[[str, str], str], *, recordings: bool
 
 
 def files(tree: Tree, *, recordings: bool = False) -> dict[str, Path]:
-    """By setting."""
+    """The path of each file that the settings name, by the setting's dotted name."""
     found: dict[str, str] = {}
     map_files(tree, found.setdefault, recordings=recordings)
     return {setting: Path(file) for setting, file in found.items()}
@@ -42,16 +42,14 @@ def files(tree: Tree, *, recordings: bool = False) -> dict[str, Path]:
 def check_files(tree: Tree) -> None:
     for setting, file in files(tree).items():
         if setting == "data.dataset" and not file.exists():
-            guess = nearest(file.name, DATASETS)
-            hint = f"Did you mean {guess}?" if guess else f"The built-in ones are {', '.join(DATASETS)}."
-            raise InputError(f"data.dataset: there is no file or folder {file}. {hint}")
+            raise InputError(f"data.dataset: there is no file or folder {file}. {builtin_hint(file.name, DATASETS)}")
         may_be_folder = setting == "data.dataset" or setting.endswith("mobility.file")
         if not (file.is_file() or (may_be_folder and file.is_dir())):
             raise InputError(f"{setting}: there is no file {file}.")
 
 
 def fingerprint(setting: str, name: str) -> str:
-    """A file by what it holds, so that it can move, and is another once it is edited."""
+    """Identify a file by its content, so that moving it changes nothing and editing it does."""
     path = Path(name)
     try:
         return checksum(path / "scenario.toml" if setting == "network.recording" else path)

@@ -18,7 +18,7 @@ def explain(error: ValidationError, model: type[BaseModel], layers: Sequence[tup
 
 
 def setting_names(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
-    """Dotted names, of tables too. In a table of named tables the name is `*`."""
+    """The dotted names of all settings and tables. A name that the user chooses, such as a group's, is `*`."""
     for name, field in model.model_fields.items():
         yield prefix + name
         for infix, kind in (("", field.annotation), ("*.", (None, *typing.get_args(field.annotation))[-1])):

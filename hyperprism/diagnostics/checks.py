@@ -29,7 +29,7 @@ SMALL = {
     "rounds": 5, "data.dataset": "mnist-5k", "data.partition": "iid",
     "learning.batch_size": 8, "learning.local_steps": 2,
 }  # fmt: skip
-# A replay has those of its recording.
+# These are not applied to a replay, which takes its network settings from the recording.
 SMALL_NETWORK = {"devices": 8, "network.kind": "ideal", "mobility.model": "static", "schedule.stragglers": 0.25}
 
 
@@ -53,7 +53,7 @@ class ShortRun:
         return learner.models
 
     def silencing(self, devices: list[int]) -> list[Report]:
-        """The reports, had nothing that these devices sent been heard."""
+        """The reports as they would be if every message from these devices had been lost."""
 
         def without(report: Report) -> Report:
             heard, sent = report.tables["deliveries"], report.tables["messages"]
@@ -67,7 +67,7 @@ class ShortRun:
 
 
 def _on_ideal_links(scenario: Scenario) -> tuple[Roster, list[Report]]:
-    """They have no distance and no power, so deliveries get those of the default radio at 1 to 50 m."""
+    """Ideal links have no distance or power, so each delivery gets those of the default radio at 1 to 50 m."""
     source, reports = IdealSource(scenario.network_side(), scenario.plan()), []
     for report in source.reports():
         heard = report.tables["deliveries"]
@@ -114,7 +114,7 @@ def empty_inbox(run: ShortRun) -> str | None:
 
 
 def only_delivered_messages(run: ShortRun) -> str | None:
-    """Whatever data a device has that nobody hears, the others must end with the same models."""
+    """Changing the data of a device whose messages are all lost must not change any other device's model."""
     changed = run.learner()
     quiet = int(changed.server == 0)
     reports, others = run.silencing([quiet]), torch.arange(len(run.models)) != quiet
@@ -125,7 +125,7 @@ def only_delivered_messages(run: ShortRun) -> str | None:
 
 
 def declared_size(run: ShortRun) -> str | None:
-    """The bytes that the network is told of, against the values that are handed over, without compression."""
+    """The size that the network is told must equal that of the uncompressed values which `prepare` returns."""
     learner, widths = run.learner(), set()
     prepare = learner.algorithm.prepare
 
@@ -147,7 +147,7 @@ CHECKS: list[Callable[[ShortRun], str | None]] = [
 
 
 def examine(algorithm: str, changes: Iterable[tuple[str, Any]] = ()) -> dict[str, str | None]:
-    """For each check, what is wrong, or None."""
+    """Run every check, and return by name what is wrong, or None if it passed."""
     changes = list(changes)
     network = {} if "network.recording" in flatten(dict(changes)) else SMALL_NETWORK
     scenario = resolve("adhoc50", [*(SMALL | network).items(), ("learning.algorithm", algorithm), *changes])

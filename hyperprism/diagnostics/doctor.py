@@ -33,7 +33,7 @@ ONE_FRAME = {
 
 
 class Harmless(Exception):
-    """Runs work in spite of it."""
+    """A fault that does not prevent runs, and is shown as a warning."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def radio() -> str:
 
 
 def _python(code: str, advice: str) -> str:
-    """In a process of its own, because a broken compiled library kills the one that loads it."""
+    """Run code in a process of its own, because a broken compiled library kills the process that loads it."""
     return _output([sys.executable, "-P", "-c", code], advice)
 
 

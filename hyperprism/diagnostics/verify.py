@@ -46,7 +46,7 @@ class Difference:
 @dataclass(frozen=True)
 class Verdict:
     differences: list[Difference]
-    """The first in each table, the earliest first."""
+    """The first difference in each table, ordered by round."""
     lines: list[str]
 
 
@@ -154,7 +154,7 @@ def _in_rows(
     by_round = table == "metrics.csv"
     for index, (row, repeat) in enumerate(zip(rows, repeats, strict=False), 1):
         for column in repeat | row:
-            # It follows from `samples`, but in older folders it is the roster's. Both of those are compared.
+            # Older folders copy it from the roster, and newer ones derive it from `samples`. Both are compared anyway.
             if (table, column) == ("devices.csv", "data_share"):
                 continue
             learned = column in LEARNED or (by_round and column not in COLUMNS + WITH_SERVER)

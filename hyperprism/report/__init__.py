@@ -1,1 +1,1 @@
-"""The pictures of a run: its figures, and report.html, which opens without a network."""
+"""A run's figures, and report.html, which opens without a network."""

@@ -30,7 +30,7 @@ class Chart:
 
 
 def sections(samples: Sequence[Sample]) -> dict[str, list[Chart]]:
-    """By heading. What no run measured has no chart."""
+    """The charts under each heading of the report. A quantity that no run measured gets no chart."""
     charts = {
         "Learning": [*_accuracy(samples), _powers(samples)],
         "Network": [
@@ -66,7 +66,7 @@ def _accuracy(samples: Sequence[Sample]) -> Iterator[Chart]:
             traces += _line(x[against], y, sample.name, place)
         note = "Mean over devices" + (", and one standard deviation between them." if len(samples) == 1 else ".")
         if served := sum("updates" in sample.metrics for sample in samples):
-            note = "Of the server's model." if served == len(samples) else "Mean over devices, or of a server's model."
+            note = "The server's model." if served == len(samples) else "Mean over devices, or the server's model."
         yield Chart(f"Accuracy against {against}", label, "accuracy (%)", traces, note)
 
 
@@ -87,9 +87,9 @@ def _density(samples: Sequence[Sample]) -> Chart:
     note = "Density is the share of all other devices that a message reached."
     if len(samples) == 1 and first.has_radio:
         lines = [(first, column, column.replace("_", " ")) for column in ("density", "link_density", "delivery_ratio")]
-        note += " Link density is the share of pairs in range, and the delivery ratio counts only those."
+        note += " Link density is the share of pairs in range. The delivery ratio (PDR) counts only receivers in range."
     if any("updates" in sample.metrics for sample in samples):
-        note += " An upload is for the server alone, so with a server the density says little."
+        note += " An upload has only one receiver, so the density means little in a run with a server."
     traces = [
         trace
         for place, (sample, column, name) in enumerate(lines)
@@ -105,7 +105,7 @@ def _updates(samples: Sequence[Sample]) -> Chart:
         if "updates" in (metrics := sample.metrics)
         for trace in _line(metrics["round"], metrics["updates"] / metrics["selected"], sample.name, place)
     ]
-    note = "Of the devices that the server selected."
+    note = "The share of the selected devices whose update reached the server before the deadline."
     return Chart("Updates in time", "round", "share", traces, note, {"yaxis": {"range": [0, 1.03]}})
 
 
@@ -115,7 +115,7 @@ def _delivery_times(samples: Sequence[Sample]) -> Chart:
     for place, sample in _with_radio(samples):
         if len(times := 1000 * (sample.arrivals["arrived_at"] - sample.arrivals["sent_at"])):
             traces += _line(np.quantile(times, shares), 100 * shares, sample.name, place)
-    note = "From handing a message to the radio until it is whole at a receiver." + _thinned(samples, "rounds")
+    note = "The latency from handing a message to the radio until all of it has arrived." + _thinned(samples, "rounds")
     return Chart("Delivery times", "milliseconds", "deliveries by then (%)", traces, note)
 
 
@@ -143,7 +143,7 @@ def _distance(samples: Sequence[Sample]) -> Chart:
             means = near.groupby(np.minimum(near["distance"] * BINS // max(furthest, 1e-9), BINS - 1)).mean()
             lines = _line(means["distance"], 100 * means["arrived"], sample.name, place)
             traces += [line | {"mode": "lines+markers"} for line in lines]
-    note = "Of all devices at that distance from a sender, in range or not." + _thinned(samples, "radio_rounds")
+    note = "The PDR over all devices at that distance, in range or not." + _thinned(samples, "radio_rounds")
     layout = {"yaxis": {"range": [-3, 103]}}
     return Chart("Delivery against distance", "metres", "got the message (%)", traces, note, layout)
 
@@ -158,12 +158,12 @@ def _splits(samples: Sequence[Sample]) -> Iterator[Chart]:
         cells = {"type": "heatmap", "z": split, "zmin": 0, "colorscale": [[0, "#fff"], [0.2, "#7ab8dc"], [1, "#023"]]}
         hover = "device %{x}, label %{y}: %{z} samples<extra></extra>"
         trace = cells | {"hovertemplate": hover, "colorbar": {"thickness": 12, "title": {"text": "samples"}}}
-        note = f"Of {', '.join(names)}." if len(samples) > 1 else "Training samples of each label on each device."
+        note = "Training samples of each label on each device" + f", in {', '.join(names)}" * (len(samples) > 1) + "."
         yield Chart("Data split", "device", "label", [trace], note, {"yaxis": {"dtick": 1, "zeroline": False}})
 
 
 def _line(x: Any, y: Any, name: str, place: int) -> list[Trace]:
-    """Nothing, if nothing was measured."""
+    """A list with one line trace, or an empty list if nothing was measured."""
     points = spread(pd.DataFrame({"x": np.asarray(x), "y": np.asarray(y, float)}).dropna().to_numpy(), MAX_POINTS)
     line = {"color": COLOURS[place % len(COLOURS)], "dash": DASHES[place % len(DASHES)], "width": 2}
     trace = {"x": numbers(points[:, 0]), "y": numbers(points[:, 1]), "name": _label(name), "line": line}
@@ -178,9 +178,9 @@ def _thinned(samples: Sequence[Sample], which: str) -> str:
     counts = {(len(getattr(sample, which)), len(sample.metrics)) for _, sample in _with_radio(samples)}
     if all(some == every for some, every in counts):
         return ""
-    return " In {} of {:,} rounds.".format(*counts.pop()) if len(counts) == 1 else " In a sample of the rounds."
+    return " It covers {} of {:,} rounds.".format(*counts.pop()) if len(counts) == 1 else " It covers some rounds only."
 
 
 def _label(name: str) -> str:
-    """Plotly reads tags in its labels."""
+    """Escape a name, because Plotly interprets HTML tags in its labels."""
     return html.escape(name, quote=False)

@@ -1,4 +1,4 @@
-"""`hyperprism report`: which report the folders call for."""
+"""`hyperprism report`: choose between the report of one run, of several runs, and of a study."""
 
 import sys
 from collections.abc import Sequence

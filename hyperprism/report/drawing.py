@@ -1,4 +1,4 @@
-"""Saving a figure so that users' text stays text, and a figure that fails is only a notice."""
+"""Saving figures. Users' text is never parsed as mathtext or LaTeX, and a figure that fails only causes a notice."""
 
 import contextlib
 import errno
@@ -23,7 +23,7 @@ OPTIONS: dict[str, Any] = {".pdf": {"metadata": {"CreationDate": None}}, ".png":
 
 @contextlib.contextmanager
 def dispensable(what: str, files: Sequence[Path], notices: list[str]) -> Iterator[None]:
-    """The results are worth more than any picture of them, so any failure but a full disk becomes a notice."""
+    """Turn any failure except a full disk into a notice, so that a figure cannot fail a finished run."""
     try:
         yield
     except Exception as error:
@@ -35,7 +35,7 @@ def dispensable(what: str, files: Sequence[Path], notices: list[str]) -> Iterato
 
 
 def save(make: Callable[[], Figure], files: Sequence[Path], dpi: int, style: Mapping[str, Any]) -> list[str]:
-    """The result is a notice if the figure failed, or has a letter that no font has."""
+    """Draw and save a figure. Return a notice if that failed, or if no font has one of its characters."""
     settings: Any = {**style, **PLAIN_TEXT}
     notices: list[str] = []
     name = f"The figure {files[0].stem}"
@@ -80,7 +80,10 @@ def _further_fonts(text: Text) -> list[str]:
 
 @functools.cache
 def _font_files() -> list[str]:
-    """matplotlib's own list is as old as its cache. Its last resort has only a box for each letter."""
+    """Search for fonts anew, since matplotlib's cached list misses those that were installed later.
+
+    LastResort is left out because it draws every character as a box.
+    """
     own = font_manager.findSystemFonts([str(Path(matplotlib.get_data_path(), "fonts", "ttf"))])
     files = {*font_manager.findSystemFonts(), *own}
     return sorted(file for file in files if not re.search("LastResort|Bol|Italic|Oblique", Path(file).name))

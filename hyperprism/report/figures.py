@@ -1,4 +1,4 @@
-"""The pictures of one run."""
+"""The PNG figures of one run."""
 
 import functools
 from collections.abc import Callable
@@ -19,15 +19,15 @@ from hyperprism.report.sample import spread
 
 SAMPLED_ROUNDS, SAMPLED_DELIVERIES = 50, 2_000_000
 PATH_ROUNDS, PATH_DEVICES = 40, 12
-# Of all the links that are drawn, in widths of the map. More would only fill it with grey.
+# The total length of the links that are drawn, in widths of the map. More would only fill it with grey.
 MAX_LINK_LENGTH = 500
-# A title at a given height spares laying out all the ticks once more.
+# With a fixed height for titles, matplotlib need not lay out the ticks a second time.
 STYLE = {"agg.path.chunksize": 2000, "axes.titley": 1.0}
 Picture = Callable[[Figure, Run], None]
 
 
 def draw(run: Run) -> list[str]:
-    """The result is the notices."""
+    """Save every figure of the run, and return the notices about them."""
     return [notice for picture in pictures_of(run) for notice in save(run, picture)]
 
 
@@ -84,15 +84,15 @@ def cost(figure: Figure, run: Run) -> None:
 def density(figure: Figure, run: Run) -> None:
     axes = figure.subplots()
     lines = {
-        "delivery_ratio": ("delivery ratio: arrived, of those in range", ":"),
-        "link_density": ("link density: pairs in range", "--"),
-        "density": ("density: arrived, of all others", "-"),
+        "delivery_ratio": ("delivery ratio (PDR): share of the devices in range reached", ":"),
+        "link_density": ("link density: share of the pairs that are in range", "--"),
+        "density": ("density: share of all other devices reached", "-"),
     }
     shares = run.metrics
     if "updates" in shares:
         shares = shares.assign(density=shares["updates"] / shares["selected"])
-        lines["delivery_ratio"] = ("delivery ratio: arrived, of downloads and uploads", ":")
-        lines["density"] = ("updates in time, of the selected devices", "-")
+        lines["delivery_ratio"] = ("delivery ratio (PDR) of downloads and uploads", ":")
+        lines["density"] = ("share of the selected devices whose update was in time", "-")
     for column, (label, style) in lines.items():
         _line(axes, shares["round"], shares[column], label=label, linestyle=style)
     axes.legend(loc="best", fontsize=9)
@@ -106,7 +106,7 @@ def delivery_times(figure: Figure, run: Run) -> None:
     axes = figure.subplots()
     sample = f" in {len(rounds)} of {len(run.metrics)} rounds" if len(rounds) < len(run.metrics) else ""
     axes.set(
-        title=f"Delivery times{sample}", xlabel="milliseconds from sending to the whole message", ylabel="deliveries"
+        title=f"Delivery times{sample}", xlabel="milliseconds from sending to complete reception", ylabel="deliveries"
     )
     if arrived.empty:
         _nothing(axes, "No message arrived")
@@ -124,7 +124,7 @@ def losses(figure: Figure, run: Run) -> None:
     bars = axes.barh(list(LOSSES), totals)
     axes.bar_label(bars, [f"{total:,} ({total / everything:.1%})" for total in totals], padding=3)
     axes.invert_yaxis()
-    title = f"Losses by cause, beside {run.metrics['delivered'].sum():,} deliveries"
+    title = f"Losses by cause ({run.metrics['delivered'].sum():,} were delivered)"
     axes.set(title=title, xlabel="messages lost, counted at each receiver", xlim=(0, 1.25 * max(1, totals.max())))
     figure.subplots_adjust(left=0.14)
 
@@ -163,7 +163,7 @@ def paths(figure: Figure, run: Run) -> None:
     end = rounds * run.settings["schedule"]["period"]
     legs = run._read("network/legs", range(1, rounds + 1))
     entered = run.devices[run.devices["entry"] < end]
-    axes = _map(figure, f"Paths in the first {end:g} s, from the dots")
+    axes = _map(figure, f"Paths in the first {end:g} s (a dot marks the start)")
     legs = legs.merge(entered[["device", "entry", "exit"]])
     times, until = legs["time"].to_numpy(), legs.groupby("device")["time"].shift(-1).fillna(end).to_numpy()
     bounds = np.stack([times, until], axis=1).clip(legs[["entry"]].to_numpy(), np.fmin(legs[["exit"]].to_numpy(), end))
@@ -184,7 +184,7 @@ def paths(figure: Figure, run: Run) -> None:
 
 
 def _segments(axes: Axes, ends: NDArray[np.float64], **style: Any) -> None:
-    """`ends` is by segment, end and axis. One line with gaps is drawn far sooner than a collection of lines."""
+    """`ends` has the shape (segments, 2, 2). One line with gaps is much faster to draw than a LineCollection."""
     axes.plot(*np.pad(ends, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2).T, **style)
 
 

@@ -1,4 +1,4 @@
-"""What the map shows of a run, frame by frame."""
+"""The data of the report's animated map: positions, accuracies and deliveries for each round shown."""
 
 import html
 from typing import Any

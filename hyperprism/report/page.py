@@ -18,17 +18,21 @@ MARK = '<meta name="generator" content="hyperprism">'
 
 @dataclass(frozen=True)
 class Grid:
-    """A table as people read it."""
+    """A table whose cells are already formatted as text."""
 
     header: list[str]
     rows: list[list[str]]
     names: int = 1
-    """So many columns hold words, and the others numbers."""
+    """How many leading columns hold words. The others hold numbers, and are aligned to the right."""
 
 
 def write(file: Path, template: str, **content: Any) -> Path:
     write_text(file, _templates().get_template(template).render(content, mark=MARK))
     return file
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or f'{singular}s'}"
 
 
 def check_free(file: Path) -> None:

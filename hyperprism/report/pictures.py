@@ -1,4 +1,4 @@
-"""A finished run's figures and its report, made side by side."""
+"""Rendering a finished run's figures and its report, in parallel where that is safe."""
 
 import contextlib
 import functools
@@ -14,7 +14,7 @@ MAX_WORKERS = 4
 
 
 def make(run: Run, cores: int) -> list[str]:
-    """The result is the notices."""
+    """Write the figures and the report, and return the notices about them."""
     jobs: list[Callable[[], list[str]]] = [functools.partial(_report, run)]
     jobs += [functools.partial(figures.save, run, picture) for picture in figures.pictures_of(run)]
     # Another thread may hold a lock, which a forked process would wait for in vain.

@@ -9,7 +9,7 @@ from typing import Any
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.summary import links, title
 from hyperprism.report import charts, maps, page
-from hyperprism.report.page import Grid
+from hyperprism.report.page import Grid, counted
 from hyperprism.report.sample import Sample
 from hyperprism.scenario import flatten, to_toml
 
@@ -63,7 +63,7 @@ def write(runs: Sequence[Run], file: Path) -> Path:
 def sentence(run: Run) -> str:
     summary, settings, done = run.summary, run.settings, len(run.metrics)
     link = links(run)
-    where = f"{_counted(len(run.devices), 'device')} over {link}"
+    where = f"{counted(len(run.devices), 'device')} over {link}"
     if (in_time := summary.get("updates_in_time")) is not None:
         where += f", and {in_time:.0%} of the updates in time"
         computed = link.startswith("802.11") and settings["server"]["routing"] == "computed"
@@ -74,16 +74,16 @@ def sentence(run: Run) -> str:
     if summary["status"] == "diverged":
         outcome = f"diverged in round {summary['diverged_at']}"
     elif summary["status"] != "complete":
-        outcome = f"has done {done:,} of {_counted(settings['rounds'], 'round')} ({summary['status']})"
+        outcome = f"has done {done:,} of {counted(settings['rounds'], 'round')} ({summary['status']})"
     elif summary["final_accuracy"] is None:
-        outcome = f"ran for {_counted(done, 'round')}"
+        outcome = f"ran for {counted(done, 'round')}"
     else:
-        outcome = f"reached {summary['final_accuracy']:.2%} accuracy after {_counted(done, 'round')}"
+        outcome = f"reached {summary['final_accuracy']:.2%} accuracy after {counted(done, 'round')}"
     return f"{who} {outcome}, with {where}."
 
 
 def _names(runs: Sequence[Run]) -> list[str]:
-    """The ends of the folders' paths, as far as it takes to tell them apart."""
+    """A name for each run: its folder's name, with as much of the path as is needed to make the names differ."""
     folders = [run.folder.resolve() for run in runs]
     names = [folder.name for folder in folders]
     if len(set(names)) < len(names):
@@ -92,7 +92,7 @@ def _names(runs: Sequence[Run]) -> list[str]:
 
 
 def _path(run: Run, file: Path) -> str:
-    """From the report's folder, so that it holds when both move, and tells nobody where they were made."""
+    """The scenario's path relative to the report, which stays valid if both move and reveals no local paths."""
     path = os.path.relpath(run.folder.resolve() / "scenario.toml", file.resolve().parent)
     return _readable(f"./{path}" if path.startswith(("-", "~")) else path)
 
@@ -123,7 +123,3 @@ def _differences(runs: Sequence[Run], names: list[str]) -> Grid:
 def _made_by(summary: dict[str, Any]) -> str:
     versions = [f"{name} {version}" for name, version in summary.get("versions", {}).items() if version]
     return ", ".join([*versions, *([f"commit {summary['commit']}"] if summary.get("commit") else [])])
-
-
-def _counted(count: int, word: str) -> str:
-    return f"{count:,} {word}{'s' * (count != 1)}"

@@ -1,4 +1,4 @@
-"""The rounds of a run that a report looks into. However long the run, they are few."""
+"""The sample of a run's rounds that a report reads, which keeps the report small however long the run is."""
 
 from functools import cached_property
 from typing import Any
@@ -56,7 +56,7 @@ class Sample:
         return pd.DataFrame({"distance": distance[listening], "arrived": arrived[listening]})
 
     def _places(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
-        """By time, device and axis."""
+        """Every device's position at these times, with the shape (times, devices, 3)."""
         places = np.tile(self.run.devices[["x", "y", "z"]].to_numpy(float), (len(times), 1, 1))
         legs = self.run._read("network/legs", range(1, self.radio_rounds[-1] + 1))
         values = legs[LEG].to_numpy()
@@ -66,10 +66,10 @@ class Sample:
 
 
 def spread(values: NDArray[Any], count: int) -> NDArray[Any]:
-    """At most `count` of them, evenly, from the first to the last."""
+    """At most `count` of the values, evenly spaced from the first to the last."""
     return values if len(values) <= count else values[np.linspace(0, len(values) - 1, count).round().astype(int)]
 
 
 def numbers(values: Any) -> list[Any]:
-    """For JSON: short, and null where nothing was measured."""
+    """Values for JSON, rounded to seven digits, with null where nothing was measured."""
     return [float(f"{value:.7g}") if np.isfinite(value) else None for value in np.asarray(values, float).tolist()]

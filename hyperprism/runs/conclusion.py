@@ -9,7 +9,7 @@ from hyperprism.storage.summary_file import SummaryFile
 
 
 def conclude(folder: FolderWriter, plan: Plan, summary: SummaryFile, status: str, cores: int) -> list[str]:
-    """`cores` is for the pictures, and without any there are none. The result is the new warnings."""
+    """Finish the folder, and return the new warnings. `cores` draw the figures and the report; 0 skips them."""
     started = summary.elapsed()
     folder.end_after(summary.content["rounds"], status == "diverged")
     run = Run(folder.path)

@@ -51,7 +51,7 @@ def endpoint(address: str, has_keys: bool, option: str) -> str:
 
 
 def shared_settings(scenario: Scenario) -> dict[str, Any]:
-    """All that decides the reports, by dotted name. A file counts by its content, as its path differs between hosts."""
+    """The settings that decide the reports, by dotted name. Files are given as checksums, since paths differ."""
     flat = flatten(inputs.map_files(scenario.network_tree(), inputs.fingerprint, recordings=True))
     del flat["network.engine"]
     # The order of the groups numbers the devices.
@@ -84,7 +84,7 @@ def compare_settings(own: dict[str, Any], plan: Plan, theirs: dict[str, Any]) ->
 
 
 def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | None, cache: bool) -> None:
-    """Until it is interrupted."""
+    """Answer learners on other hosts until interrupted."""
     place, own_keys = endpoint(address, keys is not None, "--listen"), ServerKeys.read(keys) if keys else None
     if scenario.needs_ns3:
         compiler.prepare()

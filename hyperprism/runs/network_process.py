@@ -48,7 +48,7 @@ def network_process(job: NetworkJob) -> Iterator["Link"]:
             assert process.stdin
             with contextlib.suppress(BrokenPipeError), process.stdin:
                 process.stdin.write(job.model_dump_json().encode())
-            # Not before now, as it loads Arrow and ZeroMQ.
+            # This loads Arrow and ZeroMQ, so it is imported only after the network process has been started.
             from bridge.zeromq.client import Link
 
             yield Link(endpoint, pulse)

@@ -1,4 +1,4 @@
-"""Before the first round: write down what the run really is, now that both sides have settled their settings."""
+"""Before the first round: write the settings that will really be used, the inputs and the devices to the folder."""
 
 import itertools
 import re
@@ -29,7 +29,7 @@ def prepare(
     notices: list[str],
     remote: bool,
 ) -> Scenario:
-    """The result has the settings as they are really used."""
+    """Return the scenario with the values that the network and the learner decided, such as the device count."""
     facts, done = roster.facts, summary.content["rounds"]
     used = _settled(scenario, facts.settled | {"rounds": facts.rounds} | (training.settled if training else {}), roster)
     stored = inputs.stored_names(used.tree())

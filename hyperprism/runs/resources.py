@@ -34,7 +34,7 @@ def memory() -> int:
 
 
 def count_devices(scenario: Scenario, read_traces: bool = False) -> int:
-    """Those of a trace count only if it is read, and can be: its run will say what is wrong with it."""
+    """A trace's devices count only with `read_traces`. An unreadable trace counts as 0, and its run reports why."""
     members = scenario.members()
     traced = [name for name, group, mobility in members if mobility.model == "trace" and not group.count]
     count = sum(group.count or len(mobility.positions) for name, group, mobility in members if name not in traced)
@@ -50,7 +50,7 @@ def count_devices(scenario: Scenario, read_traces: bool = False) -> int:
 
 
 def check_memory(scenario: Scenario, devices: int | None = None) -> None:
-    """Without `devices`, count those that the settings alone tell of."""
+    """Refuse a run that would not fit in memory. Without `devices`, their number is taken from the settings."""
     devices = devices or count_devices(scenario)
     if (needed := memory_needed(scenario, devices)) > memory():
         raise InputError(

@@ -13,7 +13,7 @@ from hyperprism.storage.folder import read_settings, settings_digest
 
 
 def last_round(folder: FolderWriter, wanted: scenario.Scenario, learn: bool, summary: Mapping[str, Any]) -> int:
-    """The last one that need not be done again. `summary` is the folder's."""
+    """The last round that need not be done again. `summary` is the one that the folder already holds."""
     if (summary.get("algorithm") is not None) != learn:
         command = "network" if learn else "run"
         raise InputError(f"{folder.path} was made by `hyperprism {command}`. Resume it with that command.")

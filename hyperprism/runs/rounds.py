@@ -72,7 +72,7 @@ class RoundLoop:
         return "complete"
 
     def _checkpoint(self, training: "Training", number: int, recorded: Future[bool]) -> float:
-        """Training waits until the round is scored and on the disk. The result is when the next one is due."""
+        """Wait until the round is on the disk, save a checkpoint, and return the time when the next is due."""
         started = time.perf_counter()
         if recorded.result():
             self._folder.sync(number)
@@ -81,7 +81,7 @@ class RoundLoop:
         return now + min(max(CHECKPOINT_SECONDS, (now - started) / CHECKPOINT_SHARE), MAX_CHECKPOINT_SECONDS)
 
     def _record(self, report: Report, trained: "Trained | None") -> bool:
-        """False if the models have diverged."""
+        """Score and write one round. Return False, without writing it, if the models have diverged."""
         scenario = self._scenario
         row = metrics.of_network(report, scenario.schedule.period, scenario.energy)
         tables, accuracy = {}, None

@@ -58,7 +58,7 @@ def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
 def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summary: SummaryFile) -> None:
     scenario, notices = scenario.as_timed()
     with contextlib.ExitStack() as stack:
-        # It is left last: the end of the network process is what stops a long scoring.
+        # Entered first so that it is closed last: a long scoring stops only when the network process has ended.
         recorder = stack.enter_context(ThreadPoolExecutor(1))
         job = NetworkJob(settings=scenario.network_side(), workers=workers, cache=options.cache)
         link = options.remote or stack.enter_context(network_process(job))

@@ -1,4 +1,4 @@
-"""The learner's share of a run. Importing this loads torch."""
+"""The learner's part of a run. Importing this module loads torch."""
 
 import contextlib
 import time
@@ -46,7 +46,7 @@ class Learned:
 
 @contextlib.contextmanager
 def repeatable_torch() -> Iterator[None]:
-    """Sums depend on how many threads share them, so torch gets one. The caller gets its own settings back."""
+    """Use one thread, because torch's sums depend on the number of threads. The caller's settings are restored."""
     threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
     torch.set_num_threads(1)
     torch.set_default_dtype(torch.float32)
@@ -68,6 +68,7 @@ class Training:
         self.seconds = {"training": 0.0, "scoring": 0.0}
 
     def meet(self, roster: Roster, pulse: Callable[[], None]) -> None:
+        """Split the data and build the models, once the roster has said which devices there are."""
         scenario = self._scenario
         with self._blaming():
             workload = Workload(scenario, self.dataset, roster, pulse)
@@ -87,6 +88,7 @@ class Training:
         return names
 
     def describe(self, devices: pa.Table) -> pa.Table:
+        """The table of devices, with columns added for each device's number of samples of each label."""
         counts = self._learner.workload.label_counts
         for name, values in {
             "samples": counts.sum(axis=1),
@@ -105,8 +107,8 @@ class Training:
         return trained
 
     def assess(self, trained: Trained, number: int) -> Learned | None:
-        """None if the models have diverged. It may run beside the next round's `advance`."""
-        # OpenMP and MKL keep their count for each thread.
+        """Score a round, or return None if the models have diverged. It may run during the next `advance`."""
+        # OpenMP and MKL keep a separate thread count for each calling thread, so it must be set here too.
         torch.set_num_threads(1)
         scores = self._score(trained.snapshot, number % self._scenario.evaluation.every == 0)
         if not (scores.finite and trained.finite):
@@ -118,7 +120,7 @@ class Training:
         return Learned(scores.means | staleness, scores.accuracy, merges)
 
     def accuracy(self, report: Report) -> float | None:
-        """Of the models as they are now, over the devices that are present in this report."""
+        """The mean accuracy of the current models, over the devices that are present in this report."""
         return self._score(Snapshot(self._learner, report["positions"]["device"]), True).means.get("accuracy")
 
     def _score(self, snapshot: Snapshot, on_test_set: bool) -> Scores:
@@ -147,7 +149,7 @@ class Training:
 
 
 def _save(content: object, file: Path) -> None:
-    # Given a name, torch would write it into the archive, and equal runs would differ in their drafts' names.
+    # Given a path, torch would write the temporary file's name into the archive, and equal runs would differ.
     with replacing(file, durable=True) as draft, draft.open("wb") as stream:
         try:
             torch.save(content, stream)

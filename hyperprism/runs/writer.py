@@ -21,7 +21,7 @@ from bridge.contract.report import Report, Roster
 from bridge.support.errors import InputError
 from bridge.support.files import members, opened, replacing
 from hyperprism.analysis.metrics import TABLES
-from hyperprism.storage.folder import FORMULA
+from hyperprism.storage.folder import csv_text
 from hyperprism.storage.metrics_file import MetricsFile, lines_in, original_lines
 
 PREVIOUS_METRICS = "metrics-previous.csv"
@@ -53,7 +53,7 @@ class FolderWriter:
         return len(self._lines[1:])
 
     def accuracy_after(self, rounds: int) -> float:
-        """Of a round that was finished before this run resumed, or 0."""
+        """The accuracy after a round that was finished before this run resumed, or 0 if it has none."""
         row = next(csv.DictReader([self._lines[0], self._lines[rounds]])) if rounds else {}
         return float(row.get("accuracy") or 0)
 
@@ -70,7 +70,7 @@ class FolderWriter:
             _copy_missing(filter(Path.exists, files), source, self.recording.folder)
 
     def write_devices(self, devices: pa.Table) -> None:
-        """The roster has the share of the data that was asked for, and these files the one that a device got."""
+        """In the roster, `data_share` is the share that was asked for. Here it becomes the share that a device got."""
         if "samples" in devices.column_names:
             samples, place = devices["samples"].to_numpy(), devices.column_names.index("data_share")
             devices = devices.set_column(place, "data_share", pa.array(samples / samples.sum()))
@@ -79,9 +79,10 @@ class FolderWriter:
             writer = csv.writer(file)
             writer.writerow(devices.column_names)
             for row in devices.to_pylist():
-                writer.writerow(f"'{v}" if isinstance(v, str) and v.startswith(FORMULA) else v for v in row.values())
+                writer.writerow(map(csv_text, row.values()))
 
     def go_on_after(self, rounds: int, columns: Sequence[str]) -> None:
+        """Start metrics.csv again after this many rounds, and remove temporary files that a kill left behind."""
         if len(lines_in(self.path)) > 1 + rounds:
             _copy_missing([file := self.path / "metrics.csv"], file, self.path / PREVIOUS_METRICS)
         self._metrics, self._synced = MetricsFile(self.path, columns, self._lines[1 : 1 + rounds]), rounds

@@ -22,13 +22,16 @@ EXTERNAL = "external"
 """The summary's `network`, if somebody else's simulator made the reports."""
 FINAL = ("complete", "diverged")
 """The statuses of a run that would end the same way again."""
-# A spreadsheet would run a cell that starts with one of these.
-FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def csv_text(value: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else value
 
 
 @contextlib.contextmanager
 def claim(out: Path | None, name: str, resume: bool) -> Iterator[Path]:
-    """The run folder, locked against other runs. Bad input leaves no trace of a folder that was new or empty."""
+    """Make the run folder and lock it against other runs. After bad input, a new or empty folder is left as it was."""
     try:
         path, created = (_new_folder(name), True) if out is None else (out.absolute(), not out.exists())
         path.mkdir(parents=True, exist_ok=True)
@@ -84,7 +87,10 @@ def read_settings(path: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def settings_digest(tree: Mapping[str, Any]) -> str:
-    """Of all but `rounds`, which a resumed run may change. The order of the groups numbers the devices."""
+    """A hash of all settings except `rounds`, which --resume may change.
+
+    It includes the order of the groups, because that order numbers the devices.
+    """
     facts = [{**tree, "rounds": None}, list(tree.get("groups") or ())]
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
 

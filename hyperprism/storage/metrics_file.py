@@ -1,7 +1,7 @@
-"""metrics.csv, which people open and save again.
+"""metrics.csv, protected against being edited or saved again by a spreadsheet.
 
-Each round's `device_metrics` file carries that round's row, and a digest of the text up to it. So an edit is seen, and
-changes no result. Older folders have the digest alone.
+The metadata of each round's `device_metrics` file holds that round's row, and a digest of the CSV text up to it. So an
+edit is detected, and changes no result. Older folders have only the digest.
 """
 
 import contextlib
@@ -38,7 +38,7 @@ class MetricsFile:
 
 
 def lines_in(folder: Path) -> list[str]:
-    """With the header. A last line without its end was cut off in the writing."""
+    """The lines of metrics.csv, header included. A last line without a newline was cut off, and is dropped."""
     file = folder / "metrics.csv"
     return file.read_text(encoding="utf-8-sig", errors="replace").split("\n")[:-1] if file.exists() else []
 
@@ -54,7 +54,7 @@ def unedited(folder: Path, lines: Sequence[str]) -> bool:
 
 
 def original_lines(folder: Path) -> list[str]:
-    """The lines that the run wrote, as far as its `device_metrics` files have them or vouch for them."""
+    """The lines as the run wrote them, for as many rounds as `device_metrics` has a copy or a matching digest."""
     saved, digest = lines_in(folder), hashlib.sha256()
     lines: list[str] = []
     with contextlib.suppress(InputError, IndexError):

@@ -13,7 +13,7 @@ STAMP = Path(__file__).parents[1] / "commit.txt"
 
 @functools.cache
 def environment() -> dict[str, Any]:
-    """The keys that it adds to summary.json."""
+    """The versions, the commit and the machine, under their keys in summary.json."""
     return {
         "versions": {name: version(name) for name in PACKAGES} | {"python": platform.python_version()},
         "commit": commit(),
@@ -30,7 +30,7 @@ def version(package: str) -> str | None:
 
 
 def commit() -> str | None:
-    """It ends in -dirty if tracked files had been changed."""
+    """Our git commit, followed by -dirty if tracked files had been changed."""
     if STAMP.exists():
         return STAMP.read_text().strip() or None
     root = STAMP.parents[1]

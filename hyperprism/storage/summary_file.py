@@ -1,4 +1,4 @@
-"""summary.json, which tells the truth about a run however it ends."""
+"""summary.json, which is kept up to date however a run ends."""
 
 import contextlib
 import json
@@ -18,7 +18,7 @@ class SummaryFile:
         self._folder, self._started = folder, time.perf_counter()
         begun = any((folder / name).exists() for name in ("scenario.toml", "metrics.csv"))
         self.earlier = read_summary(folder) if begun else None
-        """That of the run which is resumed."""
+        """The summary that the folder already had, if a run is being resumed."""
         self.writable = not begun
         """A folder that is being resumed stays as it is until the settings have proved to be the same."""
         self.content: dict[str, Any] = {"status": "running", "rounds": 0, "algorithm": algorithm}

@@ -1,4 +1,4 @@
-"""What a study needs, set against what its folder already holds."""
+"""Which of a study's runs and radio histories its folder still lacks."""
 
 import contextlib
 import dataclasses
@@ -28,12 +28,12 @@ class Task:
 
     @property
     def seconds(self) -> float:
-        """An estimate."""
+        """An estimate of the time that it takes on one core."""
         return (estimate.of_run if self.learn else estimate.of_history)(self.scenario, self.devices)
 
     @property
     def memory(self) -> int:
-        """An estimate, in bytes."""
+        """An estimate of the memory that it needs, in bytes."""
         return memory_needed(self.scenario, self.devices) if self.learn else estimate.HISTORY_BYTES
 
     def job(self, cores: int) -> StudyJob:
@@ -47,9 +47,9 @@ class Agenda:
     histories: dict[Path, list[Planned]]
     """Every history that ns-3 makes, with the runs that share it."""
     missing: list[Task]
-    """Seed by seed, so that a study that is cut short has whole seeds. A history comes before its runs."""
+    """The tasks to do, seed by seed so that an interrupted study has whole seeds. A history precedes its runs."""
     pace: float
-    """The time that the folder's finished jobs took, over their estimates. 1 while there are none."""
+    """The time that the finished tasks took, divided by their estimated time. It is 1 if none has finished."""
 
 
 def draw_up(design: Design, folder: Path) -> Agenda:
@@ -113,12 +113,12 @@ def draw_up(design: Design, folder: Path) -> Agenda:
 
 
 def summary_of(folder: Path) -> dict[str, Any]:
-    """Empty for a run that has not begun."""
+    """A run's summary.json, or an empty dict if the run has not begun."""
     with contextlib.suppress(InputError):
         return read_summary(folder)
     return {}
 
 
 def _rounds_begun(folder: Path) -> int:
-    """A history that an earlier, longer study left unfinished is never cut back."""
+    """How many rounds a history already has. One that a longer study left unfinished is never shortened."""
     return len(round_files(folder / "network" / "messages"))

@@ -46,7 +46,7 @@ class RayExecutor:
         self._remote: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(_abroad)
 
     def room(self) -> int:
-        """More than there are cores, so that none waits for us, and an autoscaler sees the demand."""
+        """Twice the cores, so that no core waits for a task and an autoscaler can see the demand."""
         return self._limit or 2 * int(ray.cluster_resources().get("CPU", 0)) + 1
 
     def start(self, job: StudyJob) -> None:
@@ -105,7 +105,7 @@ def demands(job: StudyJob, nodes: list[dict[str, float]]) -> dict[str, int]:
 
 
 def pack(path: Path) -> bytes:
-    """A file or a folder, under its own name."""
+    """Zip a file or a folder, under its own name."""
     return _zipped(path.parent, [path, *path.rglob("*")])
 
 
@@ -125,7 +125,7 @@ def unpack(parcel: bytes, folder: Path) -> Path:
 def _abroad(
     job: StudyJob, parcels: Mapping[Path, Any], data: bytes | None, begun: bytes | None
 ) -> tuple[str | None, bytes | None]:
-    """On a worker. Every path in `job` is one of the sweep's machine, and is replaced."""
+    """Do a job on a Ray worker. The paths in `job` belong to the sweep's machine, and are replaced by local ones."""
     with tempfile.TemporaryDirectory(prefix="hyperprism-") as name:
         scratch = Path(name)
         here = {
@@ -148,7 +148,7 @@ def _abroad(
 
 
 def _check(address: str) -> None:
-    """Left to itself, Ray tries for minutes to reach a head that is not there."""
+    """Fail at once if no head answers, where Ray itself would keep trying for minutes."""
     if address == "auto":
         return
     try:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from bridge.support.errors import InputError
-from bridge.support.settings import Table, nearest
+from bridge.support.settings import Table, builtin_hint, nearest
 from hyperprism import scenario
 from hyperprism.config.inputs import Tree
 from hyperprism.config.setting_errors import explain
@@ -20,7 +20,7 @@ from hyperprism.config.setting_errors import explain
 BUILTIN = Path(__file__).with_name("builtin")
 MAX_RUNS = 10_000
 MAX_NAME = 80
-# The set of the variants that stand directly under [variants].
+# The name of the set that is formed by variants written directly under [variants].
 LOOSE = "variant"
 # What a figure can show, and the label of its axis.
 MEASURES = {
@@ -32,7 +32,7 @@ MEASURES = {
     "seconds_to_target": "seconds to target",
     "bytes_to_target": "MB sent to target",
 }
-# What a learning curve can run along, and the label of its axis.
+# The possible x axes of a learning curve, with their labels.
 CLOCKS = {"round": "round", "time": "simulated seconds", "bytes_on_air": "MB on the air"}
 # The tables' own columns, which a set of variants cannot be named after.
 RESERVED = {
@@ -49,9 +49,9 @@ class Picture(Table):
     x: str
     """A varied setting, a set of variants, or one of CLOCKS for learning curves."""
     y: str = ""
-    """By default the study's measure."""
+    """One of MEASURES. The default is the study's measure."""
     lines: str | None = None
-    """What the lines or markers tell apart. Whatever else varies gets a panel for each value."""
+    """The setting or set of variants that gets a line for each value. Whatever else varies gets separate panels."""
     only: dict[str, Any] = Field({})
     """Show only the runs with these values. A list allows several."""
     label: str | None = None
@@ -101,14 +101,14 @@ class Definition:
 
 def builtins() -> dict[str, str]:
     """Each built-in study's name, and the first line of its file."""
-    return {file.stem: file.read_text("utf-8").split("\n")[0][2:] for file in sorted(BUILTIN.glob("*.toml"))}
+    return scenario.builtins(BUILTIN)
 
 
 def read(name: str) -> Definition:
     """`name` is a built-in name or a path."""
     file = BUILTIN / f"{name}.toml" if name in builtins() else Path(name).expanduser().absolute()
     if not file.is_file():
-        hint = _hint(name, [each.name for each in Path.cwd().glob("*.toml")])
+        hint = builtin_hint(name, builtins(), (each.name for each in Path.cwd().glob("*.toml")))
         raise InputError(f"{name} is neither a built-in study nor a study file. {hint}")
     tree = _extended(file)
     try:
@@ -119,18 +119,14 @@ def read(name: str) -> Definition:
         raise InputError(f"{file.name}: {error}") from None
 
 
-def _hint(name: str, files: list[str]) -> str:
-    guess = nearest(name, [*builtins(), *files])
-    return f"Did you mean {guess}?" if guess else f"The built-in ones are {', '.join(builtins())}."
-
-
 def _extended(file: Path) -> Tree:
     """Only a built-in study can be extended, so that the copy of a study file in its folder stands alone."""
     tree = scenario.read(file)
     if (base := tree.get("extends")) is None:
         return tree
     if str(base) not in builtins():
-        raise InputError(f"{file.name}: extends must name a built-in study, not {base!r}. {_hint(str(base), [])}")
+        hint = builtin_hint(str(base), builtins())
+        raise InputError(f"{file.name}: extends must name a built-in study, not {base!r}. {hint}")
     return scenario.merged(_extended(BUILTIN / f"{base}.toml"), tree)
 
 
@@ -231,7 +227,7 @@ def _variants(variants: Tree) -> dict[str, list[tuple[Cell, Tree]]]:
 
 
 def _is_one_variant(table: Tree) -> bool:
-    """A variant holds settings, and a set holds variants, which may be named like a setting."""
+    """Tell a variant, which holds settings, from a set of variants, whose members may be named like settings."""
 
     def are_settings(keys: Tree) -> bool:
         return all(key.partition(".")[0] in scenario.Scenario.model_fields for key in keys)

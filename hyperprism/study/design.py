@@ -1,4 +1,4 @@
-"""From a study file to its runs, each checked, and named after what decides its result."""
+"""Expanding a study file into its runs. Each is checked, and gets a key from the settings that decide its result."""
 
 import contextlib
 import functools
@@ -33,11 +33,11 @@ class Planned:
     values: dict[str, Cell | None]
     scenario: Scenario
     devices: int
-    """With those of groups and traces."""
+    """The number of devices, including those of groups and traces."""
     key: str
-    """Equal for runs that must give equal results."""
+    """A hash that is equal for runs that must give equal results."""
     history: str
-    """Equal for runs that get equal reports, as far as the shorter one goes."""
+    """A hash that is equal for runs that get the same reports, up to the end of the shorter run."""
     command: str
 
 
@@ -56,7 +56,7 @@ def design(definition: Definition, dry_run: bool = False) -> Design:
         source = definition.scenario
         source = source if source in builtins() else str(locate(source, Path.cwd()))
     if len(definition.seeds) > 1 and (replays := [each for each in points if each.network.source.recorded]):
-        notices = [f"All seeds replay {replays[0].network.recording}, so intervals leave out the radio's share."]
+        notices = [f"All seeds replay {replays[0].network.recording}, so intervals omit the radio's variation."]
     else:
         notices = []
     available = functools.cache(functools.partial(_available, notices, dry_run))
@@ -97,7 +97,7 @@ def _resolved(definition: Definition, changes: Tree) -> Scenario:
 
 
 def _available(notices: list[str], dry_run: bool, dataset: Any, fallback: Any) -> str:
-    """Settled once for all runs, so that no mean mixes a data set with its fallback."""
+    """Choose between a data set and its fallback once for all runs, so that no mean mixes the two."""
     try:
         loaded, warnings = loading.load(Data(dataset=dataset, fallback=fallback))
     except downloads.Unavailable as error:
@@ -110,7 +110,7 @@ def _available(notices: list[str], dry_run: bool, dataset: Any, fallback: Any) -
 
 
 def _without_effect(scenario: Scenario) -> Iterator[tuple[str, Any]]:
-    """Settings that a product of lists brings into runs that ignore them. At their defaults, such runs are one."""
+    """Reset the settings that this run ignores, so that runs which differ only in them are done once."""
     algorithm = scenario.learning.algorithm
     used = {algorithm.replace("-", "_"), *(("server", "federated", "adahessian") if scenario.plan().served else ())}
     yield from ((table, None) for table in (*AlgorithmSettings.model_fields, "server") if table not in used)
@@ -124,7 +124,10 @@ def _without_effect(scenario: Scenario) -> Iterator[tuple[str, Any]]:
 
 
 def _essentials(scenario: Scenario, digest: Callable[[str, str], str]) -> tuple[str, str]:
-    """What decides the run, and what its reports. Defaults are left out, so that a new setting renames no run."""
+    """Hashes of the settings that decide the run, and of those that decide its reports.
+
+    Defaults are left out, so that adding a setting to the program changes no stored run's key.
+    """
     flat = flatten(inputs.map_files(scenario.tree(), digest, recordings=True))
     whole = {key: value for key, value in flat.items() if key != "seed" and value != _defaults().get(key)}
     # The order of the groups numbers the devices.

@@ -75,7 +75,7 @@ def draw(study: Study) -> tuple[list[Path], list[str]]:
 
 
 def _defaults(study: Study) -> dict[str, Picture]:
-    """The lines are what is compared on the same radio history, if anything is."""
+    """The figures of a study that names none. Values that share a radio history become the lines, if any do."""
     axes = [name for name, values in study.varied.items() if len(values) > 1]
     paired = study.differences.groupby("compared")["same_history"].all()
     lines = next(iter([name for name in axes if paired[name]] or axes[::-1]), None)
@@ -167,7 +167,7 @@ def _points(axes: Axes, page: Page, rows: list[Row], place: int) -> None:
 
 
 def _frame(stack: list[Axes], page: Page) -> None:
-    """The panels share their axes, so the last one's limits and ticks are everybody's. Only time is each one's own."""
+    """Label and scale the axes. The panels share them, so the last panel's settings apply to all, except for time."""
     picture, last = page.picture, stack[-1]
     measure = "accuracy (%)" if picture.x in CLOCKS else MEASURES[picture.y]
     if page.names is None:
@@ -206,14 +206,14 @@ def _notes(study: Study, page: Page) -> list[str]:
     notes += [LATE] if page.picture.y == "late_accuracy" and page.picture.x not in CLOCKS else []
     if page.picture.y in TO_TARGET:
         unreached = any(row["reached"] < row["complete"] for row in rows)
-        notes += [f"Target: {100 * study.target_accuracy:g}%." + " No mark: not reached by every seed." * unreached]
+        notes += [f"Target: {100 * study.target_accuracy:g}%." + " Shown only where all seeds reached it." * unreached]
     if left_out := sum(row["runs"] - row["complete"] for row in rows):
         notes += [f"{left_out} of {sum(row['runs'] for row in rows)} runs did not complete, and are left out."]
     return notes
 
 
 def _named(name: str, value: Any) -> str:
-    """Words speak for themselves, and a number needs its setting."""
+    """A label for a value. A word is shown as it is, and a number with the name of its setting."""
     wordy = isinstance(value, str) and any(letter.isalpha() for letter in value)
     return value if wordy else f"{name.rpartition('.')[2]} {value}"
 

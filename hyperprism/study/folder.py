@@ -94,7 +94,7 @@ def slug(text: str, length: int = 60) -> str:
 
 
 class RunFolders:
-    """Run folders by key. The words before the key are for people, and stay when a variant is renamed."""
+    """Finds a run's folder by the key that ends its name, so that it is still found after a variant is renamed."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

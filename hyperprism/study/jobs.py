@@ -42,7 +42,7 @@ class Executor(Protocol):
 
 
 def perform(job: StudyJob) -> str | None:
-    """Go on from whatever the job's folder holds. The result is the error, if there was one."""
+    """Do the job, resuming from whatever its folder holds. Return the error message, or None if it succeeded."""
     from hyperprism.runs.runner import RunOptions, execute
 
     try:

@@ -8,7 +8,7 @@ from hyperprism.study.jobs import StudyJob, perform
 
 
 class LocalExecutor:
-    """A worker that dies takes only its own job with it."""
+    """A pool of processes. If one dies, only its own job fails."""
 
     def __init__(self, size: int) -> None:
         self._size, self._pool = size, Pool(perform, size, "spawn", "worker of the study")

@@ -1,4 +1,4 @@
-"""What a sweep tells the user instead of running, and after it."""
+"""What a sweep prints: the preview of --dry-run, and the results and warnings at its end."""
 
 import contextlib
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
 from bridge.support.errors import InputError
+from hyperprism.report.page import counted
 from hyperprism.storage.folder import read_summary
 from hyperprism.study import tables
 from hyperprism.study.agenda import Agenda
@@ -28,13 +29,13 @@ def preview(agenda: Agenda, workers: int) -> Iterator[str]:
         yield f"  {'to do' if folder.name in missing else 'done '}  history {runs[0].history}  {described}"
     learned = sum(task.learn for task in agenda.missing)
     yield (
-        f"{_counted(len(manifest.runs), 'run', 'runs')} and "
-        f"{_counted(len(agenda.histories), 'radio history', 'radio histories')}; "
+        f"{counted(len(manifest.runs), 'run')} and "
+        f"{counted(len(agenda.histories), 'radio history', 'radio histories')}; "
         f"{learned} and {len(agenda.missing) - learned} to do."
     )
     if seconds := [agenda.pace * task.seconds for task in agenda.missing]:
         whole, shared = (timedelta(seconds=round(sum(seconds) / n)) for n in (1, min(workers, len(seconds))))
-        yield f"Roughly {whole} of one core, or {shared} with {_counted(workers, 'worker', 'workers')}."
+        yield f"Roughly {whole} of one core, or {shared} with {counted(workers, 'worker')}."
 
 
 def closing(study: Study, agenda: Agenda) -> Iterator[str]:
@@ -44,13 +45,13 @@ def closing(study: Study, agenda: Agenda) -> Iterator[str]:
     yield from unfinished(study)
     counts = ", ".join(f"{count} {status}" for status, count in Counter(study.runs["status"]).items())
     learned = sum(task.learn for task in agenda.missing)
-    simulated = _counted(len(agenda.missing) - learned, "radio history", "radio histories")
-    yield f"Runs: {counts}. This call took on {_counted(learned, 'run', 'runs')} and {simulated}."
+    simulated = counted(len(agenda.missing) - learned, "radio history", "radio histories")
+    yield f"Runs: {counts}. This call took on {counted(learned, 'run')} and {simulated}."
     yield f"Results: {study.folder}"
 
 
 def unfinished(study: Study) -> Iterator[str]:
-    """Each run that is in no mean, with the reason and the command that repeats it."""
+    """Each run that did not complete, with the reason and the command that repeats it."""
     for entry, row in zip(study._manifest.runs, study.runs.to_dict("records"), strict=True):
         if row["status"] != "complete":
             yield f"{row['status'].capitalize()}: {_described(entry.values, list(study.varied), entry.seed)}"
@@ -62,7 +63,7 @@ def unfinished(study: Study) -> Iterator[str]:
 
 
 def notices(study: Study) -> Iterator[str]:
-    """The runs' own warnings, which nobody saw when they were given."""
+    """The runs' own warnings, which are not printed while a sweep is under way."""
     given: Counter[str] = Counter()
     makers = set()
     entries, shelf = study._manifest.runs, RunFolders(study.folder / "histories")
@@ -74,16 +75,12 @@ def notices(study: Study) -> Iterator[str]:
             given.update(notice for notice in summary.get("notices", []) if not notice.startswith("An area of"))
             makers.add(str((summary.get("commit"), summary.get("versions"))))
     for notice, count in sorted(given.items(), key=lambda each: (-each[1], each[0]))[:MAX_NOTICES]:
-        yield f"{notice} ({_counted(count, 'folder', 'folders')})"
+        yield f"{notice} ({counted(count, 'folder')})"
     if len(given) > MAX_NOTICES:
-        yield f"{len(given) - MAX_NOTICES} more notices stand in the summary.json files."
+        yield f"{len(given) - MAX_NOTICES} more notices are in the summary.json files."
     if len(makers) > 1:
         yield f"The runs were made by {len(makers)} different versions of the code. Each summary.json says by which."
 
 
 def _described(values: Mapping[str, object], names: list[str], seed: int) -> str:
     return ", ".join([*(f"{name} = {values[name]}" for name in names), f"seed {seed}"])
-
-
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"

@@ -40,7 +40,7 @@ class Study:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """A row a run: what varies, `seed`, `status`, its figures, its `history`, `folder`, `error` and `command`.
+        """A row for each run: what varies, `seed`, `status`, its results, `history`, `folder`, `error` and `command`.
 
         `status` is a run's own, or `missing` if it has not begun. Runs with equal `history` got the same reports.
         """
@@ -53,15 +53,18 @@ class Study:
     def summary(self) -> pd.DataFrame:
         """A row for each combination of values, with means over its `complete` runs. `missing` names the others.
 
-        The `_to_target` columns are NaN unless all of them `reached` the target. `difference` is in `measure`,
-        seed by seed, from `baseline`: the first row with the same radio histories.
+        The `_to_target` columns are NaN unless all complete runs `reached` the target. `difference` is the row's
+        `measure` minus that of `baseline`, paired by seed. The baseline is the first row with the same radio histories.
         """
         rows = list(statistics.summarise(self._points, list(self.varied), self.target_accuracy, self.measure))
         return pd.DataFrame(rows, columns=list(rows[0]))
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """`measure`, seed by seed, less that with `compared` at its first value (`baseline`) and all else equal."""
+        """Each row's `measure` minus that of a baseline, paired by seed.
+
+        In the baseline, the setting `compared` has its first value (`baseline`), and all else is equal.
+        """
         rows = list(statistics.compare(self._points, self.varied, self.measure))
         return pd.DataFrame(rows, columns=[*self.varied, *statistics.DIFFERENCES])
 
@@ -80,10 +83,11 @@ class Study:
 
     @cached_property
     def targets(self) -> pd.DataFrame:
-        """For each row of `summary` and each `target_accuracy`: the mean `round`, `time` and `bytes_on_air` to it.
+        """For each row of `summary` and each `target_accuracy`: the mean `round`, `time` and `bytes_on_air` to reach
+        it.
 
         They are NaN unless all complete runs `reached` it. `speed_up` is the mean rounds of the study's
-        `speed_up_over`, with all else equal, divided by these.
+        `speed_up_over`, with all else equal, divided by the row's own.
         """
         manifest = self._manifest
         return pd.DataFrame(statistics.efforts(self._points, self.varied, manifest.targets, manifest.speed_up_over))

@@ -35,7 +35,7 @@ class Point:
 
 
 def mean(name: str, values: Sequence[float | None]) -> dict[str, float]:
-    """With half the interval's width. If a value is unknown so is the mean: the others alone would flatter it."""
+    """The mean and the half-width of its interval. Both are NaN if a value is unknown, as the rest would be biased."""
     known = [value for value in values if value is not None and not math.isnan(value)]
     centre = half = math.nan
     if known and len(known) == len(values):

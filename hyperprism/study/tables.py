@@ -4,13 +4,12 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from typing import Any
 
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
 from bridge.support.files import write_text
-from hyperprism.storage.folder import FORMULA
+from hyperprism.storage.folder import csv_text
 from hyperprism.study.results import Study
 from hyperprism.study.statistics import TO_TARGET, Row, mean
 
@@ -27,7 +26,7 @@ def write(study: Study) -> None:
         "targets": study.targets,
     }
     for name, table in tables.items():
-        write_text(study.folder / f"{name}.csv", table.map(_as_text).rename(columns=_as_text).to_csv(index=False))
+        write_text(study.folder / f"{name}.csv", table.map(csv_text).rename(columns=csv_text).to_csv(index=False))
     write_text(study.folder / "summary.tex", latex(study))
 
 
@@ -55,7 +54,7 @@ def _aligned(header: list[str], *rows: list[str]) -> list[str]:
 
 
 def target_cells(study: Study) -> list[list[str]]:
-    """The header and the rows of the targets, or nothing if the summary says it all."""
+    """The header and the rows of the table of targets. It is empty if there is one target and no speed-up."""
     baseline = study._manifest.speed_up_over
     if baseline is None and len(study._manifest.targets) == 1:
         return []
@@ -69,7 +68,7 @@ def target_cells(study: Study) -> list[list[str]]:
 
 
 def method(study: Study) -> str:
-    """It names the data, so that a result on a fallback is never taken for one on the data set asked for."""
+    """The note on seeds and data. It names the data set, so that a fallback is never taken for the one asked for."""
     names = study.runs["dataset"].dropna().unique()
     data, count = f" on {' and '.join(names)}" if len(names) else "", len(study.seeds)
     return f"Means over {count} seeds{data}, with 95% intervals." if count > 1 else f"One seed{data}: no intervals."
@@ -80,9 +79,9 @@ def notes(study: Study) -> list[str]:
     lines += [LATE] if study.measure == "late_accuracy" else []
     if (summary["baseline"] != "").any():
         measure = study.measure.replace("_", " ")
-        lines += [f"Differences are in {measure}, seed by seed, from the first row with the same radio histories."]
+        lines += [f"Difference: {measure} minus that of the first row with the same radio histories, paired by seed."]
     if (left_out := (summary["runs"] - summary["complete"]).sum()) > 0:
-        lines += [f"{left_out} of {summary['runs'].sum()} runs did not complete, and are in no mean: see runs.csv."]
+        lines += [f"{left_out} of {summary['runs'].sum()} runs did not complete, and are left out: see runs.csv."]
     gaps = study.curves["round"] - study.curves.groupby("point")["round"].shift(fill_value=0)
     if summary["reached"].any() and gaps.max() > 1:
         lines += [f"Scored rounds are up to {gaps.max()} apart, so the target may have been reached earlier."]
@@ -97,7 +96,8 @@ def difference_cells(study: Study) -> list[list[str]]:
         against = f"{row['compared']} = {row['baseline']}"
         facts = [_number("±", "-", row, "difference", 100, 2, "+"), verdict, "yes" if row["same_history"] else "no"]
         rows.append([*(str(row[name]) for name in study.varied), against, *facts, str(row["pairs"])])
-    return [[*study.varied, "against", "difference, points", "told apart", "same radio history", "pairs"], *rows]
+    header = ["baseline", "difference, points", "interval excludes 0", "same radio history", "paired seeds"]
+    return [[*study.varied, *header], *rows]
 
 
 def summary_cells(
@@ -120,7 +120,7 @@ def summary_cells(
     if (summary["baseline"] != "").any():
         columns += [("difference,\npoints", lambda row: number(row, "difference", 100, 1, "+"))]
     if len(set(summary["baseline"]) - {""}) > 1:
-        columns += [("from", lambda row: escape(row["baseline"]))]
+        columns += [("baseline", lambda row: escape(row["baseline"]))]
     # A server's `density` is about 2 / devices, and its bytes sent leave out every further hop and repair.
     served = "updates_in_time" in study.runs
     on_air = served and study.runs["bytes_on_air"].notna().any()
@@ -168,10 +168,6 @@ def _partly(summary: pd.DataFrame) -> bool:
 def _marked(table: pd.DataFrame, measured: pd.Series) -> pd.DataFrame:
     marked = {name: table[name].astype(object).mask(measured & table[name].isna(), NOT_REACHED) for name in TO_TARGET}
     return table.assign(**marked)
-
-
-def _as_text(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA) else value
 
 
 def _escaped(words: str) -> str:

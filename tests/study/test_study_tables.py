@@ -48,7 +48,7 @@ def test_a_difference_is_told_apart_only_if_its_interval_leaves_out_zero(tmp_pat
     curves = {"a": FIRST, "steady": SECOND, "noisy": [0.99, 0.89, 0.99], "same": FIRST}
     study = hyperprism.load(made_up(tmp_path, {name: [[last] for last in each] for name, each in curves.items()}))
     header, *cells = tables.difference_cells(study)
-    assert [row[header.index("told apart")] for row in cells] == ["yes", "no", "no"]
+    assert [row[header.index("interval excludes 0")] for row in cells] == ["yes", "no", "no"]
 
 
 def test_late_accuracy_is_the_mean_of_the_last_fifth_and_can_be_what_is_compared(tmp_path):
@@ -92,7 +92,7 @@ def test_with_a_server_the_table_has_bytes_on_the_air_and_names_each_baseline(tm
     (tmp_path / "study.json").write_text(json.dumps(manifest))
     header, *cells = tables.summary_cells(hyperprism.load(tmp_path))
     columns = {name.replace("\n", " "): list(column) for name, *column in zip(header, *cells, strict=True)}
-    assert columns["from"] == ["", "gossip", "", "server"]
+    assert columns["baseline"] == ["", "gossip", "", "server"]
     assert (columns["pairs in range"], columns["updates in time, %"]) == (["0.25"] * 4, ["", "", "75", "75"])
     assert columns["MB on the air to 80%"] == ["6.0"] * 4
 
