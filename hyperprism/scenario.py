@@ -95,8 +95,8 @@ def resolve(name: str, changes: Iterable[tuple[str, Any]] = (), *, network_only:
     With `network_only`, the learner's files need not exist.
     """
     layers = _layers(locate(name, Path.cwd()), [])
-    layers += [("--set", _anchored(_nested(key, _plain(value)), Path.cwd())) for key, value in changes]
-    scenario = _following(layers)
+    layers += [("--set", _with_absolute_paths(_nested(key, _plain(value)), Path.cwd())) for key, value in changes]
+    scenario = _merged_layers(layers)
     if scenario.network.source.recorded:
         scenario = _as_recorded(
             scenario, [key for source, tree in layers if source == "--set" for key in flatten(tree)]
@@ -110,7 +110,7 @@ def resolve(name: str, changes: Iterable[tuple[str, Any]] = (), *, network_only:
     return scenario
 
 
-def _following(layers: list[tuple[str, Tree]]) -> Scenario:
+def _merged_layers(layers: list[tuple[str, Tree]]) -> Scenario:
     """Merge the layers. Where a file only spells out a derived default, derive it again from the later layers."""
     for place, (source, tree) in enumerate(layers[:-1]):
         if (written := flatten(tree)).keys() >= set(DERIVED):
@@ -184,7 +184,7 @@ def _layers(file: Path, children: list[Path]) -> list[tuple[str, Tree]]:
     if not isinstance(base, str | None):
         raise InputError(f"{file.name}: extends must be one scenario's name or path, not {base!r}.")
     earlier = [] if base is None else _layers(locate(base, file.parent), [*children, file.resolve()])
-    return [*earlier, (file.name, _anchored(tree, file.parent))]
+    return [*earlier, (file.name, _with_absolute_paths(tree, file.parent))]
 
 
 def _as_recorded(scenario: Scenario, changed: list[str]) -> Scenario:
@@ -237,7 +237,7 @@ def merged(base: Tree, layer: Tree) -> Tree:
     return {name: value for name, value in tree.items() if value is not None}
 
 
-def _anchored(tree: Tree, folder: Path) -> Tree:
+def _with_absolute_paths(tree: Tree, folder: Path) -> Tree:
     return map_files(tree, lambda _, file: str((folder / Path(file).expanduser()).resolve()), recordings=True)
 
 

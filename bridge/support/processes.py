@@ -41,7 +41,7 @@ def _child(work: Callable[[Connection], object], pipe: Connection, parent: int) 
     work(pipe)
 
 
-class Watch:
+class StoppedProcessDetector:
     """Finds processes that stay stopped (as by SIGSTOP) among a process and its descendants.
 
     It checks at most once a second, and counts checks instead of time. So a job that was suspended as a whole, this

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from bridge.contract import conformity
+from bridge.contract import validation
 from bridge.contract.plan import Plan
 from bridge.contract.report import Report, Roster
 from bridge.contract.wire import Packet, WireRequest
@@ -23,7 +23,7 @@ POLL_SECONDS = 0.2
 FIRST_SILENCE = 5.0
 MAX_TABLE_BYTES = 2**31
 # One handshake may be cut short because `serve` is just starting or ending.
-MAX_REBUFFS = 3
+MAX_FAILED_HANDSHAKES = 3
 # ZMTP's signature and major version. The other side answers with its own, a minor version and its mechanism.
 GREETING = b"\xff" + bytes(8) + b"\x7f\x03"
 
@@ -45,7 +45,7 @@ class Link:
 
 
 class Client:
-    """Fetches the roster and the reports. It asks for the roster at once, so that the radio starts while torch loads."""
+    """Fetches the roster and the reports. It asks for the roster at once, so the radio starts while torch loads."""
 
     def __init__(self, link: Link, plan: Plan, say: Callable[[str], None] = _nothing) -> None:
         self._link, self._plan, self._say = link, plan, say
@@ -56,7 +56,7 @@ class Client:
         self._ask("roster", plan.first_round)
 
     def roster(self) -> Roster:
-        self._roster = conformity.checked_roster(self._answer().roster(), self._plan)
+        self._roster = validation.checked_roster(self._answer().roster(), self._plan)
         return self._roster
 
     def reports(self, last_round: int) -> Iterator[Report]:
@@ -67,7 +67,7 @@ class Client:
             report = self._answer().report(number)
             if number < last_round:
                 self._ask("report", number + 1)
-            yield conformity.checked_report(report, self._roster, self._plan)
+            yield validation.checked_report(report, self._roster, self._plan)
 
     def close(self) -> None:
         self._context.destroy()
@@ -103,14 +103,14 @@ class Client:
 
     def _receive(self) -> list[bytes]:
         """Wait for an answer. Silence is counted in polls, so that time spent suspended does not count."""
-        silence, limit, rebuffs = 0.0, FIRST_SILENCE, 0
+        silence, limit, failed_handshakes = 0.0, FIRST_SILENCE, 0
         while not self._socket.poll(int(1000 * POLL_SECONDS)):
             self._link.pulse()
             silence += POLL_SECONDS
-            events = self._trouble()
+            events = self._socket_events()
             if self._link.keys and events & zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL:
-                rebuffs = rebuffs + 1 if _asks_for_keys(self._link.endpoint) else 0
-            if rebuffs == MAX_REBUFFS:
+                failed_handshakes = failed_handshakes + 1 if _asks_for_keys(self._link.endpoint) else 0
+            if failed_handshakes == MAX_FAILED_HANDSHAKES:
                 raise InputError(
                     f"{self._link.endpoint} does not accept these keys: the two halves have keys from different sets. "
                     "Give both of them folders that `hyperprism keys` made in the same DIR."
@@ -128,7 +128,7 @@ class Client:
                 self._send()
         return self._socket.recv_multipart()
 
-    def _trouble(self) -> int:
+    def _socket_events(self) -> int:
         events = 0
         while self._events.poll(0):
             events |= recv_monitor_message(self._events)["event"]

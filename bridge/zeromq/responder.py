@@ -11,8 +11,8 @@ import zmq
 from bridge.contract.plan import Plan
 from bridge.contract.wire import Packet, WireRequest
 from bridge.support.errors import InputError, RunError
-from bridge.zeromq.feed import Feed, Parts
 from bridge.zeromq.keys import ServerKeys
+from bridge.zeromq.report_queue import Parts, ReportQueue
 
 MAX_REQUEST_BYTES = 4_000_000
 MAX_LEARNERS = 4
@@ -57,12 +57,12 @@ class Responder:
 
     def __init__(
         self,
-        start: Callable[[Plan], Feed],
+        start: Callable[[Plan], ReportQueue],
         compare_settings: Callable[[Plan, dict[str, Any]], None],
         forget: bool = True,
     ) -> None:
         self._start, self._compare_settings, self._forget = start, compare_settings, forget
-        self._feeds: dict[str, Feed] = {}
+        self._queues: dict[str, ReportQueue] = {}
         self._held: dict[str, PendingRequest] = {}
 
     def serve(self, socket: "zmq.Socket[bytes]", pulse: Callable[[], None]) -> None:
@@ -94,14 +94,16 @@ class Responder:
 
     def _answer(self, request: WireRequest) -> Parts | None:
         session = request.session
-        if session in self._feeds and not self._feeds[session].fits(request.plan):
-            self._feeds.pop(session).close()
-        if session not in self._feeds and len(self._feeds) >= MAX_LEARNERS:
+        if session in self._queues and not self._queues[session].fits(request.plan):
+            self._queues.pop(session).close()
+        if session not in self._queues and len(self._queues) >= MAX_LEARNERS:
             self._drop(REPLACE_SECONDS)
-        if session not in self._feeds and len(self._feeds) < MAX_LEARNERS:
-            self._feeds[session] = self._start(request.plan)
-        return self._feeds[session].answer(request) if session in self._feeds else None
+        if session not in self._queues and len(self._queues) < MAX_LEARNERS:
+            self._queues[session] = self._start(request.plan)
+        return self._queues[session].answer(request) if session in self._queues else None
 
     def _drop(self, silence: float) -> None:
-        for session in [name for name, feed in self._feeds.items() if time.monotonic() - feed.asked_at > silence]:
-            self._feeds.pop(session).close()
+        for session in [
+            name for name, reports in self._queues.items() if time.monotonic() - reports.asked_at > silence
+        ]:
+            self._queues.pop(session).close()

@@ -43,14 +43,21 @@ def _unmerged(run: Run) -> list[str]:
     if 2 * merged >= metrics["delivered"].sum():
         return []
     rounds = metrics["round"].iloc[-max(2, min(10, MAX_DELIVERIES // metrics["delivered"].max())) :]
-    mail = run._read("network/deliveries", rounds).dropna(subset="arrived_at").sort_values("arrived_at")
-    mail = mail.merge(run._read("network/messages", rounds)[["message", "created_at"]])
+    arrivals = run._read("network/deliveries", rounds).dropna(subset="arrived_at").sort_values("arrived_at")
+    arrivals = arrivals.merge(run._read("network/messages", rounds)[["message", "created_at"]])
     events = run._read("network/events", rounds).query("kind == 'merge'")[["time", "device"]]
-    mail = pd.merge_asof(mail, events, left_on="arrived_at", right_on="time", left_by="receiver", right_by="device",
-                         direction="forward")  # fmt: skip
-    old = mail["time"].fillna(metrics["time"].iloc[-1]) - mail["created_at"] > schedule["max_age"]
-    judged, used = int((old | mail["time"].notna()).sum()), run._read("merges", rounds)
-    used = len(mail.merge(used, left_on=["message", "receiver"], right_on=["message", "device"]))
+    arrivals = pd.merge_asof(
+        arrivals,
+        events,
+        left_on="arrived_at",
+        right_on="time",
+        left_by="receiver",
+        right_by="device",
+        direction="forward",
+    )
+    old = arrivals["time"].fillna(metrics["time"].iloc[-1]) - arrivals["created_at"] > schedule["max_age"]
+    judged, used = int((old | arrivals["time"].notna()).sum()), run._read("merges", rounds)
+    used = len(arrivals.merge(used, left_on=["message", "receiver"], right_on=["message", "device"]))
     if 2 * used >= judged:
         return []
     why = "were replaced by a newer message before their slow receiver merged, or came too late for their exchange"

@@ -27,13 +27,13 @@ def links(run: Run) -> str:
     return f"802.11{run.settings['radio']['standard']}" if radio else "ideal links"
 
 
-def headline(run: Run, status: str, scored_apart: float | None) -> dict[str, Any]:
+def summary_results(run: Run, status: str, last_accuracy: float | None) -> dict[str, Any]:
     """The results that go into summary.json.
 
-    `scored_apart` is the accuracy after the last round, if `evaluation.every` left that out of metrics.csv.
+    `last_accuracy` is the accuracy after the last round, if `evaluation.every` left that out of metrics.csv.
     """
     metrics, settings = run.metrics, run.settings
-    scores = [*metrics["accuracy"].dropna(), *([] if scored_apart is None else [scored_apart])]
+    scores = [*metrics["accuracy"].dropna(), *([] if last_accuracy is None else [last_accuracy])]
     ends = (
         (arrays(run._table("network/positions", n)), arrays(run._table("network/links", n))) for n in metrics["round"]
     )

@@ -258,10 +258,10 @@ def _run(scenario: scenarios.Scenario, name: str, **options: Any) -> None:
     except KeyboardInterrupt:
         raise RunError("Interrupted. Finished rounds are kept, and --resume goes on with the run's folder.") from None
     from hyperprism.analysis.results import Run
-    from hyperprism.cli.closing import closing_lines
+    from hyperprism.cli.result_lines import result_lines
 
     finished = Run(folder)
-    print("\n".join(closing_lines(finished)))
+    print("\n".join(result_lines(finished)))
     if finished.summary["status"] != "complete":
         raise typer.Exit(1)
 

@@ -32,7 +32,7 @@ ONE_FRAME = {
 }
 
 
-class Harmless(Exception):
+class CheckWarning(Exception):
     """A fault that does not prevent runs, and is shown as a warning."""
 
 
@@ -59,7 +59,7 @@ def examine() -> Iterator[Finding]:
 def _attempt(part: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(part, "ok", check())
-    except Harmless as error:
+    except CheckWarning as error:
         return Finding(part, "warning", str(error))
     except (InputError, RunError, OSError) as error:
         return Finding(part, "failed", str(error))
@@ -112,7 +112,7 @@ def data() -> str:
         mnist.mnist()
     except downloads.Unavailable as error:
         mnist.mnist_5k()
-        raise Harmless(
+        raise CheckWarning(
             f"{error} Built-in scenarios will use mnist-5k. Point HYPERPRISM_DATA at a torchvision root that holds "
             "MNIST, or at a writable folder with downloads allowed."
         ) from error
@@ -127,7 +127,7 @@ def cache() -> str:
         store.folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=store.folder).close()
     except OSError as error:
-        raise Harmless(
+        raise CheckWarning(
             f"{store.folder} cannot be written ({error.strerror}), so every run simulates its radio anew. "
             "Point HYPERPRISM_CACHE at a writable folder."
         ) from error

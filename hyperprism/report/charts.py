@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hyperprism.analysis.metrics import LOSSES
-from hyperprism.report.sample import Sample, numbers, spread
+from hyperprism.report.sample import SampledRun, evenly_spaced, numbers
 
 MAX_POINTS, BINS = 500, 30
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#000000", "#e69f00", "#56b4e9"]
@@ -29,7 +29,7 @@ class Chart:
     layout: dict[str, Any] = field(default_factory=dict)
 
 
-def sections(samples: Sequence[Sample]) -> dict[str, list[Chart]]:
+def sections(samples: Sequence[SampledRun]) -> dict[str, list[Chart]]:
     """The charts under each heading of the report. A quantity that no run measured gets no chart."""
     charts = {
         "Learning": [*_accuracy(samples), _powers(samples)],
@@ -45,7 +45,7 @@ def sections(samples: Sequence[Sample]) -> dict[str, list[Chart]]:
     return {heading: shown for heading, all_ in charts.items() if (shown := [each for each in all_ if each.traces])}
 
 
-def _accuracy(samples: Sequence[Sample]) -> Iterator[Chart]:
+def _accuracy(samples: Sequence[SampledRun]) -> Iterator[Chart]:
     on_air = all(sample.has_radio for sample in samples)
     column, where = ("bytes_on_air", "on the air") if on_air else ("bytes_sent", "sent, without hops and retries")
     axes = {"rounds": "round", "time": "simulated seconds", "bytes": f"megabytes {where}"}
@@ -70,7 +70,7 @@ def _accuracy(samples: Sequence[Sample]) -> Iterator[Chart]:
         yield Chart(f"Accuracy against {against}", label, "accuracy (%)", traces, note)
 
 
-def _powers(samples: Sequence[Sample]) -> Chart:
+def _powers(samples: Sequence[SampledRun]) -> Chart:
     traces = []
     for place, sample in enumerate(samples):
         for part, column in enumerate(name for name in sample.metrics if name.startswith("power_")):
@@ -81,7 +81,7 @@ def _powers(samples: Sequence[Sample]) -> Chart:
     return Chart("HyperPrism's powers", "round", "power", traces, note, {"yaxis": {"rangemode": "tozero"}})
 
 
-def _density(samples: Sequence[Sample]) -> Chart:
+def _density(samples: Sequence[SampledRun]) -> Chart:
     first = samples[0]
     lines = [(sample, "density", sample.name) for sample in samples]
     note = "Density is the share of all other devices that a message reached."
@@ -98,7 +98,7 @@ def _density(samples: Sequence[Sample]) -> Chart:
     return Chart("Density", "round", "share", traces, note, {"yaxis": {"range": [0, 1.03]}})
 
 
-def _updates(samples: Sequence[Sample]) -> Chart:
+def _updates(samples: Sequence[SampledRun]) -> Chart:
     traces = [
         trace
         for place, sample in enumerate(samples)
@@ -109,17 +109,19 @@ def _updates(samples: Sequence[Sample]) -> Chart:
     return Chart("Updates in time", "round", "share", traces, note, {"yaxis": {"range": [0, 1.03]}})
 
 
-def _delivery_times(samples: Sequence[Sample]) -> Chart:
+def _delivery_times(samples: Sequence[SampledRun]) -> Chart:
     traces = []
     shares = np.union1d(np.linspace(0, 1, 201), 1 - np.geomspace(1e-4, 1e-2, 20))
     for place, sample in _with_radio(samples):
         if len(times := 1000 * (sample.arrivals["arrived_at"] - sample.arrivals["sent_at"])):
             traces += _line(np.quantile(times, shares), 100 * shares, sample.name, place)
-    note = "The latency from handing a message to the radio until all of it has arrived." + _thinned(samples, "rounds")
+    note = "The latency from handing a message to the radio until all of it has arrived." + _sampling_note(
+        samples, "rounds"
+    )
     return Chart("Delivery times", "milliseconds", "deliveries by then (%)", traces, note)
 
 
-def _losses(samples: Sequence[Sample]) -> Chart:
+def _losses(samples: Sequence[SampledRun]) -> Chart:
     traces = []
     for place, sample in _with_radio(samples):
         lost = sample.metrics[list(LOSSES.values())].sum().to_numpy()
@@ -132,23 +134,23 @@ def _losses(samples: Sequence[Sample]) -> Chart:
     return Chart("Losses by cause", "", "lost (%)", traces, note, {"yaxis": {"rangemode": "nonnegative"}})
 
 
-def _distance(samples: Sequence[Sample]) -> Chart:
+def _distance(samples: Sequence[SampledRun]) -> Chart:
     traces = []
     for place, sample in _with_radio(samples):
-        if len(chances := sample.chances()):
-            distance, arrived = chances["distance"], chances["arrived"]
+        if len(receptions := sample.receptions()):
+            distance, arrived = receptions["distance"], receptions["arrived"]
             # Far beyond the last delivery there is nothing to see.
             furthest = min(distance.max(), 1.5 * distance[arrived].max() if arrived.any() else math.inf)
-            near = chances[distance <= furthest]
+            near = receptions[distance <= furthest]
             means = near.groupby(np.minimum(near["distance"] * BINS // max(furthest, 1e-9), BINS - 1)).mean()
             lines = _line(means["distance"], 100 * means["arrived"], sample.name, place)
             traces += [line | {"mode": "lines+markers"} for line in lines]
-    note = "The PDR over all devices at that distance, in range or not." + _thinned(samples, "radio_rounds")
+    note = "The PDR over all devices at that distance, in range or not." + _sampling_note(samples, "radio_rounds")
     layout = {"yaxis": {"range": [-3, 103]}}
     return Chart("Delivery against distance", "metres", "got the message (%)", traces, note, layout)
 
 
-def _splits(samples: Sequence[Sample]) -> Iterator[Chart]:
+def _splits(samples: Sequence[SampledRun]) -> Iterator[Chart]:
     """Runs with the same split share a chart."""
     owners: dict[tuple[tuple[int, ...], ...], list[str]] = {}
     for sample in samples:
@@ -164,17 +166,19 @@ def _splits(samples: Sequence[Sample]) -> Iterator[Chart]:
 
 def _line(x: Any, y: Any, name: str, place: int) -> list[Trace]:
     """A list with one line trace, or an empty list if nothing was measured."""
-    points = spread(pd.DataFrame({"x": np.asarray(x), "y": np.asarray(y, float)}).dropna().to_numpy(), MAX_POINTS)
+    points = evenly_spaced(
+        pd.DataFrame({"x": np.asarray(x), "y": np.asarray(y, float)}).dropna().to_numpy(), MAX_POINTS
+    )
     line = {"color": COLOURS[place % len(COLOURS)], "dash": DASHES[place % len(DASHES)], "width": 2}
     trace = {"x": numbers(points[:, 0]), "y": numbers(points[:, 1]), "name": _label(name), "line": line}
     return [trace | {"mode": "lines" if len(points) > 10 else "lines+markers"}] if len(points) else []
 
 
-def _with_radio(samples: Sequence[Sample]) -> list[tuple[int, Sample]]:
+def _with_radio(samples: Sequence[SampledRun]) -> list[tuple[int, SampledRun]]:
     return [(place, sample) for place, sample in enumerate(samples) if sample.has_radio]
 
 
-def _thinned(samples: Sequence[Sample], which: str) -> str:
+def _sampling_note(samples: Sequence[SampledRun], which: str) -> str:
     counts = {(len(getattr(sample, which)), len(sample.metrics)) for _, sample in _with_radio(samples)}
     if all(some == every for some, every in counts):
         return ""

@@ -22,7 +22,7 @@ OPTIONS: dict[str, Any] = {".pdf": {"metadata": {"CreationDate": None}}, ".png":
 
 
 @contextlib.contextmanager
-def dispensable(what: str, files: Sequence[Path], notices: list[str]) -> Iterator[None]:
+def failure_as_notice(what: str, files: Sequence[Path], notices: list[str]) -> Iterator[None]:
     """Turn any failure except a full disk into a notice, so that a figure cannot fail a finished run."""
     try:
         yield
@@ -40,7 +40,7 @@ def save(make: Callable[[], Figure], files: Sequence[Path], dpi: int, style: Map
     notices: list[str] = []
     name = f"The figure {files[0].stem}"
     with (
-        dispensable(name, files, notices),
+        failure_as_notice(name, files, notices),
         matplotlib.rc_context(settings),
         warnings.catch_warnings(record=True) as seen,
     ):

@@ -15,7 +15,7 @@ from hyperprism.analysis.metrics import LOSSES
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.summary import links, title
 from hyperprism.report import drawing
-from hyperprism.report.sample import spread
+from hyperprism.report.sample import evenly_spaced
 
 SAMPLED_ROUNDS, SAMPLED_DELIVERIES = 50, 2_000_000
 PATH_ROUNDS, PATH_DEVICES = 40, 12
@@ -101,7 +101,7 @@ def density(figure: Figure, run: Run) -> None:
 
 def delivery_times(figure: Figure, run: Run) -> None:
     rows = max(1, run.metrics[["delivered", *LOSSES.values()]].sum(axis=1).max())
-    rounds = spread(run.metrics["round"].to_numpy(), max(1, min(SAMPLED_ROUNDS, SAMPLED_DELIVERIES // rows)))
+    rounds = evenly_spaced(run.metrics["round"].to_numpy(), max(1, min(SAMPLED_ROUNDS, SAMPLED_DELIVERIES // rows)))
     arrived = run._read("network/deliveries", rounds).dropna(subset="arrived_at")
     axes = figure.subplots()
     sample = f" in {len(rounds)} of {len(run.metrics)} rounds" if len(rounds) < len(run.metrics) else ""
@@ -138,7 +138,7 @@ def topology(figure: Figure, run: Run) -> None:
     ends = places.reindex(range(count)).to_numpy()[np.argwhere(linked)]
     length = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).sum()
     room = MAX_LINK_LENGTH * (places.max() - places.min()).max()
-    shown = spread(ends, int(len(ends) * room / length)) if length > room else ends
+    shown = evenly_spaced(ends, int(len(ends) * room / length)) if length > room else ends
     sample = f": {len(shown):,} of {len(ends):,}" if len(shown) < len(ends) else ""
     axes = _map(figure, f"Links at the end of round {last}{sample}")
     if places.empty:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from hyperprism.report.sample import Sample, spread
+from hyperprism.report.sample import SampledRun, evenly_spaced
 
 MAX_LINES, MAX_LINES_A_FRAME = 250_000, 5_000
 MAX_NAME = 40
 
 
-def film(sample: Sample) -> dict[str, Any]:
+def animation(sample: SampledRun) -> dict[str, Any]:
     run, metrics = sample.run, sample.metrics.set_index("round")
     scored = metrics.index[metrics["accuracy"].notna()].to_numpy()
     latest = {number: int(scored[scored <= number][-1]) for number in sample.rounds if (scored <= number).any()}
@@ -39,7 +39,7 @@ def film(sample: Sample) -> dict[str, Any]:
             "scored": latest.get(number),
             "accuracy": percent[latest[number]][devices[rows]].tolist() if latest.get(number) in percent else [],
             "delivered": len(own),
-            "pairs": spread(drawable, room).ravel().tolist(),
+            "pairs": evenly_spaced(drawable, room).ravel().tolist(),
         }
 
     return {

@@ -17,7 +17,7 @@ MARK = '<meta name="generator" content="hyperprism">'
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """A table whose cells are already formatted as text."""
 
     header: list[str]

@@ -9,8 +9,8 @@ from typing import Any
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.summary import links, title
 from hyperprism.report import charts, maps, page
-from hyperprism.report.page import Grid, counted
-from hyperprism.report.sample import Sample
+from hyperprism.report.page import TextTable, counted
+from hyperprism.report.sample import SampledRun
 from hyperprism.scenario import flatten, to_toml
 
 # By the name in summary.json: the label, the scale and the form.
@@ -30,7 +30,7 @@ MAX_VALUE = 200
 
 def write(runs: Sequence[Run], file: Path) -> Path:
     names = _names(runs)
-    samples = [Sample(run, name, len(runs)) for run, name in zip(runs, names, strict=True) if len(run.metrics)]
+    samples = [SampledRun(run, name, len(runs)) for run, name in zip(runs, names, strict=True) if len(run.metrics)]
     sections = charts.sections(samples) if samples else {}
     described = [
         {
@@ -53,7 +53,7 @@ def write(runs: Sequence[Run], file: Path) -> Path:
         samples=samples,
         sections=sections,
         content={
-            "films": [maps.film(sample) for sample in samples],
+            "animations": [maps.animation(sample) for sample in samples],
             "charts": [vars(chart) for section in sections.values() for chart in section],
         },
         plotly=page.plotly_script(),
@@ -101,7 +101,7 @@ def _readable(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
-def _figures(runs: Sequence[Run], names: list[str]) -> Grid:
+def _figures(runs: Sequence[Run], names: list[str]) -> TextTable:
     shown = {key: how for key, how in FIGURES.items() if any(run.summary.get(key) is not None for run in runs)}
 
     def cells(run: Run) -> Iterator[str]:
@@ -109,15 +109,15 @@ def _figures(runs: Sequence[Run], names: list[str]) -> Grid:
             yield "" if run.summary.get(key) is None else form.format(scale * run.summary[key])
 
     rows = [[name, run.summary["status"], *cells(run)] for run, name in zip(runs, names, strict=True)]
-    return Grid(["run", "status", *(label for label, _, _ in shown.values())], rows, 2)
+    return TextTable(["run", "status", *(label for label, _, _ in shown.values())], rows, 2)
 
 
-def _differences(runs: Sequence[Run], names: list[str]) -> Grid:
+def _differences(runs: Sequence[Run], names: list[str]) -> TextTable:
     settings = [flatten(run.settings) for run in runs]
     keys = dict.fromkeys(key for each in settings for key in each)
     rows = [[key, *(str(each.get(key, "")) for each in settings)] for key in keys]
     rows = [[cell[:MAX_VALUE] for cell in row] for row in rows if len(set(row[1:])) > 1]
-    return Grid(["setting", *names], rows, 1 + len(names))
+    return TextTable(["setting", *names], rows, 1 + len(names))
 
 
 def _made_by(summary: dict[str, Any]) -> str:

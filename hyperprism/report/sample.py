@@ -18,7 +18,7 @@ RADIO_ROUNDS, MAX_PAIRS = 25, 1_000_000
 LEG = ["time", "x", "y", "z", "vx", "vy", "vz"]
 
 
-class Sample:
+class SampledRun:
     def __init__(self, run: Run, name: str, among: int) -> None:
         """`among` is the number of runs in the report."""
         self.run, self.name, self.among = run, name, among
@@ -26,14 +26,14 @@ class Sample:
         self.has_radio = bool(metrics["bytes_on_air"].notna().any())
         rows = max(1, int(metrics[["delivered", *LOSSES.values()]].sum(axis=1).max()))
         count = min(MAX_FRAMES, MAX_DOTS // len(run.devices) // among, MAX_ROWS // rows // among)
-        self.rounds = spread(metrics["round"].to_numpy(), max(2, count))
-        self.radio_rounds = spread(self.rounds, max(1, min(RADIO_ROUNDS, MAX_PAIRS // len(run.devices) ** 2)))
+        self.rounds = evenly_spaced(metrics["round"].to_numpy(), max(2, count))
+        self.radio_rounds = evenly_spaced(self.rounds, max(1, min(RADIO_ROUNDS, MAX_PAIRS // len(run.devices) ** 2)))
 
     @cached_property
     def arrivals(self) -> pd.DataFrame:
         return self.run._read("network/deliveries", self.rounds).dropna(subset="arrived_at")
 
-    def chances(self) -> pd.DataFrame:
+    def receptions(self) -> pd.DataFrame:
         """A row for each broadcast and each other device: their `distance`, and whether it `arrived`.
 
         `deliveries` leaves out the devices that were out of range and heard nothing, so its shares would be too high.
@@ -65,7 +65,7 @@ class Sample:
         return places
 
 
-def spread(values: NDArray[Any], count: int) -> NDArray[Any]:
+def evenly_spaced(values: NDArray[Any], count: int) -> NDArray[Any]:
     """At most `count` of the values, evenly spaced from the first to the last."""
     return values if len(values) <= count else values[np.linspace(0, len(values) - 1, count).round().astype(int)]
 

@@ -1,9 +1,9 @@
-"""After the last round: the run's headline numbers, its warnings, its figures and its report."""
+"""After the last round: the run's summary_results numbers, its warnings, its figures and its report."""
 
 from bridge.contract.plan import Plan
 from hyperprism.analysis.notices import warnings
 from hyperprism.analysis.results import Run
-from hyperprism.analysis.summary import headline
+from hyperprism.analysis.summary import summary_results
 from hyperprism.runs.writer import FolderWriter
 from hyperprism.storage.summary_file import SummaryFile
 
@@ -14,13 +14,13 @@ def conclude(folder: FolderWriter, plan: Plan, summary: SummaryFile, status: str
     folder.end_after(summary.content["rounds"], status == "diverged")
     run = Run(folder.path)
     run._in_memory = folder.in_memory
-    summary.content |= headline(run, status, summary.content["final_accuracy"])
+    summary.content |= summary_results(run, status, summary.content["final_accuracy"])
     summary.content["notices"] += (found := warnings(run, plan))
     run.summary |= summary.content | {"status": status}
     if cores:
-        from hyperprism.report import pictures
+        from hyperprism.report import rendering
 
-        flaws = pictures.make(run, cores)
+        flaws = rendering.render(run, cores)
         summary.content["notices"] += flaws
         found += flaws
     else:

@@ -16,10 +16,10 @@ import zmq
 from bridge.contract.plan import Plan, describe
 from bridge.support.errors import InputError
 from bridge.support.files import members
-from bridge.support.processes import STOPPED_SECONDS, Watch
+from bridge.support.processes import STOPPED_SECONDS, StoppedProcessDetector
 from bridge.zeromq.client import Link
-from bridge.zeromq.feed import Feed
 from bridge.zeromq.keys import ClientKeys, ServerKeys
+from bridge.zeromq.report_queue import ReportQueue
 from bridge.zeromq.responder import Responder, listening
 from hyperprism.config import inputs
 from hyperprism.runs import resources
@@ -91,15 +91,16 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
     os.environ.update(NO_THREADS)
     made_by = {name: str(value) for name, value in flatten(provenance.environment()).items()}
     job = NetworkJob(settings=scenario.network_side(), workers=resources.workers(workers), cache=cache, made_by=made_by)
-    files, watch = inputs.files(scenario.network_tree(), recordings=True).values(), Watch(os.getpid())
+    files = inputs.files(scenario.network_tree(), recordings=True).values()
+    detector = StoppedProcessDetector(os.getpid())
     say = functools.partial(print, file=sys.stderr, flush=True)
     # Each producer reads the files anew, so one that has been edited must be compared as it is now.
     own = functools.lru_cache(1)(lambda *_stamps: shared_settings(scenario))
     own(*map(_stamp, files))
 
-    def start(plan: Plan) -> Feed:
+    def start(plan: Plan) -> ReportQueue:
         say(f"Making rounds {plan.first_round} to {plan.rounds}, with {describe(plan.exchanges)}.")
-        return Feed(*producer.start(job, "spawn"), plan)
+        return ReportQueue(*producer.start(job, "spawn"), plan)
 
     def refuse(plan: Plan, theirs: dict[str, Any]) -> None:
         try:
@@ -109,7 +110,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
             raise
 
     def pulse() -> None:
-        for pid in watch.stopped():
+        for pid in detector.stopped():
             say(f"Process {pid} has been stopped for {STOPPED_SECONDS} s, and is killed.")
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

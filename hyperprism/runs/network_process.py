@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING
 
 from bridge.support.errors import InputError, RunError
-from bridge.support.processes import STOPPED_SECONDS, Watch, describe_exit
+from bridge.support.processes import STOPPED_SECONDS, StoppedProcessDetector, describe_exit
 from ns3_scenarios.runtime.job import NetworkJob
 
 if TYPE_CHECKING:
@@ -36,12 +36,12 @@ def network_process(job: NetworkJob) -> Iterator["Link"]:
             env=os.environ | NO_THREADS | {"TMPDIR": scratch},
             start_new_session=True,
         )
-        watch = Watch(process.pid)
+        detector = StoppedProcessDetector(process.pid)
 
         def pulse() -> None:
             if (status := process.poll()) is not None:
                 raise RunError(f"The network process {describe_exit(status)}.")
-            if stopped := watch.stopped():
+            if stopped := detector.stopped():
                 raise RunError(f"Process {stopped[0]} of the network side has been stopped for {STOPPED_SECONDS} s.")
 
         try:
@@ -53,12 +53,12 @@ def network_process(job: NetworkJob) -> Iterator["Link"]:
 
             yield Link(endpoint, pulse)
         except RunError as error:
-            raise RunError(f"{error}\n{_last_words(log)}".strip()) from error
+            raise RunError(f"{error}\n{_log_tail(log)}".strip()) from error
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
-def _last_words(log: IO[bytes]) -> str:
+def _log_tail(log: IO[bytes]) -> str:
     return os.pread(log.fileno(), 2000, max(0, os.fstat(log.fileno()).st_size - 2000)).decode(errors="replace").strip()

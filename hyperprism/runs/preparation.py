@@ -63,9 +63,9 @@ def prepare(
     # The settings name these copies, so they come first.
     folder.store_inputs(stored, used.plan(), roster)
     write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
-    folder.write_devices(training.describe(roster.devices) if training else roster.devices)
+    folder.write_devices(training.with_label_counts(roster.devices) if training else roster.devices)
     columns = metrics.COLUMNS + (metrics.WITH_SERVER if used.plan().served else [])
-    folder.go_on_after(done, columns + (training.columns() if training else []))
+    folder.continue_after(done, columns + (training.columns() if training else []))
     return used
 
 

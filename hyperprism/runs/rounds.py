@@ -13,7 +13,7 @@ from hyperprism.scenario import Scenario
 from hyperprism.storage.summary_file import SummaryFile
 
 if TYPE_CHECKING:
-    from hyperprism.runs.training import Trained, Training
+    from hyperprism.runs.training import TrainedRound, Training
 
 CHECKPOINT_SECONDS, MAX_CHECKPOINT_SECONDS = 5.0, 300.0
 # Large checkpoints come less often, so that they take about this share of the time.
@@ -80,13 +80,13 @@ class RoundLoop:
         now = time.perf_counter()
         return now + min(max(CHECKPOINT_SECONDS, (now - started) / CHECKPOINT_SHARE), MAX_CHECKPOINT_SECONDS)
 
-    def _record(self, report: Report, trained: "Trained | None") -> bool:
+    def _record(self, report: Report, trained: "TrainedRound | None") -> bool:
         """Score and write one round. Return False, without writing it, if the models have diverged."""
         scenario = self._scenario
         row = metrics.of_network(report, scenario.schedule.period, scenario.energy)
         tables, accuracy = {}, None
         if self._training and trained:
-            if (learned := self._training.assess(trained, report.round)) is None:
+            if (learned := self._training.score(trained, report.round)) is None:
                 return False
             row, accuracy, tables["merges"] = row | learned.metrics, learned.accuracy, learned.merges
         tables["device_metrics"] = metrics.of_devices(report, scenario.devices, scenario.energy, accuracy)

@@ -87,13 +87,13 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
             from hyperprism.runs.conclusion import conclude
 
             if options.pictures:
-                importlib.import_module("hyperprism.report.pictures")
+                importlib.import_module("hyperprism.report.rendering")
         roster = client.roster()
         if scenario.plan().served:
             scenario.server.check(roster.devices.num_rows)
         if training:
             resources.check_memory(scenario, roster.devices.num_rows)
-            training.meet(roster, link.pulse)
+            training.set_up(roster, link.pulse)
         scenario = prepare(scenario, roster, training, folder, summary, notices, remote=options.remote is not None)
         display.warn(summary.content["notices"])
         display.stage(f"Resuming after round {done}" if done else "Waiting for round 1", done)

@@ -27,7 +27,7 @@ from learner.rounds.workload import Workload, choose_backend
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedRound:
     """One round, before it is scored."""
 
     used: Rows
@@ -36,7 +36,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Learned:
+class ScoredRound:
     """One round's results."""
 
     metrics: dict[str, Any]
@@ -67,7 +67,7 @@ class Training:
         self.settled = {"learning.backend": backend, "data.dataset": self.dataset.name, "data.fallback": None}
         self.seconds = {"training": 0.0, "scoring": 0.0}
 
-    def meet(self, roster: Roster, pulse: Callable[[], None]) -> None:
+    def set_up(self, roster: Roster, pulse: Callable[[], None]) -> None:
         """Split the data and build the models, once the roster has said which devices there are."""
         scenario = self._scenario
         with self._blaming():
@@ -87,7 +87,7 @@ class Training:
                 raise InputError(f"{self._scenario.learning.algorithm}: {name!r} cannot name a column of metrics.csv.")
         return names
 
-    def describe(self, devices: pa.Table) -> pa.Table:
+    def with_label_counts(self, devices: pa.Table) -> pa.Table:
         """The table of devices, with columns added for each device's number of samples of each label."""
         counts = self._learner.workload.label_counts
         for name, values in {
@@ -97,16 +97,16 @@ class Training:
             devices = devices.append_column(name, pa.array(values))
         return devices
 
-    def advance(self, report: Report) -> Trained:
+    def advance(self, report: Report) -> TrainedRound:
         started = time.perf_counter()
         with self._blaming():
             used = self._learner.advance(report)
             finite = bool(torch.isfinite(self._learner.models.abs().amax()))
-            trained = Trained(used, finite, Snapshot(self._learner, report["positions"]["device"]))
+            trained = TrainedRound(used, finite, Snapshot(self._learner, report["positions"]["device"]))
         self.seconds["training"] += time.perf_counter() - started
         return trained
 
-    def assess(self, trained: Trained, number: int) -> Learned | None:
+    def score(self, trained: TrainedRound, number: int) -> ScoredRound | None:
         """Score a round, or return None if the models have diverged. It may run during the next `advance`."""
         # OpenMP and MKL keep a separate thread count for each calling thread, so it must be set here too.
         torch.set_num_threads(1)
@@ -117,7 +117,7 @@ class Training:
         ages = used["time"] - used["created_at"]
         merges = table(MERGES, used | {"round": number, "device": used["receiver"]})
         staleness = {"staleness_mean": float(ages.mean())} if len(ages) else {}
-        return Learned(scores.means | staleness, scores.accuracy, merges)
+        return ScoredRound(scores.means | staleness, scores.accuracy, merges)
 
     def accuracy(self, report: Report) -> float | None:
         """The mean accuracy of the current models, over the devices that are present in this report."""

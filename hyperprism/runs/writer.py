@@ -81,7 +81,7 @@ class FolderWriter:
             for row in devices.to_pylist():
                 writer.writerow(map(csv_text, row.values()))
 
-    def go_on_after(self, rounds: int, columns: Sequence[str]) -> None:
+    def continue_after(self, rounds: int, columns: Sequence[str]) -> None:
         """Start metrics.csv again after this many rounds, and remove temporary files that a kill left behind."""
         if len(lines_in(self.path)) > 1 + rounds:
             _copy_missing([file := self.path / "metrics.csv"], file, self.path / PREVIOUS_METRICS)

@@ -18,11 +18,11 @@ def checkpoints(folder: Path) -> dict[int, Path]:
 
 def last_checkpoint(folder: Path, intact_rounds: int) -> int:
     """The latest round whose checkpoint is sound and whose tables are all there, or 0."""
-    usable = [number for number, file in checkpoints(folder).items() if number <= intact_rounds and _sound(file)]
+    usable = [number for number, file in checkpoints(folder).items() if number <= intact_rounds and _intact(file)]
     return max(usable, default=0)
 
 
-def _sound(file: Path) -> bool:
+def _intact(file: Path) -> bool:
     try:
         with zipfile.ZipFile(file) as archive:
             return archive.testzip() is None

@@ -32,7 +32,7 @@ class RayExecutor:
         _check(address)
         self._limit = limit
         self._tasks: dict[Any, StudyJob] = {}
-        self._parcels: dict[Path, Any] = {}
+        self._archives: dict[Path, Any] = {}
         self._data: dict[str | None, Any] = {}
         try:
             # Ray puts the working folder on the workers' import path, where a user's learner.py would hide ours.
@@ -43,7 +43,7 @@ class RayExecutor:
         if not ray.cluster_resources().get("CPU"):
             print(f"Warning: Ray at {address} has no worker yet. The runs wait until one joins.", file=sys.stderr)
         # Ray tries a task again when its worker or node is lost, and not when it raises.
-        self._remote: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(_abroad)
+        self._remote: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(_perform_on_worker)
 
     def room(self) -> int:
         """Twice the cores, so that no core waits for a task and an autoscaler can see the demand."""
@@ -53,21 +53,21 @@ class RayExecutor:
         needed = [*inputs.files(job.settings, recordings=True).values(), *filter(None, [job.history])]
         dataset = job.settings["data"]["dataset"] if job.learn else None
         try:
-            for path in set(needed) - self._parcels.keys():
-                self._parcels[path] = ray.put(pack(path))
+            for path in set(needed) - self._archives.keys():
+                self._archives[path] = ray.put(pack(path))
             if dataset in DATASETS and DATASETS[dataset].files and dataset not in self._data:
                 self._data[dataset] = ray.put(_zipped(downloads.data_root(), downloads.files(dataset)))
             begun = pack(job.folder) if job.folder.exists() else None
         except OSError as error:
             raise RunError(f"{error.filename} cannot be sent to the cluster: {error.strerror}.") from error
-        parcels = {path: self._parcels[path] for path in needed}
+        archives = {path: self._archives[path] for path in needed}
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         asked = demands(job, nodes)
         if nodes and not any(all(node.get(name, 0) >= need for name, need in asked.items()) for node in nodes):
             wanted = f"{job.memory / 1e9:.1f} GB" + " and a GPU" * bool(asked["GPU"])
             print(f"Warning: {job.folder.name} needs {wanted}, and waits for a worker that has that.", file=sys.stderr)
         remote = self._remote.options(memory=asked["memory"], num_gpus=asked["GPU"])
-        self._tasks[remote.remote(job, parcels, self._data.get(dataset), begun)] = job
+        self._tasks[remote.remote(job, archives, self._data.get(dataset), begun)] = job
 
     def collect(self, seconds: float) -> list[tuple[Path, str | None]]:
         ready, _ = ray.wait(list(self._tasks), timeout=seconds)
@@ -79,16 +79,16 @@ class RayExecutor:
     def _receive(self, task: Any) -> tuple[Path, str | None]:
         job = self._tasks.pop(task)
         if job.history and all(other.history != job.history for other in self._tasks.values()):
-            del self._parcels[job.history]
+            del self._archives[job.history]
         try:
-            error, parcel = ray.get(task)
+            error, zipped = ray.get(task)
         except ray.exceptions.RayError as lost:
             return job.folder, f"Ray gave it up: {str(lost).strip().splitlines()[-1]}"
-        if parcel:
+        if zipped:
             draft, old = (job.folder.with_name(f".{state}.{job.folder.name}") for state in ("new", "old"))
             for leftover in (draft, old):
                 shutil.rmtree(leftover, ignore_errors=True)
-            arrived = unpack(parcel, draft) / job.folder.name
+            arrived = unpack(zipped, draft) / job.folder.name
             if job.folder.exists():
                 job.folder.rename(old)
             arrived.rename(job.folder)
@@ -116,25 +116,25 @@ def _zipped(root: Path, files: list[Path]) -> bytes:
     return content.getvalue()
 
 
-def unpack(parcel: bytes, folder: Path) -> Path:
-    with zipfile.ZipFile(io.BytesIO(parcel)) as archive:
+def unpack(zipped: bytes, folder: Path) -> Path:
+    with zipfile.ZipFile(io.BytesIO(zipped)) as archive:
         archive.extractall(folder)
     return folder
 
 
-def _abroad(
-    job: StudyJob, parcels: Mapping[Path, Any], data: bytes | None, begun: bytes | None
+def _perform_on_worker(
+    job: StudyJob, archives: Mapping[Path, Any], data: bytes | None, begun: bytes | None
 ) -> tuple[str | None, bytes | None]:
     """Do a job on a Ray worker. The paths in `job` belong to the sweep's machine, and are replaced by local ones."""
     with tempfile.TemporaryDirectory(prefix="hyperprism-") as name:
         scratch = Path(name)
         here = {
-            path: unpack(ray.get(parcel), scratch / str(number)) / path.name
-            for number, (path, parcel) in enumerate(parcels.items())
+            path: unpack(ray.get(zipped), scratch / str(number)) / path.name
+            for number, (path, zipped) in enumerate(archives.items())
         }
-        for parcel, place in ((data, "data"), (begun, "out")):
-            if parcel:
-                unpack(parcel, scratch / place)
+        for zipped, place in ((data, "data"), (begun, "out")):
+            if zipped:
+                unpack(zipped, scratch / place)
         moved = dataclasses.replace(
             job,
             folder=scratch / "out" / job.folder.name,

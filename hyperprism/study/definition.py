@@ -21,7 +21,7 @@ BUILTIN = Path(__file__).with_name("builtin")
 MAX_RUNS = 10_000
 MAX_NAME = 80
 # The name of the set that is formed by variants written directly under [variants].
-LOOSE = "variant"
+DEFAULT_SET = "variant"
 # What a figure can show, and the label of its axis.
 MEASURES = {
     "final_accuracy": "final accuracy (%)",
@@ -33,21 +33,21 @@ MEASURES = {
     "bytes_to_target": "MB sent to target",
 }
 # The possible x axes of a learning curve, with their labels.
-CLOCKS = {"round": "round", "time": "simulated seconds", "bytes_on_air": "MB on the air"}
+CURVE_AXES = {"round": "round", "time": "simulated seconds", "bytes_on_air": "MB on the air"}
 # The tables' own columns, which a set of variants cannot be named after.
 RESERVED = {
     "seed", "point", "status", "history", "folder", "error", "command", "round", "accuracy", "runs", "complete",
     "missing", "reached", "baseline", "difference", "pairs", "compared", "same_history", "target_accuracy", "dataset",
-    "diverged_at", "speed_up", *MEASURES, *CLOCKS,
+    "diverged_at", "speed_up", *MEASURES, *CURVE_AXES,
 }  # fmt: skip
 
 Cell = bool | int | float | str
 Measure = Literal["final_accuracy", "late_accuracy"]
 
 
-class Picture(Table):
+class FigureSpec(Table):
     x: str
-    """A varied setting, a set of variants, or one of CLOCKS for learning curves."""
+    """A varied setting, a set of variants, or one of CURVE_AXES for learning curves."""
     y: str = ""
     """One of MEASURES. The default is the study's measure."""
     lines: str | None = None
@@ -72,7 +72,7 @@ class File(Table):
     set: dict[str, Any] = Field({})
     vary: dict[str, Any] = Field({})
     variants: dict[str, Any] = Field({})
-    figures: dict[str, Picture] = Field({})
+    figures: dict[str, FigureSpec] = Field({})
 
     @field_validator("target_accuracy", mode="before")
     @classmethod
@@ -92,7 +92,7 @@ class Definition:
     fixed: Tree
     axes: dict[str, list[tuple[Cell, Tree]]]
     """For each varied setting and set of variants: its values as tables show them, each with what it changes."""
-    figures: dict[str, Picture]
+    figures: dict[str, FigureSpec]
 
     def settings_in_variants(self) -> list[str]:
         keys = (key for values in self.axes.values() for _, changes in values for key in changes)
@@ -147,10 +147,10 @@ def _checked(file: Path, tree: Tree) -> Definition:
     _check_keys(tree, File, "a study", " Settings go under [set] or [vary].")
     if "scenario" not in tree:
         raise ValueError('scenario is missing. A study starts with a line such as scenario = "adhoc50".')
-    for name, picture in tree["figures"].items() if isinstance(tree.get("figures"), dict) else ():
-        if not (isinstance(picture, dict) and "x" in picture):
+    for name, spec in tree["figures"].items() if isinstance(tree.get("figures"), dict) else ():
+        if not (isinstance(spec, dict) and "x" in spec):
             raise ValueError(f'figures.{name} needs an x, as in [figures.speed] and then x = "mobility.speed".')
-        _check_keys(picture, Picture, f"figures.{name}")
+        _check_keys(spec, FigureSpec, f"figures.{name}")
     given = File.model_validate(tree)
     _check_list("seeds", given.seeds)
     _check_list("target_accuracy", given.target_accuracy)
@@ -169,8 +169,8 @@ def _checked(file: Path, tree: Tree) -> Definition:
     text = file.read_text(encoding="utf-8-sig")
     head = given.scenario, given.seeds, given.target_accuracy, given.speed_up_over, given.measure
     definition = Definition(file, text, *head, fixed, axes, given.figures)
-    for name, picture in given.figures.items():
-        _check_picture(name, picture, [*axes, *definition.settings_in_variants()])
+    for name, spec in given.figures.items():
+        _check_figure(name, spec, [*axes, *definition.settings_in_variants()])
     return definition
 
 
@@ -213,7 +213,7 @@ def _variants(variants: Tree) -> dict[str, list[tuple[Cell, Tree]]]:
                 f'variants.{name} must be a table of settings, such as {{ learning.algorithm = "dpsgd" }}.'
             )
         if _is_one_variant(table):
-            sets.setdefault(LOOSE, {})[name] = table
+            sets.setdefault(DEFAULT_SET, {})[name] = table
         elif name in RESERVED:
             raise ValueError(f"variants.{name}: the tables have a column {name} of their own. Choose another name.")
         else:
@@ -247,14 +247,18 @@ def _check_overlap(axes: dict[str, list[tuple[Cell, Tree]]], fixed: Tree) -> Non
         raise ValueError("seed cannot be set or varied. List the seeds at the top, as in seeds = [0, 1, 2].")
 
 
-def _check_picture(name: str, picture: Picture, varied: list[str]) -> None:
+def _check_figure(name: str, spec: FigureSpec, varied: list[str]) -> None:
     if not re.fullmatch(r"[A-Za-z0-9-]{1,60}", name):
         raise ValueError(f"figures: {name[:90]!r} names a file, so it must be 1 to 60 letters, digits and hyphens.")
-    wanted = [("x", picture.x, [*varied, *CLOCKS]), ("y", picture.y, list(MEASURES)), ("lines", picture.lines, varied)]
-    for key, word, choices in [*wanted, *(("only", key, varied) for key in scenario.flatten(picture.only))]:
+    wanted = [
+        ("x", spec.x, [*varied, *CURVE_AXES]),
+        ("y", spec.y, list(MEASURES)),
+        ("lines", spec.lines, varied),
+    ]
+    for key, word, choices in [*wanted, *(("only", key, varied) for key in scenario.flatten(spec.only))]:
         if word not in choices and (word or key == "x"):
             raise ValueError(f"figures.{name}.{key} must be one of {', '.join(choices) or 'nothing'}, not {word!r}.")
-    if picture.x in CLOCKS and picture.y:
-        raise ValueError(f'figures.{name}: x = "{picture.x}" shows accuracy, and takes no y.')
-    if picture.x == picture.lines:
-        raise ValueError(f"figures.{name} has {picture.x} as both x and lines.")
+    if spec.x in CURVE_AXES and spec.y:
+        raise ValueError(f'figures.{name}: x = "{spec.x}" shows accuracy, and takes no y.')
+    if spec.x == spec.lines:
+        raise ValueError(f"figures.{name} has {spec.x} as both x and lines.")

@@ -25,7 +25,7 @@ from ns3_scenarios.settings import NetworkSettings
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedRun:
     """One run of a study."""
 
     point: int
@@ -44,7 +44,7 @@ class Planned:
 @dataclass(frozen=True)
 class Design:
     definition: Definition
-    runs: list[Planned]
+    runs: list[PlannedRun]
     notices: list[str]
 
 
@@ -62,7 +62,7 @@ def design(definition: Definition, dry_run: bool = False) -> Design:
     available = functools.cache(functools.partial(_available, notices, dry_run))
     digest = functools.cache(inputs.fingerprint)
     counted: dict[str, int] = {}
-    runs: list[Planned] = []
+    runs: list[PlannedRun] = []
     for number, (values, changed, resolved) in enumerate(zip(chosen, changes, points, strict=True)):
         flat = flatten(resolved.tree())
         shown: dict[str, Cell | None] = {name: value for name, (value, _) in zip(definition.axes, values, strict=True)}
@@ -73,16 +73,16 @@ def design(definition: Definition, dry_run: bool = False) -> Design:
         command = shlex.join(["hyperprism", "run", source, *words])
         dataset = available(resolved.data.dataset, resolved.data.fallback)
         used = resolved.changed([("data.dataset", dataset), ("data.fallback", None), *_without_effect(resolved)])
-        whole, radio = _essentials(used, digest)
+        whole, radio = _identities(used, digest)
         members = repr(used.members())
         devices = counted[members] = counted.get(members) or resources.count_devices(used, read_traces=True)
         for seed in definition.seeds:
             seeded = used.model_copy(update={"seed": seed})
             history = _hash(radio, None if used.network.source.recorded else seed)
             key = _hash(whole, seed)
-            runs.append(Planned(number, shown, seeded, devices, key, history, f"{command} --set seed={seed}"))
-    for name, picture in definition.figures.items():
-        if not any(picture.shows(run.values) for run in runs):
+            runs.append(PlannedRun(number, shown, seeded, devices, key, history, f"{command} --set seed={seed}"))
+    for name, spec in definition.figures.items():
+        if not any(spec.shows(run.values) for run in runs):
             raise InputError(f"{definition.file.name}: no run has the values in figures.{name}.only.")
     return Design(definition, runs, list(dict.fromkeys(notices)))
 
@@ -123,7 +123,7 @@ def _without_effect(scenario: Scenario) -> Iterator[tuple[str, Any]]:
         yield "mobility.speed", None
 
 
-def _essentials(scenario: Scenario, digest: Callable[[str, str], str]) -> tuple[str, str]:
+def _identities(scenario: Scenario, digest: Callable[[str, str], str]) -> tuple[str, str]:
     """Hashes of the settings that decide the run, and of those that decide its reports.
 
     Defaults are left out, so that adding a setting to the program changes no stored run's key.

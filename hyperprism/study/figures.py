@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from hyperprism.report import drawing
-from hyperprism.study.definition import CLOCKS, MEASURES, Picture
+from hyperprism.study.definition import CURVE_AXES, MEASURES, FigureSpec
 from hyperprism.study.results import Study
 from hyperprism.study.statistics import TO_TARGET, Row
 from hyperprism.study.tables import LATE, method
@@ -44,7 +44,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Page:
-    picture: Picture
+    spec: FigureSpec
     panels: dict[str, list[Row]]
     """Rows of the summary, by the panel's title."""
     lines: Sequence[Any]
@@ -57,8 +57,8 @@ def draw(study: Study) -> tuple[list[Path], list[str]]:
     drawn: list[Path] = []
     notices: list[str] = []
     folder = study.folder / "figures"
-    for name, picture in (study._manifest.figures or _defaults(study)).items():
-        filled = picture.model_copy(update={"y": picture.y or study.measure})
+    for name, spec in (study._manifest.figures or _defaults(study)).items():
+        filled = spec.model_copy(update={"y": spec.y or study.measure})
         pages = list(itertools.islice(_pages(study, filled), MAX_FILES + 1))
         stale = {*folder.glob(f"{name}_[0-9]*.pdf"), *folder.glob(f"{name}_[0-9]*.png")}
         for number, page in enumerate(pages[:MAX_FILES], 1):
@@ -74,57 +74,57 @@ def draw(study: Study) -> tuple[list[Path], list[str]]:
     return drawn, notices
 
 
-def _defaults(study: Study) -> dict[str, Picture]:
+def _defaults(study: Study) -> dict[str, FigureSpec]:
     """The figures of a study that names none. Values that share a radio history become the lines, if any do."""
     axes = [name for name, values in study.varied.items() if len(values) > 1]
     paired = study.differences.groupby("compared")["same_history"].all()
     lines = next(iter([name for name in axes if paired[name]] or axes[::-1]), None)
-    pictures = {"curves": Picture(x="round", lines=lines)}
+    specs = {"curves": FigureSpec(x="round", lines=lines)}
     if x := next((name for name in axes if name != lines), lines):
         for name, y in (("accuracy", study.measure), ("target", "rounds_to_target")):
-            pictures[name] = Picture(x=x, y=y, lines=None if x == lines else lines)
-    return pictures
+            specs[name] = FigureSpec(x=x, y=y, lines=None if x == lines else lines)
+    return specs
 
 
-def _pages(study: Study, picture: Picture) -> Iterator[Page]:
+def _pages(study: Study, spec: FigureSpec) -> Iterator[Page]:
     records = zip(study.summary.to_dict("records"), study._points, strict=True)
     rows = [row | point.values | {"point": number} for number, (row, point) in enumerate(records)]
-    rows = [row for row in rows if picture.shows(row)]
-    told = [name for name in (picture.x, picture.lines) if name and name not in CLOCKS]
+    rows = [row for row in rows if spec.shows(row)]
+    told = [name for name in (spec.x, spec.lines) if name and name not in CURVE_AXES]
     titled = []
     for name, values in study.varied.items():
         adds = len(_distinct(rows, *told, name)) > len(_distinct(rows, *told))
         if adds or (name not in told and len(_distinct(rows, name)) == 1 < len(values)):
             told.append(name)
             titled.append(name)
-    lines = [value for (value,) in _distinct(rows, picture.lines or "")]
-    along = [value for (value,) in _distinct(rows, picture.x)]
-    numeric = picture.x in CLOCKS or all(type(value) in (int, float) for value in along)
+    lines = [value for (value,) in _distinct(rows, spec.lines or "")]
+    along = [value for (value,) in _distinct(rows, spec.x)]
+    numeric = spec.x in CURVE_AXES or all(type(value) in (int, float) for value in along)
     for some_lines, names in itertools.product(_batches(lines, MAX_LINES), _batches(along, MAX_NAMES)):
         panels: dict[str, list[Row]] = {}
         for row in rows:
-            if row.get(picture.lines or "") in some_lines and (numeric or row[picture.x] in names):
+            if row.get(spec.lines or "") in some_lines and (numeric or row[spec.x] in names):
                 panels.setdefault(", ".join(_named(name, row[name]) for name in titled), []).append(row)
         if not numeric or names[0] == along[0]:
             for titles in _batches(list(panels), MAX_PANELS):
-                yield Page(picture, {title: panels[title] for title in titles}, some_lines, None if numeric else names)
+                yield Page(spec, {title: panels[title] for title in titles}, some_lines, None if numeric else names)
 
 
 def _figure(study: Study, page: Page) -> Figure:
-    picture = page.picture
-    labels = [_wrapped(_named(picture.lines, value), 50) for value in page.lines] if picture.lines else []
+    spec = page.spec
+    labels = [_wrapped(_named(spec.lines, value), 50) for value in page.lines] if spec.lines else []
     columns = 2 if all(len(label) <= 22 for label in labels) else 1
     notes = _notes(study, page)
     panel = 1.5 if page.names is None else 0.45 + len(page.names) * (0.11 + 0.045 * len(page.lines))
     margins = 0.45 + 0.17 * math.ceil(len(labels) / columns) + 0.12 * len(notes)
     figure = Figure(figsize=(WIDTH, len(page.panels) * panel + margins), layout="constrained")
-    stack = figure.subplots(len(page.panels), squeeze=False, sharex=picture.x != "time", sharey=True)[:, 0]
+    stack = figure.subplots(len(page.panels), squeeze=False, sharex=spec.x != "time", sharey=True)[:, 0]
     for axes, (title, rows) in zip(stack, page.panels.items(), strict=True):
         axes.set_title(_wrapped(title, 44 if page.names is None else 34))
         for place, value in enumerate(page.lines):
-            own = [row for row in rows if row.get(picture.lines or "") == value]
-            if picture.x in CLOCKS:
-                _curve(axes, study, own, place, picture.x)
+            own = [row for row in rows if row.get(spec.lines or "") == value]
+            if spec.x in CURVE_AXES:
+                _curve(axes, study, own, place, spec.x)
             else:
                 _points(axes, page, own, place)
     _frame(list(stack), page)
@@ -136,11 +136,11 @@ def _figure(study: Study, page: Page) -> Figure:
     return figure
 
 
-def _curve(axes: Axes, study: Study, rows: list[Row], place: int, clock: str) -> None:
+def _curve(axes: Axes, study: Study, rows: list[Row], place: int, x_axis: str) -> None:
     for row in rows:
         curve = study.curves[study.curves["point"] == row["point"]]
-        spent, centre, half = (curve[name].to_numpy(float) for name in (clock, "accuracy", "accuracy_ci95"))
-        spent = spent * SCALES.get(clock, 1)
+        spent, centre, half = (curve[name].to_numpy(float) for name in (x_axis, "accuracy", "accuracy_ci95"))
+        spent = spent * SCALES.get(x_axis, 1)
         every = max(1, len(curve) // 5)
         axes.plot(spent, 100 * centre, markevery=(place % every, every), **LOOKS[place])
         band = 100 * (centre - half), 100 * (centre + half)
@@ -148,7 +148,7 @@ def _curve(axes: Axes, study: Study, rows: list[Row], place: int, clock: str) ->
 
 
 def _points(axes: Axes, page: Page, rows: list[Row], place: int) -> None:
-    x, y, names = page.picture.x, page.picture.y, page.names
+    x, y, names = page.spec.x, page.spec.y, page.names
     rows = sorted(rows, key=lambda row: row[x]) if names is None else rows
     centre, half = (SCALES.get(y, 1) * np.array([row[name] for row in rows], float) for name in (y, f"{y}_ci95"))
     aside = place - (len(page.lines) - 1) / 2
@@ -168,14 +168,14 @@ def _points(axes: Axes, page: Page, rows: list[Row], place: int) -> None:
 
 def _frame(stack: list[Axes], page: Page) -> None:
     """Label and scale the axes. The panels share them, so the last panel's settings apply to all, except for time."""
-    picture, last = page.picture, stack[-1]
-    measure = "accuracy (%)" if picture.x in CLOCKS else MEASURES[picture.y]
+    spec, last = page.spec, stack[-1]
+    measure = "accuracy (%)" if spec.x in CURVE_AXES else MEASURES[spec.y]
     if page.names is None:
-        last.set_xlabel(_wrapped(picture.label or CLOCKS.get(picture.x, picture.x), 50))
+        last.set_xlabel(_wrapped(spec.label or CURVE_AXES.get(spec.x, spec.x), 50))
         for axes in stack:
             axes.set_ylabel(measure)
-        values = sorted({row.get(picture.x, 0) for rows in page.panels.values() for row in rows})
-        if picture.x == "bytes_on_air":
+        values = sorted({row.get(spec.x, 0) for rows in page.panels.values() for row in rows})
+        if spec.x == "bytes_on_air":
             last.set_xscale("log")
             last.xaxis.set_major_formatter("{x:g}")
         elif values[0] > 0 and values[-1] / values[0] >= 30:
@@ -190,21 +190,21 @@ def _frame(stack: list[Axes], page: Page) -> None:
         last.set_yticks(range(len(page.names)), [_wrapped(str(name), 20, 2) for name in page.names])
         last.set_ylim(len(page.names) - 0.5, -0.5)
         for axes in stack:
-            axes.set_ylabel(_wrapped(picture.label or "", 30))
+            axes.set_ylabel(_wrapped(spec.label or "", 30))
     # Few seeds give intervals that reach beyond what is possible.
     limits = last.set_ylim if page.names is None else last.set_xlim
     low, high = last.get_ylim() if page.names is None else last.get_xlim()
-    limits(max(low, 0), min(high, 100 if "accuracy" in picture.y else math.inf))
+    limits(max(low, 0), min(high, 100 if "accuracy" in spec.y else math.inf))
     for axes, rows in zip(stack, page.panels.values(), strict=True):
-        if all(math.isnan(row[picture.y]) for row in rows):
+        if all(math.isnan(row[spec.y]) for row in rows):
             empty = "not reached" if any(row["complete"] for row in rows) else "no complete run"
             axes.text(0.5, 0.5, empty, transform=axes.transAxes, ha="center", va="center")
 
 
 def _notes(study: Study, page: Page) -> list[str]:
     rows, notes = [row for rows in page.panels.values() for row in rows], [method(study)]
-    notes += [LATE] if page.picture.y == "late_accuracy" and page.picture.x not in CLOCKS else []
-    if page.picture.y in TO_TARGET:
+    notes += [LATE] if page.spec.y == "late_accuracy" and page.spec.x not in CURVE_AXES else []
+    if page.spec.y in TO_TARGET:
         unreached = any(row["reached"] < row["complete"] for row in rows)
         notes += [f"Target: {100 * study.target_accuracy:g}%." + " Shown only where all seeds reached it." * unreached]
     if left_out := sum(row["runs"] - row["complete"] for row in rows):

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from bridge.support.errors import InputError
 from bridge.support.files import write_text
-from hyperprism.study.definition import Cell, Measure, Picture
+from hyperprism.study.definition import Cell, FigureSpec, Measure
 
 FORMAT = 1
 MANIFEST = "study.json"
@@ -39,7 +39,7 @@ class Manifest(BaseModel):
     speed_up_over: str | None
     measure: Measure = "final_accuracy"
     varied: dict[str, list[Cell]]
-    figures: dict[str, Picture]
+    figures: dict[str, FigureSpec]
     notices: list[str]
     runs: list[ListedRun] = Field(min_length=1)
 

@@ -4,7 +4,7 @@ import time
 from datetime import timedelta
 
 from hyperprism.runs.progress import Display
-from hyperprism.study.agenda import Task
+from hyperprism.study.pending import Task
 
 
 class StudyDisplay(Display):

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from hyperprism.report import page
-from hyperprism.report.page import Grid
-from hyperprism.study import figures, messages, tables
+from hyperprism.report.page import TextTable
+from hyperprism.study import console, figures, tables
 from hyperprism.study.results import Study
 
 MAX_ROWS = 2_000
@@ -26,14 +26,14 @@ def publish(study: Study, file: Path) -> Path:
         "study.html",
         title=study.name,
         sentence=_sentence(study),
-        notices=[*study._manifest.notices, *flaws, *messages.notices(study)],
-        unfinished=list(messages.unfinished(study)),
+        notices=[*study._manifest.notices, *flaws, *console.notices(study)],
+        unfinished=list(console.unfinished(study)),
         pictures={picture.stem: base64.b64encode(picture.read_bytes()).decode() for picture in drawn},
-        summary=Grid(summary[0], summary[1:][:MAX_ROWS], len(study.varied)),
-        targets=Grid(targets[0], targets[1:][:MAX_ROWS], len(study.varied)) if targets else None,
+        summary=TextTable(summary[0], summary[1:][:MAX_ROWS], len(study.varied)),
+        targets=TextTable(targets[0], targets[1:][:MAX_ROWS], len(study.varied)) if targets else None,
         measure=study.measure.replace("_", " "),
         notes=tables.notes(study),
-        differences=Grid(differences[0], differences[1:][:MAX_ROWS], len(study.varied) + 1),
+        differences=TextTable(differences[0], differences[1:][:MAX_ROWS], len(study.varied) + 1),
         limit=MAX_ROWS if max(len(summary), len(differences), len(targets)) > MAX_ROWS + 1 else None,
         source=source.read_text(encoding="utf-8", errors="replace") if source.is_file() else "",
     )

@@ -9,7 +9,7 @@ import pandas as pd
 from bridge.support.errors import InputError
 from hyperprism.analysis.results import Run
 from hyperprism.study import statistics
-from hyperprism.study.definition import CLOCKS, Cell
+from hyperprism.study.definition import CURVE_AXES, Cell
 from hyperprism.study.folder import ListedRun, read_manifest
 from hyperprism.study.statistics import TO_TARGET, Point, Row
 
@@ -79,7 +79,7 @@ class Study:
             for number, point in enumerate(self._points)
             for row in statistics.curve(point)
         ]
-        return pd.DataFrame(rows, columns=["point", *self._points[0].values, *CLOCKS, "accuracy", "accuracy_ci95"])
+        return pd.DataFrame(rows, columns=["point", *self._points[0].values, *CURVE_AXES, "accuracy", "accuracy_ci95"])
 
     @cached_property
     def targets(self) -> pd.DataFrame:
@@ -90,7 +90,9 @@ class Study:
         `speed_up_over`, with all else equal, divided by the row's own.
         """
         manifest = self._manifest
-        return pd.DataFrame(statistics.efforts(self._points, self.varied, manifest.targets, manifest.speed_up_over))
+        return pd.DataFrame(
+            statistics.costs_to_targets(self._points, self.varied, manifest.targets, manifest.speed_up_over)
+        )
 
     @cached_property
     def _points(self) -> list[Point]:

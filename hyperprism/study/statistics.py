@@ -9,7 +9,7 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from hyperprism.study.definition import CLOCKS, MEASURES
+from hyperprism.study.definition import CURVE_AXES, MEASURES
 
 Row = dict[str, Any]
 TO_TARGET = [name for name in MEASURES if name.endswith("_to_target")]
@@ -23,7 +23,7 @@ class Point:
     values: Row
     runs: list[Row]
     curves: list[list[Row]]
-    """For each complete run, a row for each scored round: its accuracy, and CLOCKS."""
+    """For each complete run, a row for each scored round: its accuracy, and CURVE_AXES."""
 
     @property
     def complete(self) -> list[Row]:
@@ -75,11 +75,11 @@ def curve(point: Point) -> Iterator[Row]:
     by_round = [{row["round"]: row for row in each} for each in point.curves]
     for number in sorted(set.intersection(*map(set, by_round))) if by_round else ():
         rows = [each[number] for each in by_round]
-        spent = {name: statistics.fmean(row[name] for row in rows) for name in CLOCKS}
+        spent = {name: statistics.fmean(row[name] for row in rows) for name in CURVE_AXES}
         yield spent | {"round": number} | mean("accuracy", [row["accuracy"] for row in rows])
 
 
-def efforts(
+def costs_to_targets(
     points: Sequence[Point], axes: Mapping[str, Sequence[object]], targets: Sequence[float], baseline: str | None
 ) -> list[Row]:
     rows: dict[tuple[Any, ...], Row] = {}
@@ -87,7 +87,7 @@ def efforts(
         firsts = [next((row for row in each if row["accuracy"] >= target), {}) for each in point.curves]
         row = {name: point.values[name] for name in axes} | {"target_accuracy": target, "complete": len(firsts)}
         row["reached"] = sum(map(bool, firsts))
-        for name in CLOCKS:
+        for name in CURVE_AXES:
             row |= mean(name, [first.get(name) for first in firsts])
         rows[*(str(point.values[name]) for name in axes), target] = row
     for (*values, target), row in rows.items():

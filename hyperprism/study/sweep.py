@@ -10,10 +10,10 @@ from bridge.support.files import write_text
 from hyperprism.runs import resources
 from hyperprism.study import definition as definitions
 from hyperprism.study import folder as folders
-from hyperprism.study.agenda import Agenda, Task, draw_up
 from hyperprism.study.design import Design, design
 from hyperprism.study.jobs import Executor
 from hyperprism.study.local import LocalExecutor
+from hyperprism.study.pending import PendingWork, Task, pending_work
 from hyperprism.study.progress import StudyDisplay
 from learner.planning import memory_needed
 from ns3_scenarios.bindings.installation import installation
@@ -28,25 +28,25 @@ def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry
     size = _local_workers(planned, workers)
     for notice in planned.notices:
         print(f"Warning: {notice}", file=sys.stderr)
-    agenda = draw_up(planned, folder)
+    work = pending_work(planned, folder)
     if ray is None:
-        for task in agenda.missing:
+        for task in work.missing:
             resources.check_memory(task.scenario, task.devices) if task.learn else installation()
     if dry_run:
-        from hyperprism.study.messages import preview
+        from hyperprism.study.console import preview
 
-        print("\n".join(preview(agenda, size)))
+        print("\n".join(preview(work, size)))
         return True
 
-    executor = _ray_executor(ray, workers) if ray is not None and agenda.missing else LocalExecutor(size)
+    executor = _ray_executor(ray, workers) if ray is not None and work.missing else LocalExecutor(size)
     with contextlib.closing(executor), folders.claim(folder):
         # Again, now that no other sweep can change the folder.
-        agenda = draw_up(planned, folder)
-        agenda.manifest.write(folder)
+        work = pending_work(planned, folder)
+        work.manifest.write(folder)
         write_text(folder / "study.toml", definition.text)
-        radios = sum(not task.learn for task in agenda.missing)
-        _work(agenda, folder, executor, 1 if ray else max(1, size // max(1, radios)))
-        return _conclude(agenda, folder)
+        radios = sum(not task.learn for task in work.missing)
+        _work(work, folder, executor, 1 if ray else max(1, size // max(1, radios)))
+        return _conclude(work, folder)
 
 
 def _local_workers(planned: Design, wanted: int | None) -> int:
@@ -65,31 +65,31 @@ def _ray_executor(address: str, limit: int | None) -> Executor:
     return RayExecutor(address, limit)
 
 
-def _conclude(agenda: Agenda, folder: Path) -> bool:
+def _conclude(work: PendingWork, folder: Path) -> bool:
     from hyperprism.report import page
-    from hyperprism.study import messages
+    from hyperprism.study import console
     from hyperprism.study.report import publish
     from hyperprism.study.results import Study
 
     study = Study(folder)
     publish(study, folder / page.NAME)
-    print("\n".join(messages.closing(study, agenda)))
+    print("\n".join(console.results(study, work)))
     return bool((study.runs["status"] == "complete").all())
 
 
-def _work(agenda: Agenda, folder: Path, executor: Executor, cores: int) -> None:
-    waiting = {task.folder: task for task in agenda.missing}
+def _work(work: PendingWork, folder: Path, executor: Executor, cores: int) -> None:
+    waiting = {task.folder: task for task in work.missing}
     running: dict[Path, Task] = {}
 
     def end(task: Task, error: str | None) -> None:
         display.ended(task, error is not None)
         if error and task.learn:
-            for entry in agenda.manifest.runs:
+            for entry in work.manifest.runs:
                 entry.error = error if folder / entry.folder == task.folder else entry.error
         for other in [other for other in waiting.values() if error and other.history == task.folder]:
             end(waiting.pop(other.folder), f"Its radio history failed: {error}")
 
-    with StudyDisplay(agenda.missing) as display:
+    with StudyDisplay(work.missing) as display:
         while waiting or running:
             ready = [task for task in waiting.values() if task.history not in waiting and task.history not in running]
             for task in ready[: max(0, executor.room() - len(running))]:
@@ -100,4 +100,4 @@ def _work(agenda: Agenda, folder: Path, executor: Executor, cores: int) -> None:
                 end(running.pop(place), error)
                 if error:
                     display.say(f"Failed: {place.relative_to(folder)}: {error}")
-                    agenda.manifest.write(folder)
+                    work.manifest.write(folder)

@@ -107,7 +107,7 @@ def summary_cells(
     summary, target = study.summary, f"to {100 * study.target_accuracy:g}%"
     number = functools.partial(_number, plus_minus, minus)
 
-    def effort(row: Row, name: str, scale: float = 1, digits: int = 0) -> str:
+    def to_target(row: Row, name: str, scale: float = 1, digits: int = 0) -> str:
         some = f" ({row['reached']}/{row['complete']} did)" if row["reached"] and name == TO_TARGET[0] else ""
         return number(row, name, scale, digits) or (NOT_REACHED + some if row["reached"] < row["complete"] else "")
 
@@ -132,9 +132,9 @@ def summary_cells(
         columns += [("measured\ndensity", lambda row: number(row, "mean_density", 1, 2))]
     spent, where = ("bytes_on_air", "on the air") if on_air else ("bytes_to_target", "sent")
     columns += [
-        (f"rounds\n{target}", lambda row: effort(row, "rounds_to_target")),
-        (f"seconds\n{target}", lambda row: effort(row, "seconds_to_target")),
-        (f"MB {where}\n{target}", lambda row: effort(row, spent, 1e-6, 1)),
+        (f"rounds\n{target}", lambda row: to_target(row, "rounds_to_target")),
+        (f"seconds\n{target}", lambda row: to_target(row, "seconds_to_target")),
+        (f"MB {where}\n{target}", lambda row: to_target(row, spent, 1e-6, 1)),
     ]
     header = [escape(name) for name in [*study.varied, *(name for name, _ in columns)]]
     return [header] + [

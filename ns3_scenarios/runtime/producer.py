@@ -19,7 +19,7 @@ from ns3_scenarios.runtime.job import NetworkJob
 
 
 def start(job: NetworkJob, method: Literal["fork", "spawn"]) -> tuple[BaseProcess, Connection]:
-    """A producer that waits for its plan, as the bridge's `Feed` describes. Fork only before any socket is open."""
+    """A producer that waits for its plan, as `ReportQueue` describes. Fork only before any socket is open."""
     return start_child(method, functools.partial(_produce, job))
 
 

@@ -8,7 +8,7 @@ import signal
 import sys
 
 from bridge.support.processes import describe_exit, die_with
-from bridge.zeromq.feed import Feed
+from bridge.zeromq.report_queue import ReportQueue
 from bridge.zeromq.responder import Responder, listening
 from ns3_scenarios.runtime import producer
 from ns3_scenarios.runtime.job import NetworkJob
@@ -27,7 +27,7 @@ def main() -> None:
         die_with(int(parent), signal.SIGTERM)
         with listening(endpoint) as socket:
             # The front asks for one plan's rounds in order, so the one producer is enough however long it pauses.
-            Responder(lambda plan: Feed(process, pipe, plan), lambda *_: None, forget=False).serve(socket, pulse)
+            Responder(lambda plan: ReportQueue(process, pipe, plan), lambda *_: None, forget=False).serve(socket, pulse)
     finally:
         process.kill()
         # If the front was killed, nobody else will tidy up.

@@ -93,7 +93,7 @@ def test_a_letter_comes_from_any_font_that_has_it_or_gets_a_notice(tmp_path):
 def test_a_figure_or_a_report_that_fails_is_a_notice(tmp_path):
     with (
         mock.patch.object(figures, "_map", side_effect=ValueError("no map")),
-        mock.patch("hyperprism.report.maps.film", side_effect=MemoryError),
+        mock.patch("hyperprism.report.maps.animation", side_effect=MemoryError),
     ):
         made = run(tmp_path, IDEAL | {"rounds": 1}, learn=False, draw="may fail")
     assert made.summary["status"] == "complete"

@@ -6,7 +6,7 @@ from fuzzing import damaged, fuzz
 from hypothesis import strategies as st
 from support import IDEAL, learner, network, scenario
 
-from bridge.contract import conformity
+from bridge.contract import validation
 from bridge.contract.report import Report, Roster
 from bridge.contract.wire import Packet, WireRequest
 from hyperprism.analysis import metrics
@@ -105,9 +105,9 @@ def test_a_damaged_packet_is_used_or_refused_with_a_message():
         return learn(settings, packet.roster(), []) if kind == "roster" else learn(settings, roster, [packet.report(1)])
 
     def learn(made, first, rounds):
-        count, plan = conformity.checked_roster(first, made.plan()).devices.num_rows, made.plan()
+        count, plan = validation.checked_roster(first, made.plan()).devices.num_rows, made.plan()
         for report in rounds:
-            conformity.checked_report(report, first, plan)
+            validation.checked_report(report, first, plan)
         pupil = learner(made, first)
         for report in rounds:
             pupil.advance(report)

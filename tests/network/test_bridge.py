@@ -17,7 +17,7 @@ from bridge.contract.wire import Packet, WireRequest
 from bridge.support.errors import InputError, RunError
 from bridge.zeromq import keys, responder
 from bridge.zeromq.client import Client, Link
-from bridge.zeromq.feed import WINDOW, Feed
+from bridge.zeromq.report_queue import WINDOW, ReportQueue
 from bridge.zeromq.responder import Responder, listening
 from ns3_scenarios.runtime import producer
 from ns3_scenarios.runtime.job import NetworkJob
@@ -37,7 +37,7 @@ def serving(own_keys=None):
     feeds, stop, job = [], threading.Event(), NetworkJob(settings=SETTINGS.network_side(), workers=1, cache=False)
 
     def start(plan):
-        feeds.append(Feed(*producer.start(job, "spawn"), plan))
+        feeds.append(ReportQueue(*producer.start(job, "spawn"), plan))
         return feeds[-1]
 
     def pulse():
@@ -156,7 +156,7 @@ def test_malformed_oversized_repeated_and_out_of_order_requests(history):
 
 def test_a_learner_too_many_waits_until_another_falls_silent(history, monkeypatch):
     monkeypatch.setattr(responder, "MAX_LEARNERS", 1)
-    monkeypatch.setattr(responder, "DISPLACED", 1.5)
+    monkeypatch.setattr(responder, "REPLACE_SECONDS", 1.5)
     with serving() as (endpoint, feeds), asker(endpoint) as ask:
         for session in ("one", "two"):
             assert ask(request(1, session)).report(1) == history[1][0]

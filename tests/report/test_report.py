@@ -132,14 +132,14 @@ def test_the_charts_hold_the_runs_numbers(radio):
 
 
 def test_delivery_against_distance_counts_those_who_heard_nothing(radio):
-    chances = sample.Sample(radio, "", 1).chances()
+    receptions = sample.SampledRun(radio, "", 1).receptions()
     late = radio.devices["name"].tolist().index("late")
     # In round 3 the late device was there for a part of the time, and does not count as a receiver.
     arrived = radio.deliveries.query("outcome == 'delivered' and not (round == 3 and receiver == @late)")
-    assert chances.query("arrived")["distance"].sum() == pytest.approx(arrived["distance"].sum(), rel=1e-3)
-    assert chances["arrived"].sum() == len(arrived)
+    assert receptions.query("arrived")["distance"].sum() == pytest.approx(arrived["distance"].sum(), rel=1e-3)
+    assert receptions["arrived"].sum() == len(arrived)
     others = [6 + (number > 3 or sender == late) for number, sender in radio.messages[["round", "sender"]].to_numpy()]
-    assert len(chances) == sum(others) > len(radio.deliveries)
+    assert len(receptions) == sum(others) > len(radio.deliveries)
 
 
 def test_runs_side_by_side_share_one_slider(radio, ideal, look_at, tmp_path):
@@ -155,7 +155,7 @@ def test_runs_side_by_side_share_one_slider(radio, ideal, look_at, tmp_path):
 def test_a_long_run_is_thinned_and_says_so(ideal, look_at, tmp_path, monkeypatch):
     monkeypatch.setattr(maps, "MAX_LINES", 500)
     file = report([ideal.folder], tmp_path / "thin.html")
-    frames = content(file)["films"][0]["frames"]
+    frames = content(file)["animations"][0]["frames"]
     assert (len(frames), frames[0]["round"], frames[-1]["round"]) == (100, 1, 120)
     assert sum(len(frame["pairs"]) for frame in frames) <= 2 * 500
     caption = look_at(file).inner_text("figcaption")

@@ -15,9 +15,9 @@ import hyperprism
 from hyperprism.runs import resources
 from hyperprism.study import definition
 from hyperprism.study import folder as folders
-from hyperprism.study.agenda import draw_up
 from hyperprism.study.design import design
 from hyperprism.study.jobs import StudyJob
+from hyperprism.study.pending import pending_work
 from learner.planning import memory_needed
 
 # It waits for as long as there is a file named after the speed.
@@ -104,7 +104,7 @@ def test_memory_is_estimated_for_the_devices_of_groups_and_traces(tmp_path, monk
     file = study_file(tmp_path, IDEAL | {"learning.model": "lenet5"}, variants={"crowd": crowds | {"plain": {}}})
     planned = design(definition.read(str(file)))
     assert [each.devices for each in planned.runs] == [300, 500, 8]
-    largest = max(task.job(1).memory for task in draw_up(planned, tmp_path / "out").missing)
+    largest = max(task.job(1).memory for task in pending_work(planned, tmp_path / "out").missing)
     assert largest == memory_needed(planned.runs[1].scenario, 500)
     monkeypatch.setattr(resources, "memory", lambda: largest)
     assert "with 1 worker." in swept(file, tmp_path / "out", None, dry_run=True)[1]

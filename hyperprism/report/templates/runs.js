@@ -1,5 +1,5 @@
 "use strict";
-const { films, charts } = JSON.parse(document.getElementById("content").textContent);
+const { animations, charts } = JSON.parse(document.getElementById("content").textContent);
 const FRAME_MILLISECONDS = 200;
 // Only buttons that work without a network.
 const CONFIG = {
@@ -23,9 +23,9 @@ function padded([low, high]) {
 }
 
 // Gives a function that shows the run as of a round. The axes and the colours mean the same in every frame.
-function projector(element, film, colours) {
+function mapView(element, animation, colours) {
   const caption = element.parentElement.querySelector(".frame");
-  const range = (name) => padded(extent(film.frames.flatMap((frame) => frame[name])));
+  const range = (name) => padded(extent(animation.frames.flatMap((frame) => frame[name])));
   const layout = {
     ...LAYOUT,
     showlegend: false,
@@ -33,9 +33,9 @@ function projector(element, film, colours) {
     xaxis: axis("x (m)", { range: range("x"), constrain: "range" }),
     yaxis: axis("y (m)", { range: range("y"), scaleanchor: "x" }),
   };
-  const scored = film.frames.some((frame) => frame.scored !== null);
+  const scored = animation.frames.some((frame) => frame.scored !== null);
   let chosen = null;
-  let frame = film.frames[0];
+  let frame = animation.frames[0];
 
   function draw() {
     const row = new Map(frame.devices.map((device, index) => [device, index]));
@@ -52,14 +52,14 @@ function projector(element, film, colours) {
       const rows = [...row.values()].filter((index) => (frame.accuracy[index] != null) === hasScore);
       const of = (values) => rows.map((index) => values[index]);
       const devices = of(frame.devices);
-      const size = film.names.length > 200 ? 6 : 12;
+      const size = animation.names.length > 200 ? 6 : 12;
       return {
         x: of(frame.x),
         y: of(frame.y),
         customdata: devices,
         mode: "markers",
         hoverinfo: "text",
-        text: of(frame.accuracy).map((score, at) => `device ${film.names[devices[at]]}${hasScore ? `: ${score}%` : ""}`),
+        text: of(frame.accuracy).map((score, at) => `device ${animation.names[devices[at]]}${hasScore ? `: ${score}%` : ""}`),
         marker: {
           size: devices.map((device) => (device === chosen ? 20 : size)),
           opacity: 1,
@@ -85,17 +85,17 @@ function projector(element, film, colours) {
     draw();
   });
   return (round) => {
-    frame = film.frames.findLast((each) => each.round <= round) ?? film.frames[0];
+    frame = animation.frames.findLast((each) => each.round <= round) ?? animation.frames[0];
     draw();
   };
 }
 
 function connectMaps() {
   const [slider, play, now] = ["slider", "play", "now"].map((id) => document.getElementById(id));
-  const frames = films.flatMap((film) => film.frames);
+  const frames = animations.flatMap((animation) => animation.frames);
   const rounds = [...new Set(frames.map((frame) => frame.round))].sort((a, b) => a - b);
   const colours = extent(frames.flatMap((frame) => frame.accuracy).filter((score) => score !== null));
-  const maps = [...document.querySelectorAll(".map")].map((element, index) => projector(element, films[index], colours));
+  const maps = [...document.querySelectorAll(".map")].map((element, index) => mapView(element, animations[index], colours));
   let timer = null;
 
   function show(place) {
@@ -124,7 +124,7 @@ function connectMaps() {
   show(0);
 }
 
-if (films.length) connectMaps();
+if (animations.length) connectMaps();
 document.querySelectorAll(".chart").forEach((element, index) => {
   const { x, y, traces, layout } = charts[index];
   const named = traces.filter((trace) => trace.showlegend !== false);
@@ -132,7 +132,7 @@ document.querySelectorAll(".chart").forEach((element, index) => {
     ...LAYOUT,
     xaxis: axis(x, { rangemode: "tozero" }),
     yaxis: axis(y, layout.yaxis),
-    showlegend: films.length > 1 || named.length > 1 || named[0].showlegend === true,
+    showlegend: animations.length > 1 || named.length > 1 || named[0].showlegend === true,
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
   }, CONFIG);
 });

@@ -22,16 +22,16 @@ OPTIONAL = {
 
 
 def checked_roster(roster: Roster, plan: Plan) -> Roster:
-    _demand("The roster", _of_roster(roster, plan))
+    _enforce("The roster", _of_roster(roster, plan))
     return roster
 
 
 def checked_report(report: Report, roster: Roster, plan: Plan) -> Report:
-    _demand(f"The report of round {report.round}", _of_report(report, roster, plan))
+    _enforce(f"The report of round {report.round}", _of_report(report, roster, plan))
     return report
 
 
-def _demand(what: str, rules: Rules) -> None:
+def _enforce(what: str, rules: Rules) -> None:
     """Raise at the first broken rule. Rules are evaluated lazily, so each may assume that the earlier ones hold."""
     for holds, rule in rules:
         if not (holds is True or np.asarray(holds).all()):

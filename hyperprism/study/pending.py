@@ -12,7 +12,7 @@ from bridge.support.errors import InputError
 from hyperprism.scenario import Scenario
 from hyperprism.storage.folder import FINAL, read_summary
 from hyperprism.study import estimate
-from hyperprism.study.design import Design, Planned
+from hyperprism.study.design import Design, PlannedRun
 from hyperprism.study.folder import ListedRun, Manifest, RunFolders
 from hyperprism.study.jobs import StudyJob
 from learner.planning import memory_needed
@@ -42,9 +42,9 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Agenda:
+class PendingWork:
     manifest: Manifest
-    histories: dict[Path, list[Planned]]
+    histories: dict[Path, list[PlannedRun]]
     """Every history that ns-3 makes, with the runs that share it."""
     missing: list[Task]
     """The tasks to do, seed by seed so that an interrupted study has whole seeds. A history precedes its runs."""
@@ -52,19 +52,19 @@ class Agenda:
     """The time that the finished tasks took, divided by their estimated time. It is 1 if none has finished."""
 
 
-def draw_up(design: Design, folder: Path) -> Agenda:
+def pending_work(design: Design, folder: Path) -> PendingWork:
     definition = design.definition
     runs, history_folders = RunFolders(folder / "runs"), RunFolders(folder / "histories")
-    sharing: dict[str, list[Planned]] = defaultdict(list)
+    sharing: dict[str, list[PlannedRun]] = defaultdict(list)
     for run in design.runs:
         sharing[run.history].append(run)
 
-    def words(members: list[Planned]) -> str:
+    def words(members: list[PlannedRun]) -> str:
         common = (name for name in definition.axes if len({member.values[name] for member in members}) == 1)
         return " ".join(str(members[0].values[name]) for name in common)
 
     places = {run.key: runs.place(run.key, words([run]), run.scenario.seed) for run in design.runs}
-    histories: dict[Path, list[Planned]] = {}
+    histories: dict[Path, list[PlannedRun]] = {}
     missing: list[Task] = []
     finished: list[Task] = []
     for key, members in sorted(sharing.items(), key=lambda each: definition.seeds.index(each[1][0].scenario.seed)):
@@ -109,7 +109,7 @@ def draw_up(design: Design, folder: Path) -> Agenda:
         runs=entries,
     )
     took = sum(summary_of(task.folder)["wall_seconds"]["total"] for task in finished)
-    return Agenda(manifest, histories, missing, took / sum(task.seconds for task in finished) if finished else 1.0)
+    return PendingWork(manifest, histories, missing, took / sum(task.seconds for task in finished) if finished else 1.0)
 
 
 def summary_of(folder: Path) -> dict[str, Any]:

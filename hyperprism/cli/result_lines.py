@@ -4,7 +4,7 @@ from hyperprism.analysis.results import Run
 from hyperprism.analysis.summary import title
 
 
-def closing_lines(run: Run) -> list[str]:
+def result_lines(run: Run) -> list[str]:
     summary = run.summary
 
     def shown(name: str, form: str) -> str:

@@ -13,7 +13,7 @@ from hyperprism.report import drawing, figures, page, runs
 MAX_WORKERS = 4
 
 
-def make(run: Run, cores: int) -> list[str]:
+def render(run: Run, cores: int) -> list[str]:
     """Write the figures and the report, and return the notices about them."""
     jobs: list[Callable[[], list[str]]] = [functools.partial(_report, run)]
     jobs += [functools.partial(figures.save, run, picture) for picture in figures.pictures_of(run)]
@@ -35,6 +35,6 @@ def make(run: Run, cores: int) -> list[str]:
 
 def _report(run: Run) -> list[str]:
     notices: list[str] = []
-    with drawing.dispensable("The report", [file := run.folder / page.NAME], notices):
+    with drawing.failure_as_notice("The report", [file := run.folder / page.NAME], notices):
         runs.write([run], file)
     return notices

@@ -16,7 +16,7 @@ WINDOW = 16
 Parts = list[bytes]
 
 
-class Feed:
+class ReportQueue:
     """Sends the plan to the producer, and buffers its encoded packets: first the roster, and then the reports.
 
     The producer sends pairs of (whether it is an error, the packet), and at most WINDOW of them wait here. A thread

@@ -9,43 +9,43 @@ from bridge.support.errors import InputError
 from hyperprism.report.page import counted
 from hyperprism.storage.folder import read_summary
 from hyperprism.study import tables
-from hyperprism.study.agenda import Agenda
 from hyperprism.study.folder import RunFolders
+from hyperprism.study.pending import PendingWork
 from hyperprism.study.results import Study
 
 MAX_ROWS, MAX_NOTICES = 60, 5
 
 
-def preview(agenda: Agenda, workers: int) -> Iterator[str]:
-    manifest, missing = agenda.manifest, {task.folder.name for task in agenda.missing}
+def preview(work: PendingWork, workers: int) -> Iterator[str]:
+    manifest, missing = work.manifest, {task.folder.name for task in work.missing}
     yield "Runs:"
     for entry in manifest.runs:
         state = "to do" if entry.folder.removeprefix("runs/") in missing else "done "
         yield f"  {state}  history {entry.history}  {_described(entry.values, list(manifest.varied), entry.seed)}"
-    yield "Radio histories:" if agenda.histories else "No run needs the ns-3 radio."
-    for folder, runs in agenda.histories.items():
+    yield "Radio histories:" if work.histories else "No run needs the ns-3 radio."
+    for folder, runs in work.histories.items():
         common = [name for name in manifest.varied if len({run.values[name] for run in runs}) == 1]
         described = _described(runs[0].values, common, runs[0].scenario.seed)
         yield f"  {'to do' if folder.name in missing else 'done '}  history {runs[0].history}  {described}"
-    learned = sum(task.learn for task in agenda.missing)
+    learned = sum(task.learn for task in work.missing)
     yield (
         f"{counted(len(manifest.runs), 'run')} and "
-        f"{counted(len(agenda.histories), 'radio history', 'radio histories')}; "
-        f"{learned} and {len(agenda.missing) - learned} to do."
+        f"{counted(len(work.histories), 'radio history', 'radio histories')}; "
+        f"{learned} and {len(work.missing) - learned} to do."
     )
-    if seconds := [agenda.pace * task.seconds for task in agenda.missing]:
+    if seconds := [work.pace * task.seconds for task in work.missing]:
         whole, shared = (timedelta(seconds=round(sum(seconds) / n)) for n in (1, min(workers, len(seconds))))
         yield f"Roughly {whole} of one core, or {shared} with {counted(workers, 'worker')}."
 
 
-def closing(study: Study, agenda: Agenda) -> Iterator[str]:
+def results(study: Study, work: PendingWork) -> Iterator[str]:
     if len(study.summary) <= MAX_ROWS:
         yield from tables.text(study)
     yield from (f"Warning: {notice}" for notice in notices(study))
     yield from unfinished(study)
     counts = ", ".join(f"{count} {status}" for status, count in Counter(study.runs["status"]).items())
-    learned = sum(task.learn for task in agenda.missing)
-    simulated = counted(len(agenda.missing) - learned, "radio history", "radio histories")
+    learned = sum(task.learn for task in work.missing)
+    simulated = counted(len(work.missing) - learned, "radio history", "radio histories")
     yield f"Runs: {counts}. This call took on {counted(learned, 'run')} and {simulated}."
     yield f"Results: {study.folder}"
 
@@ -66,8 +66,8 @@ def notices(study: Study) -> Iterator[str]:
     """The runs' own warnings, which are not printed while a sweep is under way."""
     given: Counter[str] = Counter()
     makers = set()
-    entries, shelf = study._manifest.runs, RunFolders(study.folder / "histories")
-    histories = (shelf.place(entry.history, "", entry.seed) for entry in entries)
+    entries, folders = study._manifest.runs, RunFolders(study.folder / "histories")
+    histories = (folders.place(entry.history, "", entry.seed) for entry in entries)
     for folder in {*histories, *(study.folder / entry.folder for entry in entries)}:
         with contextlib.suppress(InputError):
             summary = read_summary(folder)
