@@ -12,7 +12,7 @@ Momentum = Annotated[float, Field(ge=0, lt=1)]
 
 class HyperPrismSettings(Table):
     power: Literal["adaptive"] | float = "adaptive"
-    """The power p of the mirror map: a number from 1 to 25, or chosen by each device's hypernetwork."""
+    """The power p of the mirror map: a number from 1 to 25, or "adaptive" to let each device's hypernetwork choose."""
     scale: float = Field(1.0, ge=0.001, le=1000)
     """The weight scale s. Deep models need less than 1."""
     hypernetwork_rate: float = Field(0.01, ge=0, le=1000)
@@ -20,9 +20,9 @@ class HyperPrismSettings(Table):
     gradient_input: bool = False
     """Whether the hypernetwork also sees the gradient, as in the paper's prose."""
     order: Literal["step-then-mix", "mix-then-step"] = "step-then-mix"
-    """Whether a message holds the cycle's training. In equation 6 as printed it does not."""
+    """Whether a device trains before it sends and mixes. "mix-then-step" is the paper's equation 6 as printed."""
     drift_gain: Share = 0.0
-    """How much of a merge's change goes into the drift correction. 0 switches it off."""
+    """The share of the change made by a merge that is added to the drift correction. 0 switches the correction off."""
     forgetting: Share = 0.02
     """The share of the drift correction that is dropped at each merge."""
 
@@ -37,22 +37,24 @@ class HyperPrismSettings(Table):
 
 class MudagSettings(Table):
     exchanges: int = Field(2, ge=1, le=MAX_EXCHANGES)
-    """K, the broadcasts in each round."""
+    """K, the number of broadcasts that a device makes in each round."""
     condition_number: float = Field(10.0, ge=1, le=1e12)
-    """L / mu of the mean loss, where L is 1 / learning.learning_rate."""
+    """The condition number L / mu of the mean loss, where L is 1 / learning.learning_rate."""
     second_eigenvalue: Momentum = 0.5
-    """Of the mixing matrix, by size."""
+    """The second largest absolute eigenvalue of the mixing matrix."""
     forgetting: Share = 0.2
     """The share of the tracked correction that is dropped in each round. The paper has 0."""
 
 
 class AdomSettings(Table):
     condition_number: float = Field(300.0, ge=1, le=1e12)
-    """L / mu, where L is 1 / learning.learning_rate. Each loss gets (mu / 2) times the squared weights added."""
+    """The condition number L / mu, where L is 1 / learning.learning_rate. Each device's loss gets an L2 penalty of mu /
+    2 times the squared weights.
+    """
     smallest_eigenvalue: float = Field(0.5, gt=0, le=2)
-    """A lower bound on the gossip matrix's eigenvalues other than 0."""
+    """A lower bound on the non-zero eigenvalues of the gossip matrix."""
     largest_eigenvalue: float = Field(1.25, gt=0, le=2)
-    """An upper bound on them."""
+    """An upper bound on the eigenvalues of the gossip matrix."""
 
 
 class GradientTrackingSettings(Table):
@@ -74,7 +76,7 @@ class PeerSettings(Table):
 
 class ChocoSettings(Table):
     consensus_step: float = Field(0.5, gt=0, le=1)
-    """gamma. The harsher learning.compression is, the smaller it must be."""
+    """The consensus step size gamma. Stronger compression needs a smaller value."""
     forgetting: Share = 0.05
     """The share of the public copies that is dropped in each round. The paper has 0."""
 
@@ -83,35 +85,37 @@ class FederatedSettings(Table):
     """How devices train under every algorithm with a server."""
 
     local_epochs: int | None = Field(None, ge=1, le=1000)
-    """Passes over a device's data in each round, in place of learning.local_steps."""
+    """The number of passes over a device's data in each round. If set, it replaces learning.local_steps."""
     step_decay: float = Field(1.0, gt=0, le=1)
-    """What the step size is multiplied by after each round."""
+    """The factor by which the step size is multiplied after each round."""
     weight_decay: float = Field(0.0, ge=0, le=1000)
-    """So many times the weights are added to each step, after clipping."""
+    """The L2 weight decay, which is added to the gradient after clipping."""
     clip: float | None = Field(None, gt=0)
-    """The largest norm of a step's gradient. By default there is none."""
+    """The norm to which each step's gradient is clipped. By default there is no clipping."""
     weighting: Literal["samples", "equal"] = "samples"
-    """Whether a device counts by its samples, or all alike, in the server's means. Buffers count alike."""
+    """Whether the server weights devices by their number of samples, or equally. Buffers, such as batch norm's
+    statistics, are always weighted equally.
+    """
     optimiser: Literal["sgd", "adahessian"] | None = None
-    """By default fedhc takes adahessian, and the others sgd."""
+    """The devices' optimiser. The default is adahessian for fedhc, and sgd for the other methods."""
 
 
 class AdaHessianSettings(Table):
     power: Share = 1.0
-    """The Hessian power. At 0 the curvature has no say."""
+    """The Hessian power. At 0 the curvature has no effect."""
     spatial_averaging: bool = True
     """Whether the Hessian's diagonal is averaged over each convolution kernel."""
     momentum: Momentum = 0.9
-    """b1, how much of the mean gradient is kept from one step to the next."""
+    """beta1, the decay rate of the moving mean of the gradient."""
     memory: Momentum = 0.999
-    """b2, the same for the squared diagonal."""
+    """beta2, the decay rate of the moving mean of the Hessian's squared diagonal."""
     eps: float = Field(1e-4, ge=0, le=1000)
-    """Added to the diagonal before it divides the gradient."""
+    """A small number that is added to the diagonal before the gradient is divided by it."""
 
 
 class FedProxSettings(Table):
     mu: float = Field(0.01, ge=0, le=1000)
-    """The weight of the pull towards the server's model."""
+    """The weight of the proximal term, which pulls a device's model towards the server's."""
 
 
 class FedDynSettings(Table):
@@ -128,7 +132,9 @@ class FedHCSettings(FedDCSettings):
     drift: bool = True
     """Whether there is a drift term, on the devices and in the server's rule."""
     correction: Literal["sum", "gated", "off"] = "sum"
-    """What the squared cosine distance multiplies: the sum of the correction's entries, or FedDC's linear term."""
+    """What the squared cosine distance is multiplied by: the sum of the correction's entries ("sum"), FedDC's linear
+    term ("gated"), or 0 ("off").
+    """
 
 
 class AlgorithmSettings(Table):

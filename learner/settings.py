@@ -23,11 +23,11 @@ def _plain(dataset: str) -> str:
 
 class Data(Table):
     dataset: str = "mnist"
-    """One that `hyperprism list` names, an .npz file, a folder of images, or "file.py:function"."""
+    """A data set that `hyperprism list` names, an .npz file, a folder of images, or "file.py:function"."""
     fallback: Literal["mnist", "mnist-5k"] | None = None
-    """Used, with a warning and under its own name, only if data.dataset is mnist and cannot be had."""
+    """The data set to use, with a warning, if data.dataset is mnist and MNIST is not available."""
     validation: float = Field(0.0, ge=0, le=0.5)
-    """Hold this share of the training data back, and score on it in place of the test set. For tuning."""
+    """The share of the training data that is held back and scored on in place of the test set, for tuning."""
     normalise: bool = False
     """Give each channel a mean of 0 and a standard deviation of 1 over the training data."""
     augment: bool = False
@@ -35,11 +35,13 @@ class Data(Table):
     partition: Literal["iid", "stratified", "dirichlet", "equal-dirichlet", "shards", "quantity", "place"] = "dirichlet"
     """How the training data is split between devices."""
     alpha: float = Field(0.1, ge=0.001, le=1e6)
-    """The smaller, the fewer labels a device has (both Dirichlet splits) or the more unequal the sizes (quantity)."""
+    """The Dirichlet concentration. A smaller value gives each device fewer labels under the two Dirichlet splits, and
+    more unequal sizes under "quantity".
+    """
     shards: int = Field(2, ge=1, le=1000)
-    """shards: how many runs of the samples, sorted by label, each device gets."""
+    """shards: how many shards of the label-sorted samples each device gets."""
     regions: int = Field(5, ge=1, le=10)
-    """place: strips of the area, each with labels of its own."""
+    """place: the number of strips into which the area is cut, each with labels of its own."""
 
     @field_validator("dataset")
     @classmethod
@@ -55,17 +57,19 @@ class Learning(Table):
     learning_rate: float = Field(0.01, ge=0, le=1e30)
     """The step size."""
     batch_size: int = Field(128, ge=1, le=10_000)
-    """Samples for each step, drawn with replacement."""
+    """The number of samples in each step, drawn with replacement."""
     local_steps: int = Field(4, ge=1, le=10_000)
-    """Steps in each cycle."""
+    """The number of SGD steps that a device takes in each cycle."""
     mixing: Literal["metropolis", "oracle", "uniform"] = "metropolis"
-    """A message's weight: by the degree its sender sent, by its sender's true degree this round, or 1 / (1 + n)."""
+    """The rule for a message's weight: Metropolis weights from the degree that its sender reported, the same from the
+    sender's true degree ("oracle"), or 1 / (1 + n) for each of n messages.
+    """
     half_life: float | None = Field(None, gt=0)
-    """Seconds of age with which a message's weight halves. By default age does not count."""
+    """A message's weight is halved for each so many seconds of its age. By default age has no effect."""
     partial_merge: bool = False
-    """Mix the coordinates of the frames that arrived, even if the message is not whole."""
+    """Whether to merge the coordinates that did arrive from a message that lost some of its frames."""
     compression: Literal["none", "float16", "8-bit", "top-k"] = "none"
-    """How values are written into a message."""
+    """How the values in a message are compressed."""
     top_k: float = Field(0.1, gt=0, le=1)
     """top-k: the share of the coordinates that is sent."""
     backend: Literal["cpu", "cuda", "auto"] = "cpu"
@@ -80,9 +84,9 @@ class Learning(Table):
 
 class Evaluation(Table):
     every: int = Field(1, ge=1)
-    """Score the models after every so many rounds."""
+    """The number of rounds between two scorings of the models on the test set."""
     samples: int | None = Field(None, ge=1)
-    """Score on this many test samples, the same ones whatever the seed. The default is all."""
+    """The number of test samples to score on, which are the same for every seed. The default is all."""
     stop_at: float | None = Field(None, gt=0, le=1)
     """End the run after the first scored round that has this accuracy."""
 

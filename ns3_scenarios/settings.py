@@ -39,17 +39,19 @@ SOURCES = {
 
 class Network(Table):
     kind: Literal["ns3", "replay", "ideal"] = "ns3"
-    """Where reports come from: the ns-3 radio, a recording, or lossless graphs."""
+    """Where the deliveries come from: the ns-3 radio, the recording of an earlier run, or ideal (lossless) links."""
     block_rounds: int = Field(10, ge=1, le=1000)
-    """ns3: rounds in each independent simulation. It is part of the result."""
+    """ns3: the number of rounds in each independent ns-3 simulation. Changing it changes the results."""
     engine: Engine = "auto"
-    """ns3: "parked" is fast, "stock" is ns-3 as shipped, and both give the same results. "auto" parks where it can."""
+    """ns3: "stock" is unmodified ns-3, and "parked" is a faster engine with identical results. "auto" uses "parked"
+    wherever that covers the radio's settings.
+    """
     recording: str | None = None
     """replay: the run folder to replay."""
     graph: Literal["random", "ring", "complete"] = "random"
-    """ideal: the graph. A random one is drawn anew each round."""
+    """ideal: the topology. A random graph is drawn anew for each round."""
     density: Share = 0.5
-    """ideal: the chance that a pair is linked in a random graph."""
+    """ideal: the probability that two devices are linked in a random graph."""
 
     @property
     def source(self) -> SourceKind:
@@ -58,19 +60,22 @@ class Network(Table):
 
 class Schedule(Table):
     mode: Literal["async", "rounds"] = "async"
-    """Whether each device ticks on its own, or all together."""
+    """With "async" each device starts its cycles at its own phase. With "rounds" all start together (lock step)."""
     period: float = Field(5.0, ge=0.01, le=10_000)
-    """Seconds in a round."""
+    """The length of a round, in seconds."""
     train_time: float = Field(0.5, ge=0)
-    """Seconds that a cycle's training takes."""
+    """The simulated seconds that a device's training takes in each cycle."""
     stragglers: Share = 0.1
-    """The share of the devices that is slower."""
+    """The share of the devices that are stragglers, which are slower than the others."""
     straggler_slowdown: float = Field(2.0, ge=1, le=1000)
-    """How many times slower they are."""
+    """How many times slower a straggler is."""
     max_age: float | None = Field(None, gt=0)
-    """Seconds after its creation for which a message may be merged. The default is two periods."""
+    """The greatest age, in seconds since its creation, at which a message is still merged. The default is two periods.
+    """
     lifetime: float | None = Field(None, ge=0.001)
-    """Seconds after which a message's unsent frames expire. The default is a tenth of a period."""
+    """How many seconds a message's frames may wait in the queue before they are dropped. The default is a tenth of a
+    period.
+    """
     policy: str | None = None
     """A function, as "file.py:name", that decides whether and to whom a device sends, in place of a plain broadcast."""
     arguments: dict[str, Any] = Field({})
@@ -107,13 +112,13 @@ class Group(Table):
     """Devices that differ from the others. What a group does not set, it takes from the scenario."""
 
     count: int | None = Field(None, ge=1, le=MAX_DEVICES)
-    """How many devices it has. A trace or given positions decide this themselves."""
+    """The number of devices in the group. With a trace or `mobility.positions`, it follows from those."""
     tx_power: Power | None = None
-    """dBm."""
+    """The transmit power of the group's devices, in dBm. The default is `radio.tx_power`."""
     slowdown: float = Field(1.0, ge=1, le=1000)
-    """How many times slower its devices are."""
+    """How many times slower the group's devices are."""
     data_share: Share | None = None
-    """Its share of all training data. Groups without one divide the rest by their counts."""
+    """The group's share of all training data. Groups without one divide the rest in proportion to their counts."""
     mobility: Mobility = Mobility()
 
     @field_serializer("mobility")
@@ -123,7 +128,7 @@ class Group(Table):
 
 class NetworkSettings(Seeded):
     devices: int = Field(50, ge=1, le=MAX_DEVICES)
-    """How many devices there are, unless groups, a trace or given positions decide."""
+    """The number of devices. Groups, a trace or `mobility.positions` take precedence over it."""
     rounds: int = Field(100, ge=1, le=MAX_ROUNDS)
     """How many rounds to run."""
     network: Network = Network()

@@ -17,15 +17,20 @@ class Server(Table):
     participation: float = Field(1.0, gt=0, le=1)
     """The share of the devices that is selected in each round."""
     sampling: Literal["fixed", "independent"] = "fixed"
-    """Whether that share is exact, or each device's own chance. At least one device is selected."""
+    """"fixed" selects exactly that share, and "independent" selects each device with that probability. At least one
+    device is selected.
+    """
     routing: Literal["computed", "olsr", "aodv", "none"] = "computed"
-    """Routes computed from the true positions (idealised: they cost no traffic), a real protocol, or one hop only."""
+    """The routing protocol. "computed" is idealised: shortest paths from the true positions, at no cost in traffic.
+    "none" allows one hop only.
+    """
     overhear: bool = True
-    """Whether a device also keeps the chunks of the model that it hears on their way to others."""
+    """Whether a device keeps the chunks of the model that it overhears while they are sent to other devices."""
     upload_delay: float | None = Field(None, ge=0)
-    """The most seconds that a device waits, at random, before it uploads. The default is 0.6 periods."""
+    """The longest random wait before an upload, in seconds. The default is 0.6 periods."""
     timeout: float = Field(0.2, ge=0.01, le=1000)
-    """A sender that gets no answer asks again after between one and two times this many seconds."""
+    """The retransmission timeout in seconds. A sender without an answer asks again after a random one to two timeouts.
+    """
 
     def check(self, devices: int) -> None:
         if self.device >= devices:

@@ -13,11 +13,11 @@ MAX_ROUTED_BYTES = MTU - UDP_IP_BYTES - FRAME_HEADER_BYTES
 
 class Transport(Table):
     frame_bytes: int = Field(2250, ge=64, le=MTU - FRAME_HEADER_BYTES)
-    """Bytes of the message in one frame."""
+    """How many bytes of a message go into one frame."""
     repeats: int = Field(0, ge=0, le=20)
-    """How many more times all frames are sent."""
+    """How many times every frame is repeated after its first transmission."""
     parity_frames: int = Field(0, ge=0, le=10_000)
-    """Erasure-coded frames added to a message's k frames. Any k of them all make it whole."""
+    """The number of FEC frames added to a message's k data frames. Any k of the frames recover the message."""
 
     def needed(self, message_bytes: int) -> int:
         return -(-message_bytes // self.frame_bytes)

@@ -35,7 +35,7 @@ class Table(BaseModel):
 
 class Seeded(Table):
     seed: int = Field(0, ge=0, lt=2**63)
-    """Every random draw follows from it."""
+    """The seed of every random draw in the run."""
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

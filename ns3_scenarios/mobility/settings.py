@@ -24,15 +24,15 @@ class Mobility(Table):
     model: str = "random-waypoint"
     """A named model, "trace", an ns-3 TypeId such as "ns3::RandomWalk2dMobilityModel", or "file.py:function"."""
     area: list[Annotated[float, Field(ge=MIN_SIDE, le=MAX_METRES)]] = Field([120.0, 120.0], min_length=2, max_length=2)
-    """Width and height in metres. One number is a square."""
+    """The width and height of the area, in metres. A single number gives a square."""
     speed: list[Annotated[float, Field(ge=0, le=1000)]] = Field([1.0, 5.0], min_length=2, max_length=2)
-    """Lowest and highest speed of a leg in metres per second. One number is a constant speed."""
+    """The lowest and highest speed of a leg, in metres per second. A single number gives a constant speed."""
     target_density: float | None = Field(None, gt=0, le=1)
-    """Scale the area until the radio measures this density."""
+    """If set, the area is scaled until a broadcast reaches this share of the other devices on average."""
     mean_on: float = Field(60.0, ge=0.1, le=1e9)
-    """Churn: mean seconds for which a device stays on."""
+    """With churn, the mean number of seconds for which a device stays on."""
     mean_off: float = Field(0.0, ge=0, le=1e9)
-    """Churn: mean seconds for which a device stays off. 0 means no churn."""
+    """The mean number of seconds for which a device stays off. A value above 0 switches churn on."""
 
     placement: Literal["uniform", "grid"] = "uniform"
     """static: how devices are placed."""
@@ -43,7 +43,7 @@ class Mobility(Table):
     leg_length: float = Field(50.0, ge=1, le=MAX_METRES)
     """random-walk, highway: metres after which a device draws a new speed, and a walker a new direction."""
     memory: Share = 0.85
-    """gauss-markov: how much of its speed and direction a device keeps from one second to the next."""
+    """gauss-markov: the share of its speed and direction that a device keeps from one second to the next."""
     clusters: int = Field(5, ge=1, le=MAX_DEVICES)
     """group: how many clusters of devices travel together."""
     cluster_radius: float = Field(10.0, ge=0.1, le=MAX_METRES)
@@ -57,9 +57,9 @@ class Mobility(Table):
     lane_width: float = Field(4.0, ge=0.1, le=1000)
     """highway: metres between lanes, narrowed if the area is too narrow."""
     attributes: Attributes = Field({})
-    """An ns-3 model's attributes."""
+    """The attributes of a mobility model that is given by its ns-3 TypeId."""
     arguments: dict[str, Any] = Field({})
-    """Keyword arguments for a function."""
+    """Keyword arguments for a mobility function of your own."""
 
     file: str | None = None
     """trace: the file or the folder of files, relative to the scenario file."""

@@ -17,37 +17,39 @@ Power = Annotated[float, Field(ge=-200, le=100)]
 
 class Radio(Table):
     standard: str = "a"
-    """802.11 "a", "g", "n", "p", "ac" or "ax"."""
+    """The 802.11 standard: "a", "g", "n", "p", "ac" or "ax"."""
     band: float | None = None
-    """Gigahertz: 2.4, 5 or 5.9. The default follows from the standard."""
+    """The frequency band in GHz: 2.4, 5 or 5.9. The default follows from the standard."""
     width: int | None = None
-    """Channel width in megahertz. The default is 20, and 10 for 802.11p."""
+    """The channel width in MHz. The default is 20, and 10 for 802.11p."""
     rate: float | None = None
-    """Mb/s. The default follows from the standard: 24 for 802.11a."""
+    """The PHY data rate in Mb/s, which fixes the MCS. The default follows from the standard: 24 for 802.11a."""
     tx_power: Power = 16.02
-    """dBm."""
+    """The transmit power in dBm."""
     loss: str = "log-distance"
-    """"log-distance", "friis", "two-ray", "range", or an ns-3 TypeId."""
+    """The path loss model: "log-distance", "friis", "two-ray", "range", or an ns-3 TypeId."""
     exponent: float = Field(3.0, ge=1, le=10)
     """log-distance: the path loss exponent."""
     reference_loss: float | None = Field(None, ge=0, le=200)
-    """log-distance: dB lost at 1 m. The default is free space in the band."""
+    """log-distance: the path loss at 1 m, in dB. The default is that of free space in the band."""
     antenna_height: float = Field(1.5, ge=0.01, le=1000)
-    """two-ray, and loss models by TypeId: metres above the device's position."""
+    """For "two-ray" and loss models given by TypeId: the antenna's height above the device's position, in metres."""
     range: float = Field(50.0, gt=0, le=MAX_METRES)
-    """range: metres within which nothing is lost, and beyond which all is."""
+    """range: the distance in metres up to which there is no path loss, and beyond which nothing is received."""
     loss_attributes: Attributes = Field({})
     """The attributes of a loss model given by its TypeId."""
     fading: Literal["none", "nakagami"] = "none"
-    """Fading, drawn anew for each frame at each receiver."""
+    """The fast fading model. Its gain is drawn anew for each frame at each receiver."""
     nakagami_m: float = Field(3.0, ge=0.5, le=1000)
-    """nakagami: its shape. 1 is Rayleigh fading, and more is milder."""
+    """nakagami: the shape parameter m. A value of 1 is Rayleigh fading, and larger values are milder."""
     shadowing: float = Field(0.0, ge=0, le=40)
     """The standard deviation of log-normal shadowing, in dB."""
     shadowing_distance: float = Field(20.0, ge=0.01, le=MAX_METRES)
-    """Metres that a link's two ends move, together, until its shadowing has mostly changed."""
+    """The decorrelation distance of shadowing: the metres that a link's two ends must move, added together, until it
+    has mostly changed.
+    """
     attributes: Attributes = Field({})
-    """Raw ns-3 defaults, such as "ns3::WifiPhy::RxNoiseFigure" = 5."""
+    """Default values for ns-3 attributes, such as "ns3::WifiPhy::RxNoiseFigure" = 5."""
 
     @field_validator("standard")
     @classmethod
@@ -116,13 +118,13 @@ class Background(Table):
     """Fixed senders that share the channel and take no part in learning."""
 
     senders: int = Field(0, ge=0, le=200)
-    """How many there are, placed uniformly in the area."""
+    """The number of stations that send background traffic. They are placed uniformly in the area."""
     positions: list[Place] = Field([], max_length=200)
-    """Their places in metres, instead. They decide the number of senders."""
+    """Their positions in metres, in place of random ones. The list also decides how many there are."""
     load: float = Field(1.0, ge=0.001, le=1000)
-    """Mb/s that each offers, as frames at random times."""
+    """The load that each station offers, in Mb/s, as frames at Poisson times."""
     frame_bytes: int = Field(1000, ge=16, le=2296)
-    """Bytes in each of their frames."""
+    """The payload of each background frame, in bytes."""
 
     @property
     def count(self) -> int:
@@ -133,15 +135,15 @@ class Energy(Table):
     """What a radio draws, in watts. The defaults are those of ns-3's WifiRadioEnergyModel at 3 V."""
 
     sending: float = Field(1.14, ge=0, le=1e6)
-    """Watts while it sends."""
+    """The power in watts that a radio draws while it transmits."""
     receiving: float = Field(0.939, ge=0, le=1e6)
-    """Watts while it decodes a frame."""
+    """The power in watts that it draws while it receives a frame."""
     idle: float = Field(0.819, ge=0, le=1e6)
-    """Watts for the rest of the time that the device is present."""
+    """The power in watts that it draws at all other times while the device is present."""
 
 
 class Pcap(Table):
     devices: list[Annotated[int, Field(ge=0, lt=MAX_DEVICES)]] = Field([])
-    """Capture what these devices send and receive."""
+    """The devices whose sent and received frames are written to pcap files."""
     rounds: list[Annotated[int, Field(ge=1, le=MAX_ROUNDS)]] = Field([1], min_length=1)
     """The rounds to capture."""
