@@ -44,7 +44,16 @@ def cell(row: dict[str, Any]) -> str:
 
 def beside_the_paper(conditions: Iterable[str]) -> Rows:
     ideal, radio = summary("paper-ideal"), summary("paper-radio")
-    yield ["", "Method", "Paper", "Ideal, 0.01", "Ideal, tuned", "Radio, 0.01", "Radio, tuned", "Radio's density"]
+    yield [
+        "",
+        "Method",
+        "Paper",
+        "Ideal, step 0.01",
+        "Ideal, tuned",
+        "Radio, step 0.01",
+        "Radio, tuned",
+        "Radio density",
+    ]
     for condition in conditions:
         for method, (accuracy, rounds) in zip(METHODS, PUBLISHED[condition], strict=True):
             ours = [cell(study[condition, name]) for study in (ideal, radio) for name in (method, f"{method}, tuned")]
@@ -54,7 +63,15 @@ def beside_the_paper(conditions: Iterable[str]) -> Rows:
 
 def beside_fedhcs_table_7() -> Rows:
     ours = pd.read_csv(REFERENCE / "fedhc-table7-96/targets.csv").set_index(["split", "method"]).to_dict("index")
-    yield ["Split", "Method", "Source's rounds", "Ours", "Ours over theirs", "Source's speed-up", "Ours"]
+    yield [
+        "Split",
+        "Method",
+        "Published rounds",
+        "Our rounds",
+        "Ours / published",
+        "Published speed-up",
+        "Our speed-up",
+    ]
     for split, published in FEDHC_TABLE_7.items():
         for method, rounds in zip(FEDERATED, published, strict=True):
             row, first = ours[split, method], method == FEDERATED[0]
