@@ -64,11 +64,13 @@ class Mobility(Table):
     file: str | None = None
     """trace: the file or the folder of files, relative to the scenario file."""
     format: str = "auto"
-    """trace: its format, if the content does not tell. `hyperprism list` names the formats."""
+    """trace: the file's format, which "auto" detects from its content. `hyperprism list` names the formats."""
     coordinates: Literal["auto", "metres", "degrees"] = "auto"
-    """trace: the unit of its positions, if the content does not tell."""
+    """trace: the unit of its positions, which "auto" detects from its content."""
     columns: dict[str, Any] = Field({})
-    """trace: a table's id, time, date, x, y, z, lat, lon and alt columns, by title or by number from 1. "" is none."""
+    """trace: which columns of a table hold id, time, date, x, y, z, lat, lon and alt. Give each by its title or by its
+    number from 1, or as "" if the table has no such column.
+    """
     time_unit: float | None = Field(None, ge=1e-12, le=1e9)
     """trace: the seconds in one unit of its time, such as 0.04 for frames or 1e-6 for microseconds."""
     activity: str | None = None
@@ -76,13 +78,13 @@ class Mobility(Table):
     ids: list[str] = Field([], max_length=MAX_DEVICES)
     """trace: use only the devices with these ids."""
     max_devices: int | None = Field(None, ge=1, le=MAX_DEVICES)
-    """trace: use only the first so many devices to appear."""
+    """trace: use only this many devices, in the order in which they first appear."""
     start: float = Field(0.0, ge=0)
     """trace: seconds after its first timestamp at which the run starts."""
     end: float | None = Field(None, gt=0)
     """trace: seconds after its first timestamp at which the run ends."""
     max_gap: float | None = Field(None, gt=0)
-    """trace: a device with no sample for more seconds than this is absent meanwhile."""
+    """trace: a device counts as absent between two samples that are more than this many seconds apart."""
 
     @field_validator("model")
     @classmethod
