@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from learner.traffic import Traffic
 
 __all__ = ["Algorithm", "InputError", "RunError", "Settings", "Traffic", "load", "run"]
-# What an algorithm of one's own needs. They are imported when asked for, as the first loads torch.
+# The names that an algorithm plug-in needs. They are imported on first use, because Algorithm loads torch.
 _FOR_PLUGINS = {
     "Algorithm": ("learner.algorithms.base", "Algorithm"),
     "Settings": ("bridge.support.settings", "Table"),

@@ -22,7 +22,7 @@ POLL_SECONDS = 0.2
 # The network answers within a second, if only to say that it is busy. Each further try gets twice as long.
 FIRST_SILENCE = 5.0
 MAX_TABLE_BYTES = 2**31
-# One handshake may be cut short because `serve` is just starting or ending.
+# The keys count as wrong only after this many failures in a row, as one may come from `serve` starting or ending.
 MAX_FAILED_HANDSHAKES = 3
 # ZMTP's signature and major version. The other side answers with its own, a minor version and its mechanism.
 GREETING = b"\xff" + bytes(8) + b"\x7f\x03"

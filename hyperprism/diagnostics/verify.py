@@ -136,7 +136,7 @@ def _in_file(name: Path, file: Path, repeat: Path, tolerance: float) -> Differen
 def _rows(file: Path) -> list[dict[str, Any]]:
     if file.suffix == ".parquet":
         return list(pq.ParquetFile(file, page_checksum_verification=True).read().to_pylist())
-    # A last line without its end was cut off in the writing.
+    # A last line without a newline was cut off while it was being written.
     text = file.read_text(encoding="utf-8").rpartition("\n")[0]
     return [{name: _cell(cell) for name, cell in row.items()} for row in csv.DictReader(io.StringIO(text))]
 

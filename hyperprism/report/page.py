@@ -12,7 +12,7 @@ from bridge.support.errors import InputError
 from bridge.support.files import write_text
 
 NAME = "report.html"
-# In the head of every report. It tells ours from a file that must not be overwritten.
+# Every report has this in its head, so that it can be overwritten while any other file is left alone.
 MARK = '<meta name="generator" content="hyperprism">'
 
 

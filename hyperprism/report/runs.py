@@ -13,7 +13,7 @@ from hyperprism.report.page import TextTable, counted
 from hyperprism.report.sample import SampledRun
 from hyperprism.scenario import flatten, to_toml
 
-# By the name in summary.json: the label, the scale and the form.
+# The results in the report's first table. For each key of summary.json: its heading, its scale and its format.
 FIGURES = {
     "final_accuracy": ("final accuracy", 1, "{:.2%}"),
     "max_accuracy": ("best accuracy", 1, "{:.2%}"),

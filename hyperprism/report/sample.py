@@ -12,7 +12,7 @@ from hyperprism.analysis.metrics import LOSSES
 from hyperprism.analysis.results import Run
 from ns3_scenarios.trajectory import Trajectory
 
-# The limits of one report, which its runs share.
+# These limits apply to a whole report, and are divided among its runs.
 MAX_FRAMES, MAX_DOTS, MAX_ROWS = 100, 50_000, 2_000_000
 RADIO_ROUNDS, MAX_PAIRS = 25, 1_000_000
 LEG = ["time", "x", "y", "z", "vx", "vy", "vz"]

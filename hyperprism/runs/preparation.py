@@ -60,7 +60,7 @@ def prepare(
         notices=notices,
         **({"network_host": {key: facts.made_by[key] for key in facts.made_by if key != "engine"}} if remote else {}),
     )
-    # The settings name these copies, so they come first.
+    # scenario.toml refers to these copies, so they must be written before it.
     folder.store_inputs(stored, used.plan(), roster)
     write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
     folder.write_devices(training.with_label_counts(roster.devices) if training else roster.devices)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RunOptions:
-    """How to run. None of it changes a table."""
+    """Options that say how a run is carried out, and do not change the values in its tables."""
 
     out: Path | None = None
     learn: bool = True
@@ -31,7 +31,7 @@ class RunOptions:
     workers: int | None = None
     cache: bool = True
     pictures: bool = True
-    """Whether to draw the figures and the report, which nobody looks at for each of a study's runs."""
+    """Whether to draw the figures and the report. A study skips them for its runs."""
     remote: "Link | None" = None
     """A network on another host, in place of a process of our own."""
 

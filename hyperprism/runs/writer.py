@@ -35,7 +35,7 @@ class FolderWriter:
         self.recording = recording.Recording(path / "network")
         self.replays_itself = replayed is not None and path.samefile(replayed)
         self.in_memory: dict[tuple[str, int], pa.Table] = {}
-        """By name and round, the first tables that were written, so that a small run need not read them back."""
+        """The first tables that were written, by name and round, so that a small run need not read them back."""
         self._replayed, self._room = replayed, MAX_BYTES_IN_MEMORY
         self._tables = {name: layout for name, layout in TABLES.items() if learn or name != "merges"}
         self._lines = original_lines(path)
@@ -104,7 +104,7 @@ class FolderWriter:
         """Get the first `rounds` rounds onto the disk, so that a checkpoint never outlives them in a power cut."""
         folders = [self.path / name for name in self._tables]
         files = [round_file(folder, number) for folder in folders for number in range(self._synced + 1, rounds + 1)]
-        # The file system commits together what is asked for at the same time.
+        # Concurrent fsync calls share a commit of the file system, which is faster than one commit for each.
         with ThreadPoolExecutor(16) as threads:
             list(threads.map(_sync, [*files, *folders, self.path / "metrics.csv"]))
         self._synced = rounds

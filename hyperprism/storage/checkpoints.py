@@ -11,7 +11,7 @@ def checkpoint_file(folder: Path, number: int) -> Path:
 
 
 def checkpoints(folder: Path) -> dict[int, Path]:
-    """By round, the earliest first."""
+    """The folder's checkpoint files by their round, in ascending order."""
     files = sorted(folder.glob(f"checkpoint-{'[0-9]' * 6}.pt"))
     return {int(file.stem.removeprefix("checkpoint-")): file for file in files}
 

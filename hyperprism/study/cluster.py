@@ -98,7 +98,7 @@ class RayExecutor:
 
 
 def demands(job: StudyJob, nodes: list[dict[str, float]]) -> dict[str, int]:
-    """What a job asks for beside its core, under Ray's names. `nodes` has each worker's resources."""
+    """The memory and GPUs that a job needs, under Ray's names. `nodes` has each worker's resources."""
     backend = job.settings["learning"]["backend"] if job.learn else "cpu"
     gpu = any(node.get("GPU") for node in nodes) if backend == "auto" else backend != "cpu"
     return {"memory": job.memory, "GPU": int(gpu)}

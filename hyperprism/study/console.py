@@ -71,7 +71,7 @@ def notices(study: Study) -> Iterator[str]:
     for folder in {*histories, *(study.folder / entry.folder for entry in entries)}:
         with contextlib.suppress(InputError):
             summary = read_summary(folder)
-            # The area that a target density led to is a result, and stands in each scenario.toml.
+            # The notice of the area found for a target density is no warning, and each scenario.toml has that area.
             given.update(notice for notice in summary.get("notices", []) if not notice.startswith("An area of"))
             makers.add(str((summary.get("commit"), summary.get("versions"))))
     for notice, count in sorted(given.items(), key=lambda each: (-each[1], each[0]))[:MAX_NOTICES]:

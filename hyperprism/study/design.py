@@ -68,7 +68,7 @@ def design(definition: Definition, dry_run: bool = False) -> Design:
         shown: dict[str, Cell | None] = {name: value for name, (value, _) in zip(definition.axes, values, strict=True)}
         for key in definition.settings_in_variants():
             shown[key] = None if (value := changed.get(key, flat.get(key))) is None else cell(value)
-        # Text may be a path from the study file's folder, and the command must work in any.
+        # A string may be a path relative to the study file. Its resolved form makes the command work in any folder.
         words = _options({key: flat.get(key, v) if isinstance(v, str) else v for key, v in changed.items()})
         command = shlex.join(["hyperprism", "run", source, *words])
         dataset = available(resolved.data.dataset, resolved.data.fallback)

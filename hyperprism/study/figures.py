@@ -22,7 +22,7 @@ from hyperprism.study.statistics import TO_TARGET, Row
 from hyperprism.study.tables import LATE, method
 
 WIDTH = 3.4
-# What does not fit goes on to further files.
+# A figure with more panels, lines or names than this is continued in further files.
 MAX_PANELS, MAX_LINES, MAX_NAMES, MAX_FILES = 3, 6, 12, 12
 STYLE: Any = {
     "font.size": 8, "axes.titlesize": 8, "legend.fontsize": 7.5, "xtick.labelsize": 7.5, "ytick.labelsize": 7.5,
@@ -191,7 +191,7 @@ def _frame(stack: list[Axes], page: Page) -> None:
         last.set_ylim(len(page.names) - 0.5, -0.5)
         for axes in stack:
             axes.set_ylabel(_wrapped(spec.label or "", 30))
-    # Few seeds give intervals that reach beyond what is possible.
+    # With few seeds, an interval can reach below 0 or above 100%.
     limits = last.set_ylim if page.names is None else last.set_xlim
     low, high = last.get_ylim() if page.names is None else last.get_xlim()
     limits(max(low, 0), min(high, 100 if "accuracy" in spec.y else math.inf))

@@ -65,7 +65,7 @@ def read_manifest(folder: Path) -> Manifest:
 def check(folder: Path) -> None:
     """A sweep may write to a folder that is new, empty or a study's."""
     if is_study(folder):
-        # The rest of it is written anew, so only a newer format matters.
+        # The sweep rewrites study.json, so damage does no harm. Only a newer format is a reason to refuse.
         with contextlib.suppress(ValueError, TypeError, KeyError):
             if json.loads((folder / MANIFEST).read_bytes())["format"] != FORMAT:
                 read_manifest(folder)

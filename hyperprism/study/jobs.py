@@ -20,7 +20,7 @@ class StudyJob:
     folder: Path
     settings: Tree
     learn: bool
-    """False for a radio history."""
+    """True for a run, and False for a radio history."""
     memory: int
     """The bytes that it is estimated to need."""
     history: Path | None = None
@@ -48,7 +48,7 @@ def perform(job: StudyJob) -> str | None:
     try:
         with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch, contextlib.redirect_stderr(io.StringIO()):
             file = job.folder / "scenario.toml"
-            # A history goes on with its own settings, as the run that first asked for it may have left the study.
+            # A history resumes with its stored settings, as the run that first needed it may have been removed.
             if job.learn or not file.exists():
                 write_text(file := Path(scratch, "scenario.toml"), to_toml(job.settings | _replay(job)))
             changes = [] if job.learn else [("rounds", job.settings["rounds"])]

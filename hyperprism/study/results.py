@@ -143,7 +143,7 @@ def _figures(run: Run, target: float) -> tuple[Row, list[Row]]:
     if reached := next((number for number, accuracy in curve.items() if accuracy >= target), None):
         spent = reached, float(metrics["time"][reached]), int(metrics["bytes_sent"].loc[:reached].sum())
         figures |= dict(zip(TO_TARGET, spent, strict=True))
-    # A round in which nobody is present has no figure, and ideal links never have one.
+    # bytes_on_air is empty in a round in which nobody is present, and always on ideal links.
     on_air = metrics["bytes_on_air"].cumsum().ffill()
     return figures, [
         {

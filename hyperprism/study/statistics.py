@@ -61,7 +61,7 @@ def summarise(points: Sequence[Point], axes: Sequence[str], target: float, measu
 
 
 def compare(points: Sequence[Point], axes: Mapping[str, Sequence[object]], measure: str) -> Iterator[Row]:
-    """Each value of each axis against the axis's first, with all else equal."""
+    """For each varied setting, the difference between each of its values and its first, with all else equal."""
     by_values = {tuple(str(point.values[name]) for name in axes): point for point in points}
     for axis, (first, *_) in axes.items():
         for point in points:

@@ -20,7 +20,7 @@ from ns3_scenarios.bindings.installation import installation
 
 
 def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry_run: bool) -> bool:
-    """Run what the study's folder lacks, and write its tables and figures. The result is whether all is well."""
+    """Run what the study's folder lacks, write its tables and figures, and return whether all runs completed."""
     definition = definitions.read(name)
     folder = (out or Path("results", folders.slug(definition.file.stem) or "study")).absolute()
     folders.check(folder)
@@ -40,7 +40,7 @@ def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry
 
     executor = _ray_executor(ray, workers) if ray is not None and work.missing else LocalExecutor(size)
     with contextlib.closing(executor), folders.claim(folder):
-        # Again, now that no other sweep can change the folder.
+        # Look at the folder again, now that it is locked and no other sweep can change it.
         work = pending_work(planned, folder)
         work.manifest.write(folder)
         write_text(folder / "study.toml", definition.text)
@@ -50,7 +50,7 @@ def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry
 
 
 def _local_workers(planned: Design, wanted: int | None) -> int:
-    """By default one for each core, as far as the memory goes."""
+    """By default one for each core, or fewer if the largest run would not fit in memory that many times."""
     if wanted is not None:
         return resources.workers(wanted)
     needed = max(memory_needed(run.scenario, run.devices) for run in planned.runs)

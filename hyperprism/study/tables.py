@@ -144,7 +144,7 @@ def summary_cells(
 
 
 def _with_a_server(study: Study) -> pd.DataFrame:
-    """More columns for the summary's rows. The bytes are those to the first target."""
+    """The summary's extra columns for a study with a server. Its bytes are those needed to reach the first target."""
     means = [
         mean("mean_link_density", [run["mean_link_density"] for run in point.complete])
         | mean("updates_in_time", [run.get("updates_in_time") for run in point.complete])
@@ -171,7 +171,11 @@ def _marked(table: pd.DataFrame, measured: pd.Series) -> pd.DataFrame:
 
 
 def _escaped(words: str) -> str:
-    """After \\\\ LaTeX would take a bracket or a star for an option, and it sets a bar or two hyphens as a dash."""
+    """Escape text for LaTeX.
+
+    A leading bracket or star would be read as an option of the preceding line break, and a bar or two hyphens would be
+    set as a dash.
+    """
     escaped: str = unicode_to_latex(words, unknown_char_policy="unihex", unknown_char_warning=False)
     escaped = re.sub("-(?=-)", "-{}", escaped).replace("|", "{\\textbar}")
     return ("{}" if escaped.startswith(("[", "*")) else "") + escaped
