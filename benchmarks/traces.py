@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -53,6 +54,23 @@ def bonnmotion(steps: int) -> Iterator[str]:
         yield " ".join("{} {} {}".format(step, *place(device, step)) for step in range(steps)) + "\n"
 
 
+def one(steps: int) -> Iterator[str]:
+    yield f"0 {steps - 1} 0 3000 0 3000\n"
+    for step in range(steps):
+        yield from ("{} {} {} {}\n".format(step, device, *place(device, step)) for device in DEVICES)
+
+
+def gpx(steps: int) -> Iterator[str]:
+    yield "<gpx>\n"
+    for device in DEVICES:
+        yield f"<trk><name>{device}</name><trkseg>\n"
+        for step in range(steps):
+            (x, y), moment = place(device, step), datetime.fromtimestamp(step, UTC).isoformat()
+            yield f'<trkpt lat="{45 + y / 1e5:.7f}" lon="{7 + x / 1e5:.7f}"><time>{moment}</time></trkpt>\n'
+        yield "</trkseg></trk>\n"
+    yield "</gpx>\n"
+
+
 def load(file: Path) -> tuple[float, float]:
     began = time.process_time()
     read_trace(file)
@@ -73,7 +91,7 @@ def main() -> None:
     fcd_steps = round(megabytes * 1e6 / 10 / sum(map(len, fcd(100))) * 100) + 1
     print("| Format | Size (MB) | Time (s) | Ten times as long (MB) | Time (s) | Ratio | Peak memory (MB) |")
     print("|---|---|---|---|---|---|---|")
-    for write, steps in (fcd, fcd_steps), (csv, 500), (ns2, 500), (bonnmotion, 500):
+    for write, steps in (fcd, fcd_steps), (csv, 500), (ns2, 500), (bonnmotion, 500), (one, 500), (gpx, 500):
         (size, short, _), (long_size, long, peak) = measure(write, steps), measure(write, 10 * steps)
         cells = f"{size:.0f} | {short:.2f} | {long_size:.0f} | {long:.2f} | {long / short:.1f} | {peak:.0f}"
         print(f"| {write.__name__} | {cells} |", flush=True)

@@ -59,7 +59,7 @@ def _facts(trace: Trace, moves: list[Floats]) -> dict[str, str]:
         "Ignored": some([repr(title) for title in trace.ignored], 20),
         "Times": trace.clock,
         "Positions": trace.units,
-        "Devices": f"{len(names):,} ({some(names)}), of which up to {present.max():,} are present at once",
+        "Devices": f"{len(names):,} ({some(names)}), at most {present.max():,} present at once",
         "Duration": f"{_number(trace.duration)} s{first}" if trace.duration < math.inf else "no end",
         "Area": f"{_number(high[0] - low[0])} m by {_number(high[1] - low[1])} m ({bounds})",
         "Speeds": _speeds(legs),

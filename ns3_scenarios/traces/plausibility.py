@@ -21,7 +21,7 @@ METRES_A_DEGREE = 111e3
 def check_ids(file: TraceMessages, samples: Samples) -> None:
     spellings: dict[str, str] = {}
     for name, rows in samples.rows.items():
-        plain = unicodedata.normalize("NFKC", name).casefold().strip(" .:#")
+        plain = unicodedata.normalize("NFKC", name).casefold().strip(" .:#").removesuffix(".0")
         if SUMMARY.fullmatch(plain) and len(rows) == 1:
             raise file.error(f"{name!r} looks like a summary and not a device. Remove the row.", rows[0, LINE])
         if (other := spellings.setdefault(plain, name)) != name:

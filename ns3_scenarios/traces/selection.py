@@ -29,9 +29,8 @@ class Selection:
     def inside(self, rows: Floats) -> Floats:
         """The rows in the window, or if it has none, the last before it or the first after it."""
         times = self.times(rows)
-        within = (times >= 0) & (times <= self.limit)
-        kept: Floats = rows[within] if within.any() else rows[[max(int(np.searchsorted(times, 0)) - 1, 0)]]
-        return kept
+        first, stop = int(np.searchsorted(times, 0)), int(np.searchsorted(times, self.limit, side="right"))
+        return rows[first:stop] if first < stop else rows[max(first - 1, 0) :][:1]
 
     def needed(self, name: str, rows: Floats) -> Floats:
         """The rows that decide where the device is while it is present in the window."""

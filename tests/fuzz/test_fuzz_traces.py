@@ -1,6 +1,9 @@
 import gzip
+import io
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from fuzzing import damaged, fuzz
 from hypothesis import strategies as st
 
@@ -16,7 +19,9 @@ $ns_ at 9.0 "$node_(0) setdest 5.0 6.0 1.5"
 $ns_ at 12 "$node_(1) set X_ 70"
 """
 ACTIVITY = b'$ns_ at 0.0 "$g(0) start"; # SUMO-ID: car\n$ns_ at 11.0 "$g(0) stop"\n$ns_ at 2.0 "$g(1) start"\n'
+pq.write_table(pa.table({"id": ["a", "a"], "t": [0, 9], "x": [1.5, 300], "y": [0, 5]}), PARQUET := io.BytesIO())
 SAMPLES = [
+    PARQUET.getvalue(),
     NS2,
     b"0.0 1.0 2.0 10.0 30.0 40.0 20.0 5.0 5.0\n0.0 7.0 8.0 20.0 9.0 90.0\n",
     b"#3D\n0 1 2 3 10 30 40 5\n0 7 8 0 20 9 90 1\n",

@@ -62,6 +62,8 @@ ZIGZAG = "".join(f"L1,{'ab'[n % 2]},{n},{500 * (n % 2) + n},0\n" for n in range(
     [
         ("id,trip_id,t,x,y\n1,a,0,200,0\n2,a,1,201,0\n", {}, ["'id' never repeat", "'trip_id'", "columns.id"]),
         ("lane_id,who,t,x,y\n" + ZIGZAG, {}, ["'lane_id' jump about", "'who'", "columns.id"]),
+        ("lane_id,t,x,y\n" + "".join(f"{n % 2},{n},{200 + n},0\n" for n in range(8)), {}, ["'lane_id' splits"]),
+        ("zeit,x,y\n" + "".join(f"{n},{200 + n},0\n" for n in range(8)), {}, ["'zeit' runs like", "columns.time"]),
         ("id,zeit,x,y\na,0,200,0\na,1,201,0\n", {}, ["'zeit'", "mobility.columns.time"]),
         ("id,frame,x,y\na,0,200,0\na,1,201,0\n", {}, ["'frame'", "mobility.time_unit"]),
         ("id,ts,lat,lon\na,5000000,45,7\na,6000000,45.0001,7\n", {}, ["'ts'", "steps of 1,000,000", "time_unit"]),
@@ -72,6 +74,7 @@ ZIGZAG = "".join(f"L1,{'ab'[n % 2]},{n},{500 * (n % 2) + n},0\n" for n in range(
         ("id,t,x,y\na,0,200,0\n", {"columns": {"time": "zeit"}}, ["columns.time is 'zeit'", "2 = 't'"]),
         ("id,t,x,y\na,0,200,0\n", {"columns": {"time": 9}}, ["columns.time is 9"]),
         ("id,t,x,y\na,0,200,0\n", {"columns": {"time": 1, "id": 1}}, ["both time and id"]),
+        ("a,0,NaN,0\na,1,200,0\n", {"columns": PLANE}, ["line 1: column 3 is not a number ('NaN')"]),
         ("1 0 5 5 1.7 0\n1 1 6 5 1.7 0\n", {}, ["no header names the columns"]),
         ("0 0 5 9 1 0\n0 1 6 9 1 0\n0 2 8 9 1 0\n", {}, ["no header names the columns", "bonnmotion"]),
         ("3\t5\t100\t160\t1\t0\n5\t3\t400\t410\t1\t0\n", {}, ["contacts", "not positions"]),
@@ -133,6 +136,7 @@ SUMO_ROWS += [(5, "vehicle", 90), (6, "vehicle", 95)]
     [
         ("timestep_time;person_id;person_x;person_y;vehicle_id;vehicle_x;vehicle_y", ";;;0;{};0", "0;{};0;;;"),
         ("timestep_time;vehicle_id;vehicle_x;vehicle_y;vehicle_lane;vehicle_edge", "0;{};0;e_0;", "0;{};0;;e"),
+        ("Timestep Time;Person Id;Person X;Person Y;VEHICLE_ID;VEHICLE_X;VEHICLE_Y", ";;;0;{};0", "0;{};0;;;"),
         ("time;id;x;y;angle;type;speed;pos;tag", "0;{};0;0;t;0;0;vehicle", "0;{};0;0;t;0;0;person"),
     ],
 )

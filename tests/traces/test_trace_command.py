@@ -27,7 +27,7 @@ def test_the_command_shows_what_was_understood(tmp_path):
         "Ignored     'note'",
         "Times       units of 0.1 s",
         "Positions   metres",
-        "Devices     2 ($a_$, b), of which up to 2 are present at once",
+        "Devices     2 ($a_$, b), at most 2 present at once",
         "Duration    100 s",
         "Area        900 m by 600 m (x from 0 to 900, y from 300 to 900)",
         "Speeds      median 5 m/s and at most 5 m/s; devices move 60% of the time",

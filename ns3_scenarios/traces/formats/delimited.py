@@ -13,6 +13,7 @@ from ns3_scenarios.traces.samples import Samples
 from ns3_scenarios.traces.tables.columns import GLOBE, PLANE, Header, find_header, spaced, split
 from ns3_scenarios.traces.tables.positions import read_table
 from ns3_scenarios.traces.tables.table import Row, Table
+from ns3_scenarios.traces.times import CLOCK, DATE
 
 # A position as well-known text. Files disagree on the order of its numbers, so they count as two columns.
 POINT = re.compile(r"(?:SRID=\d+;)?POINT ?\(\s*([^\s,]+)[\s,]+([^\s,]+)\s*\)", re.IGNORECASE)
@@ -48,11 +49,12 @@ def _layout(file: TraceFile, options: ReadOptions) -> tuple[Header, bool] | None
     widths = [len(_points_split([cell])) for cell in split(text, separator)]
     for above, text in file.head[: best[0]]:
         titles = split(text.lstrip("#% "), separator)
-        if (
-            len(titles) == len(widths)
-            and sum(map(bool, titles)) >= len(widths) - 1
-            and not any(map(NUMBER.fullmatch, titles))
-        ):
+        if len(titles) != len(widths) or sum(map(bool, titles)) < len(widths) / 2:
+            continue
+        if any(NUMBER.fullmatch(title) or DATE.search(title) or CLOCK.search(title) for title in titles):
+            # This is a row with a bad position, which must be refused and not passed over as a title.
+            line = line if text.startswith("#") else min(line, above)
+        elif above < line:
             titles = [title for title, width in zip(titles, widths, strict=True) for _ in range(width)]
             return Header(above, separator, titles), max(widths) > 1
     return Header(line - 1, separator, [f"column {n + 1}" for n in range(sum(widths))]), max(widths) > 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ns3_scenarios.traces.file import TraceFile
+from ns3_scenarios.traces.file import GZIP_ERRORS, TraceFile
 from ns3_scenarios.traces.options import ReadOptions
 from ns3_scenarios.traces.samples import Samples
 from ns3_scenarios.traces.tables.positions import read_table
@@ -42,5 +42,5 @@ def read(file: TraceFile, options: ReadOptions) -> Samples:
         try:
             parquet = ParquetFile(stream)
             return read_table(file, Table(parquet.schema_arrow.names, 0, rows), options)
-        except (pa.ArrowException, OSError, EOFError, UnicodeDecodeError) as error:
+        except (pa.ArrowException, OSError, UnicodeDecodeError, *GZIP_ERRORS) as error:
             raise file.error(f"the Parquet file is cut short or damaged ({str(error).strip():.200}).") from None

@@ -71,6 +71,12 @@ def check_id(
     file.tell(f"the id is taken from the column {chosen.title!r}. To name another, set mobility.columns.id.")
     # Titles such as lane_id end in "id" too. Rows of several devices that are taken for one make a path that zigzags.
     steps = _steps(first, chosen.place)
+    # With no id at all, the rows make one path. If that is the shorter, the column splits a single device.
+    if len({time for _, time, _ in first}) == len(first) and sum(_steps(first, len(titles))) < 0.9 * sum(steps):
+        raise file.error(
+            f"all rows make one path, which {chosen.title!r} splits. Name the column of the device with "
+            'mobility.columns.id, or set that to "" if all rows are of one device.'
+        )
     for place in repeating:
         rival = _steps(first, place)
         if len(rival) >= len(steps) / 2 and 0 < 3 * sum(rival) / max(len(rival), 1) < sum(steps) / max(len(steps), 1):

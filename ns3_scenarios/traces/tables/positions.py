@@ -22,9 +22,10 @@ TIME_PATTERN = re.compile("(yyyy|dd|mm|hh).*|iso.*|date.*|time.*")
 
 
 def read_table(file: TraceFile, table: Table, options: ReadOptions) -> Samples:
-    if from_sumo := sumo_table.recognises(table.titles) and not options.names_columns:
+    if (from_sumo := sumo_table.recognises(table.titles)) and not options.names_columns:
         table = sumo_table.one_kind(table)
     columns = choose(file, table.titles, table.line, options)
+    from_sumo &= {"id", "time"} <= columns.keys()
     rows = _with_units(file, table, columns)
     if not (first := next(rows(), None)):
         raise file.error("there are no rows under the header.", table.line)
