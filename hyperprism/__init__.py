@@ -21,12 +21,14 @@ if TYPE_CHECKING:
     from hyperprism.analysis.results import Run
     from hyperprism.study.results import Study
     from learner.algorithms.base import Algorithm
+    from learner.protocols.base import Protocol
     from learner.traffic import Traffic
 
-__all__ = ["Algorithm", "InputError", "RunError", "Settings", "Traffic", "load", "run"]
+__all__ = ["Algorithm", "InputError", "Protocol", "RunError", "Settings", "Traffic", "load", "run"]
 # The names that an algorithm plug-in needs. They are imported on first use, because Algorithm loads torch.
 _FOR_PLUGINS = {
     "Algorithm": ("learner.algorithms.base", "Algorithm"),
+    "Protocol": ("learner.protocols.base", "Protocol"),
     "Settings": ("bridge.support.settings", "Table"),
     "Traffic": ("learner.traffic", "Traffic"),
 }

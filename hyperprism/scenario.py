@@ -1,7 +1,6 @@
 """From a built-in name or a file, and any changes, to checked settings."""
 
 import contextlib
-import importlib
 import re
 import tomllib
 from collections.abc import Iterable
@@ -18,7 +17,7 @@ from bridge.support.settings import builtin_hint
 from hyperprism.config.inputs import Tree, check_files, map_files
 from hyperprism.config.setting_errors import explain
 from learner import planning
-from learner.registry import ALGORITHMS
+from learner.registry import METHODS
 from learner.settings import LearnerSettings
 from ns3_scenarios.settings import NetworkSettings
 
@@ -134,9 +133,9 @@ def _check_storable(tree: Tree) -> None:
 
 def _with_plugin_settings(scenario: Scenario, layers: list[tuple[str, Tree]]) -> Scenario:
     """Check `[plugin]` with the plug-in's own Settings class, and fill in its defaults."""
-    if scenario.learning.algorithm in ALGORITHMS:
+    if scenario.learning.algorithm in METHODS:
         return scenario
-    own = importlib.import_module("learner.algorithms").find(scenario.learning.algorithm).Settings
+    own = planning.plugin_settings(scenario.learning.algorithm)
     table = create_model("Table", plugin=(own, ...))
     try:
         checked = table.model_validate({"plugin": scenario.plugin})

@@ -137,6 +137,46 @@ class FedHCSettings(FedDCSettings):
     """
 
 
+class EventTriggeredSettings(Table):
+    threshold: float = Field(0.01, ge=0, le=1e6)
+    """How far the weights must have moved, as a root mean square, before the first step. The paper's r / b."""
+    new_neighbours: bool = True
+    """Whether a device also sends after it has met a new neighbour, which it finds by beacons."""
+
+
+class BeaconSettings(Table):
+    beacon: float = Field(1.0, ge=0.01, le=10_000)
+    """Mean seconds between a device's beacons."""
+
+
+class CachedDFLSettings(BeaconSettings):
+    cache_size: int = Field(3, ge=1, le=100)
+    """How many other devices' models a device carries."""
+    stale_after: float = Field(3.0, gt=0, le=10_000)
+    """Periods after its training for which a cached model is used and passed on."""
+
+
+class WAFLSettings(BeaconSettings):
+    coefficient: float = Field(1.0, gt=0, le=2)
+    """The paper's lambda: how far a device moves towards its neighbours' mean."""
+    alone: int = Field(5, ge=0)
+    """Cycles for which a device first trains alone."""
+
+
+class TokenGossipSettings(Table):
+    spend: int = Field(10, ge=1, le=1000)
+    """A: a useful model is answered with one message for every so many tokens. An account starts with as many."""
+    capacity: int = Field(20, ge=1, le=1000)
+    """C: the most tokens that an account holds. It must be at least `spend`."""
+
+
+class HyperPrismAdaptiveSettings(Table):
+    patience: float = Field(1.7, ge=0, le=1000)
+    """A device sends once its unsent updates are this many times as large as its latest one."""
+    target_busy: float = Field(0.4, gt=0, le=1)
+    """The share of the time for which the channel may be busy. Above it, the patience grows in proportion."""
+
+
 class AlgorithmSettings(Table):
     hyperprism: HyperPrismSettings = HyperPrismSettings()
     mudag: MudagSettings = MudagSettings()
@@ -152,3 +192,8 @@ class AlgorithmSettings(Table):
     feddyn: FedDynSettings = FedDynSettings()
     feddc: FedDCSettings = FedDCSettings()
     fedhc: FedHCSettings = FedHCSettings()
+    event_triggered: EventTriggeredSettings = EventTriggeredSettings()
+    cached_dfl: CachedDFLSettings = CachedDFLSettings()
+    wafl: WAFLSettings = WAFLSettings()
+    token_gossip: TokenGossipSettings = TokenGossipSettings()
+    hyperprism_adaptive: HyperPrismAdaptiveSettings = HyperPrismAdaptiveSettings()

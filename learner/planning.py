@@ -1,16 +1,35 @@
 """What a run will put on the air and hold in memory. torch is loaded only where a plug-in must be asked."""
 
 import importlib
+from typing import Any
 
 from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, Exchange
 from bridge.support.errors import InputError
+from bridge.support.settings import Table
 from learner.messaging.packing import Packing
-from learner.registry import ALGORITHMS, DATASETS, MODELS
+from learner.registry import ALGORITHMS, DATASETS, MODELS, PROTOCOLS
 from learner.settings import LearnerSettings
 from learner.traffic import Traffic
 
 
+def is_protocol(name: str) -> bool:
+    return name in PROTOCOLS or (
+        name not in ALGORITHMS and bool(importlib.import_module("learner.protocols").find(name))
+    )
+
+
+def plugin_settings(name: str) -> Any:
+    """The class of a plug-in's own settings."""
+    own = importlib.import_module(f"learner.{'protocols' if is_protocol(name) else 'algorithms'}").find(name).Settings
+    if not (isinstance(own, type) and issubclass(own, Table)):
+        raise InputError(f"{name}: its settings must begin with `class Settings(hyperprism.Settings):`.")
+    return own
+
+
 def declared(settings: LearnerSettings) -> Traffic:
+    """A protocol declares nothing, and is taken for a broadcast of the model wherever an estimate is needed."""
+    if is_protocol(settings.learning.algorithm):
+        return Traffic()
     if (name := settings.learning.algorithm) in ALGORITHMS:
         return ALGORITHMS[name].traffic(settings)
     traffic: Traffic = importlib.import_module("learner.algorithms").traffic_of(settings)
@@ -40,11 +59,18 @@ def exchanges(settings: LearnerSettings) -> list[Exchange]:
             f"{learning.algorithm} needs whole messages, so it cannot run with learning.partial_merge or with "
             'learning.compression = "top-k".'
         )
+    if (closed_loop := is_protocol(learning.algorithm)) and (learning.partial_merge or learning.compression != "none"):
+        raise InputError(
+            f"{learning.algorithm} is a protocol, which makes its own payloads and gets only whole messages. So it "
+            "cannot run with learning.partial_merge or learning.compression."
+        )
     total, *others = (
         HEADER_BYTES + Packing.of(learning, vectors * parameters).bytes + 4 * buffers for vectors, _ in traffic.shapes()
     )
     if total > MAX_MESSAGE_BYTES:
         raise InputError(f"learning.model makes messages of {total:,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
+    if closed_loop:
+        return [Exchange(pattern="closed-loop", bytes=total)]
     if traffic.pattern == "server":
         return [Exchange(pattern="down", bytes=total, train=False), Exchange(pattern="up", bytes=others[0])]
     first = Exchange(pattern=traffic.pattern, bytes=total, peers=traffic.peers, in_step=traffic.in_step)

@@ -1,4 +1,4 @@
-"""The built-in algorithms, models and data sets, by the names that settings give them.
+"""The built-in algorithms, protocols, models and data sets, by the names that settings give them.
 
 Each line names its code, which is imported only when a run uses it. So settings are checked without torch.
 """
@@ -76,6 +76,17 @@ ALGORITHMS = {
     "feddc": AlgorithmSpec("algorithms.feddyn:FedDC", _server(2), divides_by_step=True),
     "fedhc": AlgorithmSpec("algorithms.fedhc:FedHC", _server(2), divides_by_step=True),
 }
+
+# A protocol's own settings are the table of its name, with an underscore for the hyphen.
+PROTOCOLS = {
+    "event-triggered": Spec("protocols.event_triggered:EventTriggered"),
+    "cached-dfl": Spec("protocols.cached_dfl:CachedDFL"),
+    "wafl": Spec("protocols.wafl:WAFL"),
+    "token-gossip": Spec("protocols.token_gossip:TokenGossip"),
+    "hyperprism-adaptive": Spec("protocols.hyperprism_adaptive:HyperPrismAdaptive"),
+}
+METHODS: dict[str, Spec] = {**ALGORITHMS, **PROTOCOLS}
+"""All that `learning.algorithm` can name."""
 
 MODELS = {
     "logistic": ModelSpec("models.architectures:logistic", lambda shape, classes: dense(math.prod(shape), classes)),

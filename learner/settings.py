@@ -8,7 +8,7 @@ from bridge.contract.federated import Server
 from bridge.support.plugins import REFERENCE
 from bridge.support.settings import Seeded, Table, one_of
 from learner.algorithm_settings import AlgorithmSettings
-from learner.registry import ALGORITHMS, DATASETS, MODELS
+from learner.registry import ALGORITHMS, DATASETS, METHODS, MODELS
 
 
 def is_builtin(dataset: str) -> bool:
@@ -78,7 +78,7 @@ class Learning(Table):
     @field_validator("algorithm", "model")
     @classmethod
     def _known(cls, name: str, info: ValidationInfo) -> str:
-        known = ALGORITHMS if info.field_name == "algorithm" else MODELS
+        known = METHODS if info.field_name == "algorithm" else MODELS
         return name if REFERENCE.fullmatch(name) else one_of(name, known, ' or "file.py:Class"')
 
 
@@ -107,6 +107,8 @@ class LearnerSettings(AlgorithmSettings, CommonSettings):
         name = self.learning.algorithm
         if name in ALGORITHMS and ALGORITHMS[name].divides_by_step and self.learning.learning_rate == 0:
             raise ValueError(f"{name} needs a learning.learning_rate above 0, as its rule divides by it.")
+        if self.token_gossip.spend > self.token_gossip.capacity:
+            raise ValueError("token_gossip.spend is larger than token_gossip.capacity.")
         if self.adom.smallest_eigenvalue > self.adom.largest_eigenvalue:
             raise ValueError("adom.smallest_eigenvalue is larger than adom.largest_eigenvalue.")
         return self

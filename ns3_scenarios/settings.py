@@ -7,7 +7,7 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from bridge.contract.federated import Server
 from bridge.contract.plan import MAX_DEVICES, MAX_ROUNDS, Plan
-from bridge.contract.transport import MAX_FRAMES, MAX_ROUTED_BYTES, Transport
+from bridge.contract.transport import MAX_ROUTED_BYTES, Transport
 from bridge.support.errors import InputError
 from bridge.support.plugins import REFERENCE
 from bridge.support.settings import Seeded, Share, Table
@@ -76,6 +76,8 @@ class Schedule(Table):
     """How many seconds a message's frames may wait in the queue before they are dropped. The default is a tenth of a
     period.
     """
+    reaction: float = Field(0.02, ge=0.0001, le=10_000)
+    """Seconds from a protocol's `send` until its message goes to the radio. Algorithms do not use it."""
     policy: str | None = None
     """A function, as "file.py:name", that decides whether and to whom a device sends, in place of a plain broadcast."""
     arguments: dict[str, Any] = Field({})
@@ -163,8 +165,14 @@ class NetworkSettings(Seeded):
 
     def check_traffic(self, plan: Plan) -> None:
         first, transport = plan.exchanges[0], self.transport
-        if (frames := max(transport.count(exchange.bytes) for exchange in plan.exchanges)) > MAX_FRAMES:
-            raise InputError(f"transport makes {frames:,} frames of a message, and the limit is {MAX_FRAMES:,}.")
+        transport.check(max(exchange.bytes for exchange in plan.exchanges))
+        if plan.closed_loop and self.network.source.recorded:
+            raise InputError(
+                "A protocol cannot run on a recording: what it sends depends on what it learns, so its radio must be "
+                'simulated with it. Use network.kind = "ns3" with the same seed, which gives the same paths.'
+            )
+        if plan.closed_loop and self.pcap.devices:
+            raise InputError("pcap files are not written for a protocol. Remove pcap.devices.")
         if self.schedule.policy and first.pattern != "broadcast":
             raise InputError("schedule.policy takes the place of a broadcast, and this learning.algorithm has none.")
         if plan.served and self.network.source.simulated and transport.frame_bytes > MAX_ROUTED_BYTES:

@@ -120,6 +120,18 @@ def loads(folder: Path) -> Iterator[Row]:
         yield engines(folder, name, max(20, round(5 / period)), *(f"{key}={value}" for key, value in changes.items()))
 
 
+def closed_loop(folder: Path) -> Iterator[Row]:
+    protocols = Path(__file__).with_name("protocols.py")
+    algorithm, protocol = (
+        ours(folder, "run", f"learning.algorithm={name}") for name in ("dpsgd", f"{protocols}:Timetabled")
+    )
+    figures = f"{protocol.seconds:.1f} s; dpsgd {algorithm.seconds:.1f} s"
+    yield "D-PSGD as a protocol", figures, f"{protocol.seconds / algorithm.seconds:.2f} times as long"
+    beacons = ours(folder, "run", f"learning.algorithm={protocols}:Beacons", "rounds=12")
+    figures = f"{beacons.seconds:.1f} s for {len(beacons.run.messages):,} beacons in 60 s"
+    yield "beacons at 10 Hz from 50 devices", figures, f"{beacons.seconds / 60:.2f} of the simulated time"
+
+
 def length(folder: Path) -> Iterator[Row]:
     short, long = (ours(folder, "run", "devices=20", f"rounds={rounds}") for rounds in (100, 1000))
     figures = "; ".join(f"{timed.seconds:.1f} s and {timed.megabytes:.0f} MB" for timed in (long, short))

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bridge.contract.plan import Exchange, Plan
+from bridge.contract.plan import MESSAGES_PER_ROUND, Exchange, Plan
 from bridge.contract.report import BROADCAST
 from bridge.contract.transport import Transport
+from ns3_scenarios.engines.calibration import threshold
 from ns3_scenarios.engines.scene import Scene, Station, stage
 from ns3_scenarios.engines.simulation import simulate
-from ns3_scenarios.engines.threshold import threshold
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.radio.settings import Radio
 from ns3_scenarios.radio.standards import STANDARDS
-from ns3_scenarios.schedule.timetable import MESSAGES_PER_ROUND, Timetable
+from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Trajectory
 

@@ -11,8 +11,10 @@ MAX_ROUNDS = 100_000
 MAX_MESSAGE_BYTES = 2**26
 MAX_EXCHANGES = MAX_PEERS = 100
 HEADER_BYTES = 16
+# A message's number is its round times this, plus its place in the round.
+MESSAGES_PER_ROUND = 1_000_000
 
-Pattern = Literal["broadcast", "pairs", "peers", "none", "down", "up"]
+Pattern = Literal["broadcast", "pairs", "peers", "none", "down", "up", "closed-loop"]
 DOWN, UP = 0, 1
 """The numbers of the two exchanges with a server."""
 
@@ -23,6 +25,7 @@ class Exchange(Table):
     pattern: Pattern = "broadcast"
     """Who gets the message: all in range (broadcast), a partner from a random matching (pairs), some random neighbours
     (peers), nobody (none), the devices that the server selected (down), or the server (up).
+    In a closed loop the learner decides each message as it goes, and `bytes` is only the size of a model.
     """
     bytes: int = Field(ge=HEADER_BYTES, le=MAX_MESSAGE_BYTES)
     train: bool = True
@@ -53,6 +56,8 @@ class Plan(Table):
         if {"down", "up"} & {each.pattern for each in self.exchanges}:
             if [(each.pattern, each.train) for each in self.exchanges] != [("down", False), ("up", True)]:
                 raise ValueError("A cycle with a server is down and then up, with training between them.")
+        elif self.closed_loop and later:
+            raise ValueError("A closed loop has one exchange.")
         elif not first.train or any(each != first.model_copy(update={"train": False}) for each in later):
             raise ValueError("A cycle's exchanges must be alike, and training comes before the first alone.")
         return self
@@ -63,6 +68,10 @@ class Plan(Table):
         return self.exchanges[0].pattern == "down"
 
     @property
+    def closed_loop(self) -> bool:
+        return self.exchanges[0].pattern == "closed-loop"
+
+    @property
     def in_step(self) -> bool:
         return len(self.exchanges) > 1 or self.exchanges[0].unicast or self.exchanges[0].in_step
 
@@ -71,6 +80,8 @@ def describe(exchanges: list[Exchange]) -> str:
     first = exchanges[0]
     if first.pattern == "none":
         return "no messages" + " in lock step" * first.in_step
+    if first.pattern == "closed-loop":
+        return "the messages that a protocol decides"
     if first.pattern == "down":
         return f"messages of {first.bytes:,} bytes from a server and of {exchanges[UP].bytes:,} to it"
     whom = {"broadcast": "by broadcast", "pairs": "between pairs", "peers": f"to {first.peers} peers"}[first.pattern]

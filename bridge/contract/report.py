@@ -115,7 +115,7 @@ class Report:
 
 
 class Source(Protocol):
-    """Whatever makes reports: the ns-3 radio, ideal graphs, or a recording."""
+    """Whatever makes reports: the ns-3 radio, ideal graphs, or a recording. The first two also close the loop."""
 
     roster: Roster
 

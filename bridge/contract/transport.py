@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from bridge.support.errors import InputError
 from bridge.support.settings import Table
 
 # The header holds the message's number, the frame's index and the sender's degree, so that a frame can be used alone.
@@ -24,6 +25,10 @@ class Transport(Table):
 
     def count(self, message_bytes: int) -> int:
         return (self.needed(message_bytes) + self.parity_frames) * (1 + self.repeats)
+
+    def check(self, message_bytes: int) -> None:
+        if (frames := self.count(message_bytes)) > MAX_FRAMES:
+            raise InputError(f"transport makes {frames:,} frames of a message, and the limit is {MAX_FRAMES:,}.")
 
     def frames(self, message_bytes: int) -> list[int]:
         """The bytes handed to the MAC for each frame, in the order sent."""

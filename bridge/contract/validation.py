@@ -84,7 +84,7 @@ def _of_report(report: Report, roster: Roster, plan: Plan) -> Rules:
         "messages must be in the order of their numbers, each once",
     )
     sizes = np.array([exchange.bytes for exchange in plan.exchanges])
-    yield messages["bytes"] == sizes[messages["exchange"]], "messages.bytes must be the plan's"
+    yield plan.closed_loop or messages["bytes"] == sizes[messages["exchange"]], "messages.bytes must be the plan's"
     measured = not len(tables["radios"]["device"]) or messages["bytes_on_air"] >= 0
     yield measured, "messages.bytes_on_air must be given where there are radios"
     row = np.searchsorted(messages["message"], deliveries["message"])

@@ -6,48 +6,54 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import pyarrow as pa
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from bridge.contract.plan import Plan
 from bridge.contract.report import DEVICES, SCHEMAS, Facts, Report, Roster, empty
+from bridge.contract.steps import Answer, Progress, Step
 from bridge.support.errors import InputError, RunError
 from bridge.support.settings import Table
 
-PROTOCOL = 1
+# Version 2 adds the closed loop. All other packets are still written as version 1, so that its programs keep working.
+OPEN_LOOP, CLOSED_LOOP = 1, 2
 LAYOUTS = {**SCHEMAS, "devices": DEVICES}
 
 
 @dataclass(frozen=True)
 class Packet:
-    """The learner sends `request`. The network answers each with `roster`, `report`, `wait` or `error`."""
+    """The learner sends `request`. The network answers each with `roster`, `report`, `progress`, `wait` or `error`."""
 
     kind: str
     body: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, pa.Table] = field(default_factory=dict)
+    version: int = OPEN_LOOP
 
     def encode(self) -> list[bytes]:
-        header = {"protocol": PROTOCOL, "kind": self.kind, "body": self.body, "tables": list(self.tables)}
+        header = {"protocol": self.version, "kind": self.kind, "body": self.body, "tables": list(self.tables)}
         return [json.dumps(header).encode(), *map(_serialize, self.tables.values())]
 
     @classmethod
     def decode(cls, parts: Sequence[bytes]) -> Self:
         try:
             header = json.loads(parts[0])
-            if header["protocol"] != PROTOCOL:
-                raise RunError(
-                    f"The halves' protocols differ: one speaks {PROTOCOL}, and one {header['protocol']!r:.40}."
-                )
+            if header["protocol"] not in (OPEN_LOOP, CLOSED_LOOP):
+                raise RunError(f"The halves' protocols differ: one speaks 1 and 2, and one {header['protocol']!r:.40}.")
             tables = {name: _deserialize(name, part) for name, part in zip(header["tables"], parts[1:], strict=True)}
             return cls(str(header["kind"]), dict(header["body"]), tables)
         except (ValueError, LookupError, TypeError, OSError, RecursionError, pa.ArrowException) as error:
             raise _malformed(error) from error
 
     @classmethod
-    def of(cls, content: Roster | Report | InputError | RunError) -> Self:
+    def of(cls, content: Roster | Report | Answer | InputError | RunError) -> Self:
         if isinstance(content, Roster):
             return cls("roster", content.facts.model_dump(), {"devices": content.devices})
         if isinstance(content, Report):
             return cls("report", {"round": content.round, "seconds": content.seconds}, content.tables)
+        if isinstance(content, Answer):
+            report = cls.of(content.report) if content.report else cls("")
+            return cls(
+                "progress", content.progress.model_dump() | {"report": report.body or None}, report.tables, CLOSED_LOOP
+            )
         return cls("error", {"text": str(content), "input": isinstance(content, InputError)})
 
     def expect(self, kind: str) -> Self:
@@ -71,15 +77,38 @@ class Packet:
         tables = {name: self.tables.get(name, empty(name)) for name in SCHEMAS}
         return Report(number, tables, seconds if isinstance(seconds, float) and 0 <= seconds < 1e9 else 0.0)
 
+    def answer(self, number: int, next_report: int) -> Answer:
+        body = dict(self.expect("progress").body)
+        report = body.pop("report", None)
+        try:
+            progress = Progress.model_validate(body)
+            report = None if report is None else Packet("report", dict(report), self.tables).report(next_report)
+        except (TypeError, ValueError) as error:
+            raise _malformed(error) from error
+        if progress.number != number:
+            raise RunError(f"Expected the answer to step {number}, but got that to step {progress.number}.")
+        return Answer(progress, report)
+
 
 class WireRequest(Table):
-    want: Literal["roster", "report"]
+    want: Literal["roster", "report", "step"]
     """With "report", the report asked for is that of `plan.first_round`."""
     session: str = Field(min_length=1, max_length=64)
     """Identifies the learner. It may be any name that no other learner uses."""
     plan: Plan
     settings: dict[str, Any] | None = None
     """The network settings that the learner expects. The network only compares them with its own."""
+    step: Step | None = Field(None, strict=False)
+
+    @model_validator(mode="after")
+    def _fits_the_plan(self) -> Self:
+        if (self.want == "step") != bool(self.step) or self.want == ("report" if self.plan.closed_loop else "step"):
+            raise ValueError('a closed loop wants "step" and gives one, and any other plan wants "report"')
+        return self
+
+    def encode(self) -> list[bytes]:
+        body = self.model_dump(exclude=None if self.step else {"step"})
+        return Packet("request", body, version=CLOSED_LOOP if self.plan.closed_loop else OPEN_LOOP).encode()
 
     @classmethod
     def decode(cls, parts: Sequence[bytes]) -> Self:

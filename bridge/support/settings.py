@@ -19,10 +19,12 @@ class Table(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _in_any_letter_case(cls, value: object, info: ValidationInfo) -> object:
+        if not isinstance(value, str):
+            return value
         annotation = cls.model_fields[info.field_name or ""].annotation
         kinds = (annotation, *get_args(annotation))
         choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
-        return value.lower() if isinstance(value, str) and value.lower() in choices else value
+        return value.lower() if value.lower() in choices else value
 
     @field_validator("*")
     @classmethod

@@ -14,6 +14,7 @@ from zmq.utils.monitor import recv_monitor_message
 from bridge.contract import validation
 from bridge.contract.plan import Plan
 from bridge.contract.report import Report, Roster
+from bridge.contract.steps import Answer, Step
 from bridge.contract.wire import Packet, WireRequest
 from bridge.support.errors import InputError, RunError
 from bridge.zeromq.keys import ClientKeys
@@ -49,7 +50,7 @@ class Client:
 
     def __init__(self, link: Link, plan: Plan, say: Callable[[str], None] = _nothing) -> None:
         self._link, self._plan, self._say = link, plan, say
-        self._session = secrets.token_hex(8)
+        self._session, self._next_report = secrets.token_hex(8), plan.first_round
         self._context = zmq.Context()
         self._context.linger = 0
         self._connect()
@@ -69,6 +70,16 @@ class Client:
                 self._ask("report", number + 1)
             yield validation.checked_report(report, self._roster, self._plan)
 
+    def step(self, step: Step) -> Answer:
+        """One step of a closed loop."""
+        self._request = WireRequest(want="step", session=self._session, plan=self._plan, step=step).encode()
+        self._send()
+        answer = self._answer().answer(step.number, self._next_report)
+        if answer.report:
+            validation.checked_report(answer.report, self._roster, self._plan)
+            self._next_report += 1
+        return answer
+
     def close(self) -> None:
         self._context.destroy()
 
@@ -86,8 +97,7 @@ class Client:
 
     def _ask(self, want: Literal["roster", "report"], number: int) -> None:
         plan = self._plan.model_copy(update={"first_round": number})
-        request = WireRequest(want=want, session=self._session, plan=plan, settings=self._link.settings)
-        self._request = Packet("request", request.model_dump()).encode()
+        self._request = WireRequest(want=want, session=self._session, plan=plan, settings=self._link.settings).encode()
         self._send()
 
     def _send(self) -> None:

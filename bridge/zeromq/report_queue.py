@@ -8,16 +8,20 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from bridge.contract.plan import Plan
+from bridge.contract.steps import Step
 from bridge.contract.wire import Packet, WireRequest
 from bridge.support.errors import RunError
 from bridge.support.processes import describe_exit
 
 WINDOW = 16
+# Most steps take far less. The responder waits this long for one, because its own polls are slower.
+STEP_SECONDS = 0.02
 Parts = list[bytes]
 
 
 class ReportQueue:
     """Sends the plan to the producer, and buffers its encoded packets: first the roster, and then the reports.
+    In a closed loop it also passes each step on, and the producer answers that in place of a report.
 
     The producer sends pairs of (whether it is an error, the packet), and at most WINDOW of them wait here. A thread
     reads the pipe, so that a stopped producer does not block other learners.
@@ -32,6 +36,9 @@ class ReportQueue:
         self._latest: dict[int, Parts] = {}
         """The report that was handed out last, in case it was lost on the way."""
         self._due = plan.first_round
+        self._steps: queue.SimpleQueue[Step] = queue.SimpleQueue()
+        self._last_step = -1
+        self._progress: Parts | None = None
         threading.Thread(target=self._read, args=(pipe,), daemon=True).start()
 
     def fits(self, plan: Plan) -> bool:
@@ -43,6 +50,8 @@ class ReportQueue:
         """The packet that answers the request, or None if it is not ready yet."""
         self.asked_at = time.monotonic()
         self._roster = self._roster or self._next()
+        if request.step:
+            return (self._roster and self._answer_step(request.step)) or self._error
         if (
             self._roster
             and request.want == "report"
@@ -57,10 +66,24 @@ class ReportQueue:
         self._producer.kill()
         self._producer.join()
 
-    def _next(self) -> Parts | None:
-        if self._error or self._ahead.empty():
+    def _answer_step(self, step: Step) -> Parts | None:
+        """The last step may be asked for again. It is made only once."""
+        if step.number == self._last_step + 1 and (self._progress or not step.number):
+            self._last_step, self._progress = step.number, None
+            self._steps.put(step)
+        if step.number != self._last_step:
+            lost = "The network no longer has this run's radio, as it was restarted or had dropped a silent learner."
+            return Packet.of(RunError(f"{lost} Go on with --resume.")).encode()
+        self._progress = self._progress or self._next(STEP_SECONDS)
+        return self._progress
+
+    def _next(self, seconds: float = 0.0) -> Parts | None:
+        if self._error:
             return None
-        failed, parts = self._ahead.get()
+        try:
+            failed, parts = self._ahead.get(timeout=seconds)
+        except queue.Empty:
+            return None
         self._error = parts if failed else None
         return None if failed else parts
 
@@ -69,6 +92,10 @@ class ReportQueue:
             pipe.send(self._plan.model_dump())
             while not self._closed:
                 self._put(pipe.recv())
+                while self._plan.closed_loop and not self._closed:
+                    with contextlib.suppress(queue.Empty):
+                        pipe.send(self._steps.get(timeout=1))
+                        break
         self._producer.join(1)
         ending = f"The process that makes the reports {describe_exit(self._producer.exitcode or 0)}."
         self._put((True, Packet.of(RunError(ending)).encode()))

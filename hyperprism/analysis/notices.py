@@ -20,7 +20,7 @@ MAX_DELIVERIES = 1_000_000
 def warnings(run: Run, plan: Plan) -> list[str]:
     if run.summary["algorithm"] is None:
         return _of_network(run, plan)
-    return _of_network(run, plan) + ([] if plan.served else _unmerged(run)) + _exploded(run)
+    return _of_network(run, plan) + ([] if plan.served or plan.closed_loop else _unmerged(run)) + _exploded(run)
 
 
 def _exploded(run: Run) -> list[str]:
@@ -79,7 +79,12 @@ def _of_network(run: Run, plan: Plan) -> list[str]:
     if metrics.empty or metrics["delivered"].any() or not meant_to_arrive:
         return []
     if not metrics["bytes_sent"].any():
-        return ["No message was sent. Devices were absent, or too slow for schedule.period."]
+        why = (
+            "The protocol called no send that was due within the run."
+            if plan.closed_loop
+            else "Devices were absent, or too slow for schedule.period."
+        )
+        return [f"No message was sent. {why}"]
     if not (metrics["mean_degree"] > 0).any():
         return ["Nobody was ever in range of anybody. Check the area or the trace's units, and radio.tx_power."]
     return ["Devices were in range, but no message arrived whole. The lost_ columns of metrics.csv say why."]

@@ -137,7 +137,7 @@ def report(
 def list_() -> None:
     """List the built-in scenarios and studies, mobility models, algorithms and more."""
     from hyperprism.study import definition
-    from learner.registry import ALGORITHMS, DATASETS, MODELS
+    from learner.registry import DATASETS, METHODS, MODELS
     from ns3_scenarios.mobility.settings import NAMED
     from ns3_scenarios.radio.loss_models import LOSSES
     from ns3_scenarios.radio.standards import STANDARDS
@@ -155,7 +155,7 @@ def list_() -> None:
         "radio.standard": STANDARDS,
         "radio.loss": [*LOSSES, "an ns-3 TypeId"],
         "data.dataset": [*DATASETS, "file.npz", "a folder of images", "file.py:function"],
-        "learning.algorithm": [*ALGORITHMS, "file.py:Class"],
+        "learning.algorithm": [*METHODS, "file.py:Class"],
         "learning.model": [*MODELS, "file.py:Class"],
     }
     for setting, values in choices.items():

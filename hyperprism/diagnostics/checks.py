@@ -15,6 +15,7 @@ from bridge.contract.plan import HEADER_BYTES
 from bridge.contract.report import Report, Roster
 from bridge.support import plugins, seeds
 from bridge.zeromq.client import Client
+from hyperprism.diagnostics import protocol_checks
 from hyperprism.runs.network_process import network_process
 from hyperprism.runs.training import repeatable_torch
 from hyperprism.scenario import Scenario, flatten, resolve
@@ -152,6 +153,8 @@ def examine(algorithm: str, changes: Iterable[tuple[str, Any]] = ()) -> dict[str
     network = {} if "network.recording" in flatten(dict(changes)) else SMALL_NETWORK
     scenario = resolve("adhoc50", [*(SMALL | network).items(), ("learning.algorithm", algorithm), *changes])
     with repeatable_torch(), plugins.blaming(scenario.learning.algorithm, scenario.learning.model):
+        if scenario.plan().closed_loop:
+            return protocol_checks.examine(scenario)
         run = ShortRun(scenario)
         return {check.__name__.replace("_", " "): check(run) for check in CHECKS}
 

@@ -72,6 +72,7 @@ def link(scenario: Scenario, address: str, keys: Path | None, patience: float) -
 def compare_settings(own: dict[str, Any], plan: Plan, theirs: dict[str, Any]) -> None:
     """Settings that the plan overrules or leaves unused may differ."""
     idle = ("schedule.mode",) * plan.in_step + ("server.",) * (not plan.served)
+    idle += ("schedule.reaction",) * (not plan.closed_loop)
     differences = [
         f"{key[:80]} is {_shown(own.get(key))} for `serve` and {_shown(theirs.get(key))} for `learn`"
         for key in own | theirs

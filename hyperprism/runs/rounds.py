@@ -47,7 +47,10 @@ class RoundLoop:
         recorded = recorder.submit(lambda: True)
         target = scenario.evaluation.stop_at if training else None
         last = self._done if target and self._accuracy >= target else scenario.rounds
-        for report in client.reports(last):
+        reports = (
+            training.reports(client, self._folder.recording, self._done, last) if training else client.reports(last)
+        )
+        for report in reports:
             summary.seconds["start_up"] = summary.seconds["start_up"] or summary.elapsed()
             summary.seconds["radio"] += report.seconds
             trained = training.advance(report) if training else None
@@ -88,6 +91,7 @@ class RoundLoop:
         if self._training and trained:
             if (learned := self._training.score(trained, report.round)) is None:
                 return False
+            self._folder.add_columns(trained.columns)
             row, accuracy, tables["merges"] = row | learned.metrics, learned.accuracy, learned.merges
         tables["device_metrics"] = metrics.of_devices(report, scenario.devices, scenario.energy, accuracy)
         self._folder.add_round(report, tables, row)

@@ -43,6 +43,11 @@ def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
     out = options.out or (source.parent if options.resume and in_run_folder else None)
     if options.resume and out is None:
         raise InputError("--resume needs the run folder: give it as --out, or in place of the scenario.")
+    if scenario.plan().closed_loop and not options.learn:
+        raise InputError(
+            f"{Path(scenario.learning.algorithm).name} is a protocol: what it sends depends on what it learns, so its "
+            "radio cannot run alone. Use `hyperprism run`."
+        )
     workers = resources.workers(options.workers)
     if scenario.needs_ns3 and not options.remote:
         compiler.prepare()

@@ -12,15 +12,18 @@ import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
+from bridge.contract.recording import Recording
 from bridge.contract.report import Report, Roster, table
 from bridge.contract.rows import Rows
 from bridge.support import plugins
 from bridge.support.errors import InputError
 from bridge.support.files import replacing
+from bridge.zeromq.client import Client
 from hyperprism.analysis.metrics import COLUMNS, MERGES, WITH_SERVER
 from hyperprism.scenario import Scenario
 from hyperprism.storage import checkpoints
 from learner.data import loading
+from learner.rounds.closed_loop import ProtocolLearner
 from learner.rounds.evaluation import Scores, Snapshot
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload, choose_backend
@@ -33,6 +36,8 @@ class TrainedRound:
     used: Rows
     finite: bool
     snapshot: Snapshot
+    columns: list[str]
+    """Those that a protocol has recorded so far."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,24 @@ def repeatable_torch() -> Iterator[None]:
         torch.set_default_dtype(dtype)
 
 
+def make_learner(scenario: Scenario, workload: Workload, roster: Roster) -> Learner | ProtocolLearner:
+    if scenario.plan().closed_loop:
+        return ProtocolLearner(scenario, workload, roster)
+    return Learner(scenario, workload, roster.facts.period, scenario.schedule.oldest, scenario.transport)
+
+
+def own_columns(names: list[str], scenario: Scenario) -> list[str]:
+    for name in names:
+        if name in COLUMNS + WITH_SERVER or not str(name).isidentifier():
+            why = (
+                f"It is one of ours. Choose another name, such as own_{name}."
+                if name in COLUMNS + WITH_SERVER
+                else "Use letters, digits and underscores."
+            )
+            raise InputError(f"{scenario.learning.algorithm}: {name!r} cannot name a column of metrics.csv. {why}")
+    return names
+
+
 class Training:
     def __init__(self, scenario: Scenario) -> None:
         """Load the data, which needs nothing from the network yet."""
@@ -72,20 +95,27 @@ class Training:
         scenario = self._scenario
         with self._blaming():
             workload = Workload(scenario, self.dataset, roster, pulse)
-            self._learner = Learner(
-                scenario, workload, roster.facts.period, scenario.schedule.oldest, scenario.transport
-            )
+            self._learner = make_learner(scenario, workload, roster)
+
+    def reports(self, client: Client, recording: Recording, done: int, last: int) -> Iterator[Report]:
+        """Those after round `done`. A protocol's come only as its handlers run."""
+        if not isinstance(self._learner, ProtocolLearner):
+            yield from client.reports(last)
+            return
+        started = time.perf_counter()
+        with self._blaming():
+            for report in self._learner.reports(client.step, done, last, lambda n: recording.report(n)["messages"]):
+                self.seconds["training"] += time.perf_counter() - started - report.seconds
+                yield report
+                started = time.perf_counter()
 
     def _blaming(self) -> contextlib.AbstractContextManager[None]:
         return plugins.blaming(self._scenario.learning.algorithm, self._scenario.learning.model)
 
     def columns(self) -> list[str]:
         with self._blaming():
-            names = list(self._learner.algorithm.metrics(self._learner.state))
-        for name in names:
-            if name in COLUMNS + WITH_SERVER or not str(name).isidentifier():
-                raise InputError(f"{self._scenario.learning.algorithm}: {name!r} cannot name a column of metrics.csv.")
-        return names
+            names = list(self._learner.metrics())
+        return own_columns(names, self._scenario)
 
     def with_label_counts(self, devices: pa.Table) -> pa.Table:
         """The table of devices, with columns added for each device's number of samples of each label."""
@@ -102,7 +132,8 @@ class Training:
         with self._blaming():
             used = self._learner.advance(report)
             finite = bool(torch.isfinite(self._learner.models.abs().amax()))
-            trained = TrainedRound(used, finite, Snapshot(self._learner, report["positions"]["device"]))
+            columns = self.columns() if isinstance(self._learner, ProtocolLearner) else []
+            trained = TrainedRound(used, finite, Snapshot(self._learner, report["positions"]["device"]), columns)
         self.seconds["training"] += time.perf_counter() - started
         return trained
 

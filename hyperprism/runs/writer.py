@@ -89,6 +89,9 @@ class FolderWriter:
         for draft in self.path.rglob(".[0-9]*.*"):
             draft.unlink()
 
+    def add_columns(self, names: Sequence[str]) -> None:
+        self._metrics.add_columns(names)
+
     def add_round(self, report: Report, tables: Mapping[str, pa.Table], metrics: Mapping[str, Any]) -> None:
         if not self._has_reports:
             self.recording.add(report)

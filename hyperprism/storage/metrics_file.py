@@ -23,12 +23,22 @@ DIGEST, COPY = b"metrics_sha256", b"metrics_csv"
 class MetricsFile:
     def __init__(self, folder: Path, columns: Sequence[str], rows: Sequence[str]) -> None:
         """Write it anew, with these rows."""
-        self._folder, self._columns, self._header = folder, columns, ",".join(columns)
-        write_text(folder / "metrics.csv", text := _text([self._header, *rows]), durable=True)
+        self._folder, self._rows = folder, list(rows)
+        self._write(columns)
+
+    def add_columns(self, names: Sequence[str]) -> None:
+        """A protocol may first record a value in any round. The rounds before it then get empty cells."""
+        if new := [name for name in names if name not in self._columns]:
+            self._write([*self._columns, *new])
+
+    def _write(self, columns: Sequence[str]) -> None:
+        self._columns, self._header = list(columns), ",".join(columns)
+        write_text(self._folder / "metrics.csv", text := _text(_under(self._header, self._rows)), durable=True)
         self._digest = hashlib.sha256(text.encode())
 
     def add(self, row: Mapping[str, Any], device_metrics: pa.Table) -> None:
         line = ",".join("" if row.get(name) is None else repr(row[name]) for name in self._columns) + "\n"
+        self._rows.append(line[:-1])
         self._digest.update(line.encode())
         notes = {DIGEST: self._digest.hexdigest(), COPY: f"{self._header}\n{line}"}
         file = round_file(self._folder / "device_metrics", row["round"])
@@ -61,12 +71,20 @@ def original_lines(folder: Path) -> list[str]:
         for number in itertools.count(1):
             notes = _notes(folder, number)
             header, row = notes[COPY].decode().splitlines() if COPY in notes else (saved[0], saved[number])
-            more = [row] if lines else [header, row]
-            digest.update(_text(more).encode())
+            widened = _under(header, lines[1:]) if lines[:1] != [header] else None
+            digest = hashlib.sha256(_text(widened).encode()) if widened else digest
+            digest.update(_text([row]).encode())
             if notes.get(DIGEST) not in (None, digest.hexdigest().encode()) or not row.startswith(f"{number},"):
                 break
-            lines += more
+            lines = widened or lines
+            lines.append(row)
     return lines
+
+
+def _under(header: str, rows: Sequence[str]) -> list[str]:
+    """The header, and the rows with as many cells as it has."""
+    width = header.count(",") + 1
+    return [header, *(",".join((row + "," * width).split(",")[:width]) for row in rows)]
 
 
 def _notes(folder: Path, number: int) -> dict[bytes, bytes]:

@@ -19,7 +19,7 @@ from hyperprism.scenario import AFTER_THE_RADIO, Scenario, builtins, flatten, lo
 from hyperprism.study.definition import Cell, Definition, cell, inline
 from learner.algorithm_settings import AlgorithmSettings
 from learner.data import downloads, loading
-from learner.registry import ALGORITHMS
+from learner.registry import METHODS
 from learner.settings import Data
 from ns3_scenarios.settings import NetworkSettings
 
@@ -113,8 +113,11 @@ def _without_effect(scenario: Scenario) -> Iterator[tuple[str, Any]]:
     """Reset the settings that this run ignores, so that runs which differ only in them are done once."""
     algorithm = scenario.learning.algorithm
     used = {algorithm.replace("-", "_"), *(("server", "federated", "adahessian") if scenario.plan().served else ())}
+    used |= {"hyperprism"} if algorithm == "hyperprism-adaptive" else set()
+    if not scenario.plan().closed_loop:
+        yield "schedule.reaction", None
     yield from ((table, None) for table in (*AlgorithmSettings.model_fields, "server") if table not in used)
-    if algorithm in ALGORITHMS:
+    if algorithm in METHODS:
         yield "plugin", None
     if scenario.plan().in_step:
         yield "schedule.mode", "rounds"

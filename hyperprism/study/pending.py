@@ -69,7 +69,8 @@ def pending_work(design: Design, folder: Path) -> PendingWork:
     finished: list[Task] = []
     for key, members in sorted(sharing.items(), key=lambda each: definition.seeds.index(each[1][0].scenario.seed)):
         longest = max((member.scenario for member in members), key=lambda scenario: scenario.rounds)
-        history = history_folders.place(key, words(members), longest.seed) if longest.network.source.simulated else None
+        recordable = longest.network.source.simulated and not longest.plan().closed_loop
+        history = history_folders.place(key, words(members), longest.seed) if recordable else None
         distinct = {member.key: member.scenario for member in members}
         tasks = [Task(places[own], each, members[0].devices, True, history) for own, each in distinct.items()]
         wanted = [task for task in tasks if summary_of(task.folder).get("status") not in FINAL]

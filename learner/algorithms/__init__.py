@@ -11,7 +11,7 @@ from learner.traffic import Traffic
 def find(name: str) -> type[Algorithm]:
     kind = ALGORITHMS[name].load() if name in ALGORITHMS else plugins.load(name)
     if not (isinstance(kind, type) and issubclass(kind, Algorithm)):
-        raise InputError(f"{name} must be a subclass of hyperprism.Algorithm.")
+        raise InputError(f"{name} must be a subclass of hyperprism.Algorithm or hyperprism.Protocol.")
     if kind.__abstractmethods__:
         raise InputError(f"{name} lacks the method {' and '.join(sorted(kind.__abstractmethods__))}.")
     return kind

@@ -22,6 +22,8 @@ class HyperPrism(Algorithm):
     Under "mix-then-step" the message is z_i before training, and the training's change is added after the merge.
     """
 
+    _dtype = torch.float32
+
     def init(self, weights: Tensor) -> State:
         state: State = {}
         if (power := self.settings.hyperprism.power) == "adaptive":

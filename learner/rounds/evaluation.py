@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from learner.rounds.closed_loop import ProtocolLearner
 from learner.rounds.learner import Learner
 
 
@@ -22,13 +23,13 @@ class Scores:
 class Snapshot:
     """A copy of all that scoring reads, so that the learner can go on while another thread scores."""
 
-    def __init__(self, learner: Learner, present: NDArray[np.int32]) -> None:
+    def __init__(self, learner: Learner | ProtocolLearner, present: NDArray[np.int32]) -> None:
         self._workload = learner.workload
         self._served = learner.server is not None
         self._counted = np.array([learner.server]) if self._served else present[learner.workload.has_data[present]]
         rows = learner.workload.tensor(self._counted).long()
         self._weights = learner.models[rows]
-        self._own = {name: values[rows] for name, values in learner.algorithm.metrics(learner.state).items()}
+        self._own = {name: values[rows] for name, values in learner.metrics().items()}
 
     def scores(self, on_test_set: bool) -> Scores:
         accuracy = np.full(len(self._workload.samples), np.nan)

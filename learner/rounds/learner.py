@@ -74,6 +74,10 @@ class Learner:
         self._store.tidy(sent, self._mailbox.waiting, end, self._mailbox.max_age)
         return select(used | {"weight": weight, "share": share}, (share > 0) & (used["message"] != server.OWN))
 
+    def metrics(self) -> dict[str, Tensor]:
+        """The algorithm's own, with a value for each device."""
+        return self.algorithm.metrics(self.state)
+
     def save(self) -> dict[str, Any]:
         """All that `restore` needs, as tensors and plain values."""
         return {

@@ -26,7 +26,7 @@ def in_child(work: Callable[[], Result], what: str) -> Result:
         except (EOFError, OSError):
             child.join()
             output.seek(0)
-            reason = complaint(output.read().decode(errors="replace")) or f"it {describe_exit(child.exitcode or 0)}"
+            reason = abort_reason(output.read().decode(errors="replace")) or f"it {describe_exit(child.exitcode or 0)}"
             raise InputError(f"ns-3 does not accept {what}: {reason}") from None
         child.join()
     if isinstance(result, InputError):
@@ -42,7 +42,7 @@ def _attempt(work: Callable[[], object], output: int, results: Connection) -> No
         results.send(error)
 
 
-def complaint(output: str) -> str:
+def abort_reason(output: str) -> str:
     """The reason in what ns-3 printed as it aborted."""
     found = re.search(r'msg="(.*)", .*file=', output, re.DOTALL) or re.search(r'(cond=".*"), .*file=', output)
     return found[1] if found else output.strip()[-500:]

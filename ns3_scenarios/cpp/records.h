@@ -82,7 +82,7 @@ struct RadioTime
     double tx_time, rx_time, present_time;
 };
 
-/// How gossip cuts a message into frames.
+/// How gossip cuts a message of one size into frames.
 struct Framing
 {
     int64_t needed;       // how many distinct frames make a message whole
@@ -97,22 +97,39 @@ struct Message
     int64_t message, sender;
     int64_t destination; // -1 for a broadcast
     int64_t reported;
+    int64_t framing; // as AddFraming numbered it
     double sent_at, expires_at;
 };
 
 /// What the sender of a gossip message saw.
 struct MessageResult
 {
-    int64_t bytes_on_air;
+    int64_t message, bytes_on_air;
     double acked_at;
 };
 
 /// What became of a gossip message at one receiver.
 struct Delivery
 {
-    int64_t index; // of the message, among those that were given
+    int64_t index; // of the message, among the results
     int64_t receiver, addressed;
     double distance, rx_power, arrived_at, heard_at;
+};
+
+/// What a device learns in a closed loop: that a message has arrived whole, or that its own has left or expired.
+struct Notification
+{
+    double time;
+    int64_t message;
+    int64_t receiver; // -1 for the sender
+    double rx_power;
+    int64_t acknowledged;
+};
+
+/// For how many seconds so far a device has sent, or had a signal from within range on its antenna.
+struct BusyTime
+{
+    double busy_time;
 };
 
 /// How a server and its devices exchange the model.

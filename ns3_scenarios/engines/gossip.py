@@ -1,10 +1,11 @@
 """The ns-3 scenario of gossip: broadcasts and unicasts straight on the MAC."""
 
+import functools
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bridge.contract.report import SCHEMAS, outcome_of, table
 from bridge.contract.rows import Rows, select
@@ -16,39 +17,64 @@ from ns3_scenarios.radio.airtime import longest_frame
 
 def play(network: Any, scene: Scene) -> dict[str, pa.Table]:
     """The block's messages and deliveries."""
-    cpp, transport, messages = stack.bindings()[1], scene.transport, scene.messages
-    sizes = np.array(transport.frames(scene.message_bytes), dtype=np.int64)
-    needed = transport.needed(scene.message_bytes)
-    framing = to_cpp(
-        cpp.Framing,
-        needed=needed,
-        distinct=needed + transport.parity_frames,
-        longest_frame=longest_frame(scene.radio, int(sizes.max())),
-        captured=bool(scene.captures),
-    )
+    simulation, messages = stack.bindings()[1].GossipSimulation(network), scene.messages
+    gossip, sizes = Gossip(simulation, scene), np.full(len(messages["message"]), scene.message_bytes)
     reported = (messages["round"] >= scene.rounds.start) & (messages["round"] < scene.rounds.stop)
-    given = {name: messages[name] for name in ("message", "sender", "destination", "sent_at")}
-    sends = to_cpp(cpp.Message, **given, reported=reported, expires_at=messages["sent_at"] + scene.lifetime)
-    simulation = cpp.GossipSimulation(network, framing, sizes, len(sizes))
-    simulation.Run(sends, len(reported))
-    deliveries = _deliveries(scene, from_cpp(simulation.deliveries), simulation.fates.encode())
-    return {
-        "messages": table(SCHEMAS["messages"], select(messages | from_cpp(simulation.results), reported)),
-        "deliveries": table(SCHEMAS["deliveries"], deliveries),
-    }
+    simulation.Run(gossip.to_cpp(messages, sizes, reported), len(sizes))
+    tables = gossip.tables(messages, sizes)
+    return tables | {"messages": tables["messages"].filter(pa.array(reported))}
 
 
-def _deliveries(scene: Scene, measured: Rows, letters: bytes) -> Rows:
-    copies = 1 + scene.transport.repeats
-    distinct = scene.transport.needed(scene.message_bytes) + scene.transport.parity_frames
-    fates = np.frombuffer(letters, "S1").reshape(len(measured["index"]), copies, distinct)
-    derived = {
-        "addressed": measured["addressed"] > 0,
-        "hops": np.where(np.isnan(measured["arrived_at"]), np.nan, 1),
-        "frames": np.frombuffer(letters, f"S{copies * distinct}"),
-        "outcome": outcomes(fates, scene.transport.parity_frames),
-    }
-    return select(scene.messages, measured["index"]) | measured | derived
+class Gossip:
+    """Gives a C++ `GossipSimulation` its messages, and makes tables of their fates. `sizes` are their bytes."""
+
+    def __init__(self, simulation: Any, scene: Scene) -> None:
+        self._simulation, self._scene, self._cpp = simulation, scene, stack.bindings()[1]
+        self._framing = functools.cache(self._add_framing)
+
+    def to_cpp(self, messages: Rows, sizes: NDArray[np.int64], reported: ArrayLike) -> Any:
+        given = {name: messages[name] for name in ("message", "sender", "destination", "sent_at")}
+        framings, expiry = [self._framing(size) for size in sizes.tolist()], messages["sent_at"] + self._scene.lifetime
+        return to_cpp(self._cpp.Message, **given, reported=reported, framing=framings, expires_at=expiry)
+
+    def tables(self, messages: Rows, sizes: NDArray[np.int64]) -> dict[str, pa.Table]:
+        """Of the next messages that were sent, which are given in the order of their numbers."""
+        self._simulation.CollectMessages(len(sizes))
+        results, measured = from_cpp(self._simulation.results), from_cpp(self._simulation.deliveries)
+        rows = np.searchsorted(messages["message"], results["message"])
+        measured |= self._fates(sizes[rows][measured["index"]])
+        measured["addressed"] = measured["addressed"] > 0
+        measured["hops"] = np.where(np.isnan(measured["arrived_at"]), np.nan, 1)
+        return {
+            "messages": table(SCHEMAS["messages"], messages | select(results, np.argsort(rows))),
+            "deliveries": table(SCHEMAS["deliveries"], select(messages, rows[measured["index"]]) | measured),
+        }
+
+    def _add_framing(self, size: int) -> int:
+        scene, transport = self._scene, self._scene.transport
+        frames, needed = np.array(transport.frames(size), dtype=np.int64), transport.needed(size)
+        framing = to_cpp(
+            self._cpp.Framing,
+            needed=needed,
+            distinct=needed + transport.parity_frames,
+            longest_frame=longest_frame(scene.radio, int(frames.max())),
+            captured=bool(scene.captures),
+        )
+        return int(self._simulation.AddFraming(framing, frames, len(frames)))
+
+    def _fates(self, sizes: NDArray[np.int64]) -> Rows:
+        """The `frames` and the `outcome` of each delivery, given the size of its message."""
+        transport, letters = self._scene.transport, np.frombuffer(self._simulation.fates.encode(), "S1")
+        distinct, which = np.unique(sizes, return_inverse=True)
+        counts = np.array([transport.count(size) for size in distinct.tolist()], int)[which]
+        starts = counts.cumsum() - counts
+        frames, outcome = np.empty(len(sizes), f"S{counts.max(initial=1)}"), np.empty(len(sizes), "U16")
+        for count in np.unique(counts).tolist():
+            alike = counts == count
+            fates = letters[starts[alike, None] + np.arange(count)]
+            frames[alike] = fates.view(f"S{count}")[:, 0]
+            outcome[alike] = outcomes(fates.reshape(len(fates), 1 + transport.repeats, -1), transport.parity_frames)
+        return {"frames": frames, "outcome": outcome}
 
 
 def outcomes(fates: NDArray[np.bytes_], spare: int) -> NDArray[np.str_]:

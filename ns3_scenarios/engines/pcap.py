@@ -3,9 +3,9 @@
 import struct
 from pathlib import Path
 
+from bridge.contract.plan import MESSAGES_PER_ROUND
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio.airtime import airtime
-from ns3_scenarios.schedule.timetable import MESSAGES_PER_ROUND
 from ns3_scenarios.trajectory import Trajectory
 
 CHECKSUM_BYTES = 4

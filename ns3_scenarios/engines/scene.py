@@ -117,6 +117,8 @@ def stage(settings: NetworkSettings, timetable: Timetable, rounds: range) -> Sce
             replace(scene, selections=select_devices(server, timetable, played), warm_up=warm_up), fleet
         )
     scene = replace(scene, lifetime=timetable.lifetime, message_bytes=timetable.plan.exchanges[0].bytes)
+    if timetable.plan.closed_loop:
+        return _with_devices(scene, fleet)
     messages = timetable.messages(range(rounds.start - 1, rounds.stop + 1))
     during = (messages["sent_at"] >= scene.start) & (messages["sent_at"] < scene.end)
     return _with_devices(replace(scene, messages=select(messages, during)), fleet)

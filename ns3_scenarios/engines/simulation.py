@@ -3,9 +3,11 @@
 import math
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from bridge.contract.report import SCHEMAS, table
 from bridge.contract.rows import select
@@ -20,8 +22,7 @@ Tables = dict[str, pa.Table]
 
 def simulate(scene: Scene, threshold: float, *, skip_far: bool = True) -> Tables:
     """`threshold` is the mean power, in dBm, from which a pair counts as in range."""
-    strongest = max(station.tx_power for station in scene.devices + scene.background_senders)
-    reach = link_budget.reach(scene.radio, strongest) if skip_far and threshold > -math.inf else math.inf
+    reach = reach_of(scene) if skip_far and threshold > -math.inf else math.inf
     with tempfile.TemporaryDirectory() as folder:
         tables = _play(scene, threshold, reach, Path(folder))
         # ns-3 closes its pcap files as the radios are destroyed.
@@ -33,16 +34,27 @@ def simulate(scene: Scene, threshold: float, *, skip_far: bool = True) -> Tables
     return tables | {"captures": pa.Table.from_pylist(captures, SCHEMAS["captures"])}
 
 
-def _play(scene: Scene, threshold: float, reach: float, captures: Path) -> Tables:
-    defaults = server.defaults(scene.selections.server) if scene.selections else {}
-    network, nodes = stack.build(scene, threshold, reach, captures, defaults)
-    if scene.selections:
-        tables, routing_bytes = server.play(network, nodes, scene, scene.selections)
-    else:
-        tables, routing_bytes = gossip.play(network, scene), np.zeros(network.radioTimes.count)
-    radios = from_cpp(network.radioTimes) | {"routing_bytes": routing_bytes}
+def reach_of(scene: Scene) -> float:
+    strongest = max(station.tx_power for station in scene.devices + scene.background_senders)
+    return link_budget.reach(scene.radio, strongest)
+
+
+def network_tables(network: Any, last_round: int, routing_bytes: NDArray[np.int64] | int = 0) -> Tables:
+    """The links and the radios of the rounds since the last call."""
+    network.CollectRounds(last_round)
+    radios = from_cpp(network.radioTimes)
+    radios["routing_bytes"] = np.broadcast_to(routing_bytes, radios["round"].shape)
     radios["idle_time"] = np.maximum(radios["present_time"] - radios["tx_time"] - radios["rx_time"], 0.0)
-    return tables | {
+    return {
         "links": table(SCHEMAS["links"], from_cpp(network.links)),
         "radios": table(SCHEMAS["radios"], select(radios, radios["present_time"] > 0)),
     }
+
+
+def _play(scene: Scene, threshold: float, reach: float, captures: Path) -> Tables:
+    defaults = server.defaults(scene.selections.server) if scene.selections else {}
+    network, nodes = stack.build(scene, threshold, reach, captures, defaults)
+    if not scene.selections:
+        return gossip.play(network, scene) | network_tables(network, scene.rounds[-1])
+    tables, routing_bytes = server.play(network, nodes, scene, scene.selections)
+    return tables | network_tables(network, scene.rounds[-1], routing_bytes)

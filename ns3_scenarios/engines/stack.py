@@ -24,7 +24,7 @@ PROBE_DRAWS = 32
 def bindings() -> tuple[Any, Any]:
     """ns-3's namespace and ours, with all that a radio needs."""
     ns3 = load("mobility", "propagation", "wifi", headers=["wifi-mac-helper.h", "yans-wifi-helper.h"])
-    return ns3, load_ours("wifi", "internals", "parked", headers=["wifi/gossip-simulation.h"])
+    return ns3, load_ours("internals", "wifi", "parked", headers=["wifi/gossip-simulation.h"])
 
 
 def build(

@@ -10,9 +10,9 @@ from bridge.contract.transport import Transport
 from bridge.support.pool import Pool
 from ns3_scenarios.engines import server
 from ns3_scenarios.engines.cache import Cache
+from ns3_scenarios.engines.calibration import threshold
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.engines.simulation import Tables, simulate
-from ns3_scenarios.engines.threshold import threshold
 from ns3_scenarios.radio.settings import Radio
 
 Played = tuple[Tables, float]

@@ -7,15 +7,17 @@ import signal
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import Literal
+from typing import Literal, cast
 
 from bridge.contract.plan import Plan
 from bridge.contract.report import Report, Roster, Source
+from bridge.contract.steps import Answer
 from bridge.contract.wire import Packet
 from bridge.support.errors import InputError, RunError
 from bridge.support.processes import start_child
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.runtime.job import NetworkJob
+from ns3_scenarios.sources.closed_loop import Reactive
 
 
 def start(job: NetworkJob, method: Literal["fork", "spawn"]) -> tuple[BaseProcess, Connection]:
@@ -37,18 +39,23 @@ def _produce(job: NetworkJob, pipe: Connection) -> None:
     # Ctrl-C reaches every process of a terminal, and the parent alone answers it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def send(content: Roster | Report | InputError | RunError) -> None:
+    def send(content: Roster | Report | Answer | InputError | RunError) -> None:
         pipe.send((isinstance(content, Exception), Packet.of(content).encode()))
 
     try:
-        source = _open(job, Plan.model_validate(pipe.recv()))
+        source = _open(job, plan := Plan.model_validate(pipe.recv()))
+        loop = cast(Reactive, source).closed_loop() if plan.closed_loop else None
         facts = source.roster.facts
         send(Roster(facts.model_copy(update={"made_by": job.made_by | facts.made_by}), source.roster.devices))
+        while loop:
+            send(loop.step(pipe.recv()))
         for report in source.reports():
             send(report)
         send(RunError(f"There is no report after round {facts.rounds}."))
     except (InputError, RunError) as error:
         send(error)
+    except EOFError:
+        pass
     except OSError as error:
         send(RunError(f"The radio cannot go on: {error}."))
     # Python's own exit would wait for the blocks that are under way. The workers die with this process.

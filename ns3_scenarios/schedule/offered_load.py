@@ -83,7 +83,7 @@ class OfferedLoad:
 def offered_load(settings: NetworkSettings, exchanges: list[Exchange], places: Floats | None = None) -> OfferedLoad:
     radio, background = settings.radio, settings.background
     metres = expected_range(radio, radio.tx_power, settings.transport.frame_bytes)
-    count, distances = spread(settings, places)
+    count, distances = pair_distances(settings, places)
     nearby = settings.mobility.target_density or float((distances <= (math.inf if metres is None else metres)).mean())
     sizes = settings.transport.frames(exchanges[0].bytes)
     acknowledgement = BANDS[radio.gigahertz].sifs / 1e6 + airtime(radio, 0) if exchanges[0].unicast else 0.0
@@ -102,7 +102,7 @@ def offered_load(settings: NetworkSettings, exchanges: list[Exchange], places: F
     )
 
 
-def spread(settings: NetworkSettings, places: Floats | None) -> tuple[int, Floats]:
+def pair_distances(settings: NetworkSettings, places: Floats | None) -> tuple[int, Floats]:
     """How many devices there are, and a sample of their distances: at `places`, or as the mobility spreads them."""
     counts = (group.count or len(mobility.positions) or settings.devices for _, group, mobility in settings.members())
     count, places = (sum(counts), _typical_places(settings.mobility)) if places is None else (len(places), places)

@@ -9,7 +9,7 @@ from bridge.contract.plan import Exchange
 from bridge.contract.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
 from ns3_scenarios.radio.airtime import PACE, slot
 from ns3_scenarios.radio.link_budget import expected_range
-from ns3_scenarios.schedule.offered_load import describe_range, spread
+from ns3_scenarios.schedule.offered_load import describe_range, pair_distances
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Floats
 
@@ -61,7 +61,7 @@ def server_load(settings: NetworkSettings, exchanges: list[Exchange], places: Fl
     """Hops are counted between all pairs of `places`, as the server moves among them too."""
     radio, transport = settings.radio, settings.transport
     metres = expected_range(radio, radio.tx_power, transport.frame_bytes)
-    count, distances = spread(settings, places)
+    count, distances = pair_distances(settings, places)
     near = distances <= (metres or math.inf)
     hops = np.where(near, 1, np.ceil(distances / (STRIDE * (metres or math.inf))))
     hops = np.minimum(hops, 1) if settings.server.routing == "none" else hops

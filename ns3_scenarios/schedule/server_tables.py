@@ -6,11 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bridge.contract.plan import DOWN, UP
+from bridge.contract.plan import DOWN, MESSAGES_PER_ROUND, UP
 from bridge.contract.report import BROADCAST, SCHEMAS, table
 from bridge.contract.rows import Rows, join, select
 from ns3_scenarios.schedule.selection import Selections
-from ns3_scenarios.schedule.timetable import MESSAGES_PER_ROUND
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 
@@ -42,16 +41,18 @@ def tables(
     wanted, everybody = np.isin(number, rounds), np.ones(len(number), int)
     common = {"round": number, "cycle": number - 1}
 
-    def happening(which: NDArray[np.bool_], time: Floats, exchange: int, kind: str) -> Rows:
+    def event_rows(which: NDArray[np.bool_], time: Floats, exchange: int, kind: str) -> Rows:
         facts = {"time": time, "device": device, "exchange": exchange * everybody, "kind": np.full(len(time), kind)}
         return select(common | facts, which & wanted)
 
     events = join(
         [
-            happening(own, start, DOWN, "prepare"),
-            happening(~np.isnan(down["arrived_at"]) & np.isfinite(rows["training"]), down["arrived_at"], DOWN, "merge"),
-            happening(~np.isnan(ready), ready, UP, "prepare"),
-            happening(own & paths[server].present(end), end, UP, "merge"),
+            event_rows(own, start, DOWN, "prepare"),
+            event_rows(
+                ~np.isnan(down["arrived_at"]) & np.isfinite(rows["training"]), down["arrived_at"], DOWN, "merge"
+            ),
+            event_rows(~np.isnan(ready), ready, UP, "prepare"),
+            event_rows(own & paths[server].present(end), end, UP, "merge"),
         ]
     )
 

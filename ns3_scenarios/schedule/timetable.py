@@ -6,16 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.contract.plan import Plan
+from bridge.contract.plan import MESSAGES_PER_ROUND, Plan
 from bridge.contract.rows import Rows, join, select
 from bridge.support import seeds
 from bridge.support.errors import InputError
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.schedule.partners import Neighbours, Partners
 from ns3_scenarios.settings import Schedule
-
-# A message's number is its round times this, plus its place in the round.
-MESSAGES_PER_ROUND = 1_000_000
 
 
 def _unknown(number: int) -> NDArray[np.bool_]:
@@ -68,6 +65,25 @@ class Timetable:
             "others": self.fleet.count_present(rows["sent_at"]) - 1,
         }
 
+    def ticks(self, start: float, end: float) -> list[tuple[float, int]]:
+        """The times from `start` until before `end` at which a device that is present ticks, with that device."""
+        found = []
+        for device, (phase, length) in enumerate(self._clocks):
+            cycles = range(max(0, int((start - phase) / length) - 1), int((end - phase) / length) + 2)
+            times = (phase + cycle * length for cycle in cycles)
+            present = self.fleet.trajectories[device].present
+            found += [(time, device) for time in times if start <= time < end and present(time)]
+        return found
+
+    @functools.cached_property
+    def _clocks(self) -> list[tuple[float, float]]:
+        """Each device's first tick, and the length of its cycle."""
+        period = self.schedule.period
+        if self._in_step:
+            return [(0.0, period)] * len(self.fleet)
+        lengths = enumerate((period * self.fleet.column("slowdown")).tolist())
+        return [(length * seeds.stream(self.seed, "phase", device).random(), length) for device, length in lengths]
+
     @functools.cached_property
     def _partners(self) -> Partners:
         return Partners(self.plan.exchanges[0], self.schedule, self.fleet, self.seed, self.neighbours)
@@ -88,8 +104,7 @@ class Timetable:
 
     def _cycles_of(self, device: int, slowdown: float, rounds: range) -> Rows:
         schedule, present, slots = self.schedule, self.fleet.trajectories[device].present, len(self.plan.exchanges)
-        length = schedule.period * (1 if self._in_step else slowdown)
-        phase = 0.0 if self._in_step else length * seeds.stream(self.seed, "phase", device).random()
+        phase, length = self._clocks[device]
         first = max(0, int((rounds.start - 1) * schedule.period / length) - 2)
         cycle, exchange = np.divmod(
             np.arange(first * slots, (int(rounds.stop * schedule.period / length) + 1) * slots), slots

@@ -25,7 +25,11 @@ def reports_of(
     """Add what the timetable and the paths already say, and cut out the rounds that the plan wants."""
     whole = {name: layout.empty_table() for name, layout in SCHEMAS.items()}
     whole |= {"positions": timetable.fleet.positions(block), "legs": timetable.fleet.legs(block)}
-    whole |= {} if timetable.plan.served else {"events": table(SCHEMAS["events"], timetable.events(block))}
+    whole |= (
+        {}
+        if timetable.plan.served or timetable.plan.closed_loop
+        else {"events": table(SCHEMAS["events"], timetable.events(block))}
+    )
     whole |= tables
     wanted = range(
         max(block.start, timetable.plan.first_round), min(block.stop, timetable.fleet.roster.facts.rounds + 1)

@@ -16,6 +16,8 @@ class ReplaySource:
         self._recording = Recording(run_folder / "network")
         self._plan = plan
         exchanges, roster = self._recording.open()
+        if exchanges[0].pattern == "closed-loop":
+            raise InputError(f"{run_folder} cannot be replayed: its protocol decided the traffic from what it learned.")
         if exchanges != plan.exchanges:
             raise InputError(
                 f"{run_folder} recorded {describe(exchanges)}, but this run sends {describe(plan.exchanges)}. "

@@ -7,8 +7,9 @@ import numpy as np
 from bridge.contract.plan import Plan
 from bridge.contract.report import Report, Roster
 from ns3_scenarios.engines.cache import Cache
+from ns3_scenarios.engines.calibration import loss_grows, threshold
+from ns3_scenarios.engines.closed_loop import RadioChannel
 from ns3_scenarios.engines.scene import stage
-from ns3_scenarios.engines.threshold import loss_grows
 from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.radio.engine import choose_engine, needs_stock
@@ -19,6 +20,7 @@ from ns3_scenarios.schedule.server_load import ServerLoad, server_load
 from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.sources.blocks import blocks, reports_of
+from ns3_scenarios.sources.closed_loop import ClosedLoop
 from ns3_scenarios.sources.density import with_target_density
 from ns3_scenarios.sources.neighbours import NeighbourDiscovery
 from ns3_scenarios.trajectory import Floats
@@ -43,7 +45,7 @@ class SimulatedSource:
         facts = fleet.roster.facts
         notices += selection.notices(settings.server, fleet, settings.schedule.train_time) if plan.served else []
         self._length = settings.network.block_rounds
-        if has_memory(settings.radio.loss):
+        if has_memory(settings.radio.loss) and not plan.closed_loop:
             self._length = facts.rounds
             notices.append(f"{settings.radio.loss} may remember earlier frames, so the run is one block on one core.")
         if settings.radio.loss not in LOSSES and not loss_grows(settings.radio):
@@ -52,7 +54,7 @@ class SimulatedSource:
                 "well as near ones. For fading on top of a path loss, use radio.fading."
             )
         middle = np.array([facts.rounds * facts.period / 2])
-        if len(places := fleet.places(middle)[fleet.present(middle)]):
+        if len(places := fleet.places(middle)[fleet.present(middle)]) and not plan.closed_loop:
             notices += estimate(settings, plan, places).warnings(settings)
         if settings.pcap.devices and max(settings.pcap.rounds) > facts.rounds:
             notices.append(f"pcap.rounds goes up to {max(settings.pcap.rounds)}, but the run ends at {facts.rounds}.")
@@ -64,6 +66,14 @@ class SimulatedSource:
         more = {"settled": facts.settled | settled, "notices": facts.notices + notices}
         more["made_by"] = {"engine": choose_engine(settings.network.engine, settings.radio)}
         self.roster = Roster(facts.model_copy(update=more), fleet.roster.devices)
+
+    def closed_loop(self) -> ClosedLoop:
+        settings = self._settings
+        self._workers.close()
+        in_range_from = threshold(settings.radio, settings.transport.frame_bytes, settings.network.engine)
+        scene = stage(settings, self._timetable, range(1, self.roster.facts.rounds + 2))
+        channel = RadioChannel(scene, in_range_from, settings.schedule.reaction)
+        return ClosedLoop(self._timetable, settings.transport, channel)
 
     def reports(self) -> Iterator[Report]:
         wanted = list(blocks(self._timetable.plan.first_round, self.roster.facts.rounds, self._length))

@@ -15,6 +15,7 @@ from hyperprism.study import definition
 from hyperprism.study.results import Study
 from learner import settings
 from learner.algorithms.base import Inbox
+from learner.protocols.message import Message
 from ns3_scenarios.mobility.settings import NAMED
 from ns3_scenarios.schedule.partners import View
 
@@ -46,7 +47,7 @@ def surface():
         thing = getattr(hyperprism, name)
         yield f"hyperprism.{name}" + (signature(thing) if inspect.isfunction(thing) else "")
         yield from members(f"hyperprism.{name}", thing) if inspect.isclass(thing) else ()
-    for kind in (Run, Study, Inbox, View):
+    for kind in (Run, Study, Inbox, View, Message):
         yield from members(kind.__name__, kind)
     for name, command in get_command(cli.app).commands.items():
         yield f"command {name}"
@@ -57,7 +58,7 @@ def surface():
         yield f"setting {name}" + (f" = {defaults[name]!r}" if name in defaults else "")
     yield from (f"study key {name}" for name in setting_names(definition.File))
     named = {"scenario": scenario.builtins(), "study": definition.builtins(), "mobility": NAMED}
-    named |= {"algorithm": settings.ALGORITHMS, "model": settings.MODELS, "dataset": settings.DATASETS}
+    named |= {"algorithm": settings.METHODS, "model": settings.MODELS, "dataset": settings.DATASETS}
     yield from (f"built-in {kind} {name}" for kind, names in named.items() for name in names)
 
 

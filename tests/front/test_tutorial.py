@@ -16,16 +16,36 @@ from hyperprism.cli import app
 ROOT = Path(__file__).parents[2]
 
 
-def test_every_command_of_the_tutorial_works(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(ROOT / "examples", "examples")
-    page, printed = (ROOT / "docs/tutorial.md").read_text(), {}
+def follow(page):
+    """What each command printed, by its verb."""
+    printed = {}
     for name, content in re.findall(r"Save this as `(.*?)`.*?^```\w+\n(.*?)^```", page, re.S | re.M):
         Path(name).write_text(content)
     for line in "".join(re.findall(r"^```console\n(.*?)^```", page, re.S | re.M)).splitlines():
         done = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
         assert done.exit_code == 0, done.output
         printed[line.split()[1]] = done.stdout
+    return printed
+
+
+def test_a_protocol_goes_from_an_empty_file_to_a_figure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/protocols.md").read_text()
+    with without_figures():
+        printed = follow(page.replace("devices = 20\nrounds = 40", "devices = 4\nrounds = 3"))
+    assert list(printed) == ["check", "run", "sweep"]
+    assert Path("when_moved.py").read_text() in (ROOT / "examples/when_moved.py").read_text()
+    assert len(Path("when_moved.py").read_text().splitlines()) < 40
+    assert Path("results/moved/figures/cost.png").exists()
+    study = hyperprism.load("results/moved")
+    assert [study.run(row).summary["network"] for row in range(3)] == ["replay", "ns3", "ns3"]
+    assert study.run(0).positions.equals(study.run(2).positions)
+
+
+def test_every_command_of_the_tutorial_works(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
+    printed = follow((ROOT / "docs/tutorial.md").read_text())
     assert list(printed) == ["show", "run", "report", "sweep", "check", "verify"]
     assert printed["verify"].startswith("Verified. All tables match over 10 rounds")
     assert hyperprism.load("results/walks").devices["name"].tolist() == ["a", "b", "c"]

@@ -91,9 +91,9 @@ def test_packets_carry_reports_and_errors_unchanged(history):
 
 def test_bad_packets_are_refused(history):
     header, *tables = Packet.of(history[1][0]).encode()
-    newer = json.dumps(json.loads(header) | {"protocol": 2}).encode()
+    newer = json.dumps(json.loads(header) | {"protocol": 3}).encode()
     for parts, message in [
-        ([newer, *tables], "one speaks 1, and one 2"),
+        ([newer, *tables], "one speaks 1 and 2, and one 2"),
         ([b"\x80\x04pickle", *tables], "malformed"),
         ([header, *tables[:-1]], "malformed"),
         ([header, *reversed(tables)], "wrong columns"),
@@ -127,7 +127,7 @@ def test_malformed_oversized_repeated_and_out_of_order_requests(history):
     header = json.loads(request(1)[0])
     bad = {
         "malformed": [b"\xff"],
-        "one speaks 1, and one 7": [json.dumps(header | {"protocol": 7}).encode()],
+        "one speaks 1 and 2, and one 7": [json.dumps(header | {"protocol": 7}).encode()],
         "'report' packet came where a 'request'": [json.dumps(header | {"kind": "report"}).encode()],
         "plan.rounds": [request(1)[0].replace(b'"rounds": 48', b'"rounds": 1000000000')],
         "path: Extra inputs": [json.dumps(header | {"body": header["body"] | {"path": "secret.py"}}).encode()],

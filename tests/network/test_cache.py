@@ -12,9 +12,9 @@ from hyperprism.config.setting_errors import setting_names
 from hyperprism.scenario import Scenario
 from ns3_scenarios.engines import cache
 from ns3_scenarios.engines.cache import Cache
+from ns3_scenarios.engines.calibration import threshold
 from ns3_scenarios.engines.scene import stage
 from ns3_scenarios.engines.simulation import simulate
-from ns3_scenarios.engines.threshold import threshold
 
 BASE = {"devices": 5, "mobility.area": 80, "network.block_rounds": 2, "schedule.stragglers": 0.4}
 TRACE = {"mobility.model": "trace", "mobility.file": "a.csv"}
@@ -171,6 +171,12 @@ INDIFFERENT = {
     **dict.fromkeys(("fedprox.mu", "feddyn.alpha", "feddc.alpha", "fedhc.alpha"), (0.5, {})),
     **dict.fromkeys(("adahessian.spatial_averaging", "fedhc.drift"), (False, {})),
     "fedhc.correction": ("off", {}),
+    "schedule.reaction": (1, {}),
+    **dict.fromkeys(("event_triggered.threshold", "wafl.coefficient", "wafl.beacon", "cached_dfl.beacon"), (0.5, {})),
+    **dict.fromkeys(("cached_dfl.cache_size", "cached_dfl.stale_after", "wafl.alone"), (7, {})),
+    **dict.fromkeys(("token_gossip.spend", "token_gossip.capacity"), (15, {})),
+    **dict.fromkeys((f"hyperprism_adaptive.{name}" for name in ("patience", "target_busy")), (0.5, {})),
+    "event_triggered.new_neighbours": (False, {}),
 }
 MATTERS |= {
     "server.device": (1, SERVED),

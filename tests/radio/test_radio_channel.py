@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from benchmarks.validate.bench import crowd, frames_received, play, scene
 from bridge.contract.plan import Exchange
 from bridge.support.errors import InputError
+from ns3_scenarios.engines.calibration import threshold
 from ns3_scenarios.engines.scene import Station
-from ns3_scenarios.engines.threshold import threshold
 from ns3_scenarios.radio.settings import Radio
 from ns3_scenarios.schedule.offered_load import offered_load
 from ns3_scenarios.settings import NetworkSettings

@@ -1,4 +1,4 @@
-"""50 kills of any of a run's processes at random moments, each followed by --resume: make kills"""
+"""75 kills of any of a run's processes at random moments, each followed by --resume: make kills"""
 
 import collections
 import contextlib
@@ -18,6 +18,7 @@ COMMON = SMALL | {"rounds": 120, "network.block_rounds": 5, "mobility.mean_off":
 SCENARIOS = {
     "gossip": COMMON | {"radio.fading": "nakagami", "learning.partial_merge": True},
     "server": COMMON | {"learning.algorithm": "feddc", "server.participation": 0.6, "mobility.area": 150},
+    "protocol": COMMON | {"learning.algorithm": "cached-dfl", "radio.fading": "nakagami", "mobility.area": 150},
 }
 
 
@@ -45,7 +46,8 @@ def test_every_resumed_run_ends_with_the_tables_of_an_undisturbed_one(name, tmp_
     while hits.total() < KILLS_EACH:
         out, folders, status = tmp_path / f"killed-{folders}", folders + 1, None
         while status != 0:
-            role, killing = ROLES[hits.total() % len(ROLES)], hits.total() < KILLS_EACH
+            # A protocol's radio runs in the producer itself.
+            role, killing = ROLES[hits.total() % (len(ROLES) - (name == "protocol"))], hits.total() < KILLS_EACH
             # Only a run that simulates has workers. The others take their blocks from the cache.
             words = "run", "adhoc50", "--out", out, "--resume", "--workers", "1", *["--no-cache"] * (role == "worker")
             with started(*words, changes=SCENARIOS[name]) as front:

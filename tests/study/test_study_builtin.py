@@ -84,3 +84,12 @@ def test_the_steps_with_a_server_are_the_best_on_the_validation_split():
     )
     scores = runs.set_index(["learning.learning_rate", "adahessian.power"])["final_accuracy"]
     assert scores[used.learning.learning_rate, used.adahessian.power] == scores.max()
+
+
+def test_the_adaptive_defaults_are_the_best_on_the_validation_split():
+    runs = pd.read_csv(paper.REFERENCE / "adaptive-choice/runs.csv").set_index("method")
+    assert runs["dataset"].str.endswith("(validation)").all()
+    frugal = runs[runs["bytes_on_air"] <= runs.loc["HyperPrism", "bytes_on_air"] / 2]["final_accuracy"]
+    used = scenarios.resolve("adhoc50").hyperprism_adaptive
+    assert frugal.filter(like="patience").idxmax() == f"patience {used.patience}"
+    assert frugal.filter(like="target").idxmax() == f"overloaded, target {used.target_busy}"

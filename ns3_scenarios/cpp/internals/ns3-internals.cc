@@ -17,11 +17,29 @@ namespace hyperprism
 {
 using namespace ns3;
 
-SimulatorInternals::SimulatorInternals()
-    : m_simulator(PeekPointer(DynamicCast<DefaultSimulatorImpl>(Simulator::GetImplementation())))
+namespace
 {
-    NS_ABORT_MSG_UNLESS(m_simulator, "The parked engine needs ns-3's default simulator.");
+DefaultSimulatorImpl* TheSimulator()
+{
+    auto simulator = DynamicCast<DefaultSimulatorImpl>(Simulator::GetImplementation());
+    NS_ABORT_MSG_UNLESS(simulator, "The radio needs ns-3's default simulator.");
+    return PeekPointer(simulator);
+}
+} // namespace
+
+void SimulatorInternals::ScheduleFirst(int64_t time, uint32_t rank, std::function<void()> action)
+{
+    // Ordinary events have uids from 4 on.
+    DefaultSimulatorImpl* simulator = TheSimulator();
+    simulator->m_events->Insert({MakeEvent(std::move(action)), {uint64_t(time), rank, Simulator::NO_CONTEXT}});
+    ++simulator->m_unscheduledEvents;
+}
+
+SimulatorInternals::SimulatorInternals()
+    : m_simulator(TheSimulator())
+{
     Time::ClearMarkedTimes();
+    m_simulator->m_stop = false;
     now = &m_simulator->m_currentTs;
     currentUid = &m_simulator->m_currentUid;
     context = &m_simulator->m_currentContext;

@@ -7,6 +7,8 @@
 #include "ns3/nstime.h"
 #include "ns3/txop.h"
 
+#include <functional>
+
 namespace ns3
 {
 class DefaultSimulatorImpl;
@@ -31,6 +33,10 @@ class SimulatorInternals
         int64_t time;
         uint32_t uid;
     };
+
+    /// Schedule an event before all ordinary ones of its nanosecond, whenever those were scheduled. A closed loop
+    /// needs this, so that its results do not depend on where it pauses. The rank is 1, 2 or 3, and orders such events.
+    static void ScheduleFirst(int64_t time, uint32_t rank, std::function<void()> action);
 
     /// Does what Simulator::Run does before its first event.
     SimulatorInternals();

@@ -100,7 +100,8 @@ void ServerSimulation::Run(const Selection* selections, int count)
             Simulator::Schedule(clock.ToSimulatorTime(round * period), &ServerSimulation::EndRound, this);
         }
     }
-    m_wifi.Run(*this, nullptr);
+    m_wifi.Connect(*this, nullptr);
+    m_wifi.GetEngine().Run();
     for (const Transfer& transfer : m_transfers)
     {
         m_results.push_back(transfer.result);

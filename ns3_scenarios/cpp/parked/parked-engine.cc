@@ -32,7 +32,7 @@ int64_t ToNanoseconds(double seconds)
 class ParkedEngine final : public Engine
 {
   public:
-    void Run(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) override
+    void Connect(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) override
     {
         m_network = &network;
         m_transmissions = &transmissions;
@@ -46,8 +46,12 @@ class ParkedEngine final : public Engine
                                                     MakeCallback(&ParkedEngine::Transmit, this, index));
             m_nodeIds.push_back(station.node->GetId());
         }
+        m_steps.emplace(*SimulatorInternals().nextUid);
+    }
+
+    void Run() override
+    {
         SimulatorInternals simulator;
-        m_steps.emplace(*simulator.nextUid);
         while (!*simulator.stopped)
         {
             ProcessStepsBeforeNextEvent(simulator);

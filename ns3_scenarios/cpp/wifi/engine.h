@@ -40,8 +40,10 @@ class Engine
   public:
     virtual ~Engine() = default;
 
-    /// Simulate until ns-3 is stopped.
-    virtual void Run(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) = 0;
+    virtual void Connect(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) = 0;
+
+    /// Simulate until ns-3 is stopped. Another call goes on from there.
+    virtual void Run() = 0;
 
     /// From now on, what this station sends reaches only these others, which are in ascending order. Until the first
     /// call it reaches all.

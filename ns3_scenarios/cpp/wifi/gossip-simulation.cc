@@ -7,28 +7,9 @@
 #include "ns3/wifi-net-device.h"
 #include "ns3/wifi-psdu.h"
 
-#include <set>
-
 namespace hyperprism
 {
 using namespace ns3;
-
-/// A message at one receiver. Times are ns-3's, and -1 stands for never.
-struct GossipSimulation::Reception
-{
-    std::string fates;
-    bool addressed = false;
-    int distinctFrames = 0;
-    double distance = NAN, meanPower = NAN;
-    int64_t arrived = -1, heard = -1;
-};
-
-struct GossipSimulation::MessageState : Message
-{
-    std::vector<std::pair<double, double>> onAir; // the start and end of each frame's latest attempt, or NaN
-    std::set<int> acked;
-    std::map<int, Reception> receptions;
-};
 
 struct GossipSimulation::DeviceState
 {
@@ -38,20 +19,18 @@ struct GossipSimulation::DeviceState
         char* fate; // null if the signal only interferes here
     };
 
-    int sending = -1; // the message that it is sending, or sent last
+    MessageState* sending = nullptr; // the message that it is sending, or sent last
     int64_t txEnd = 0;
     std::vector<int> listeners;
     bool silenced = false;
     std::vector<Signal> signals;
     // The frames of a message come in a row, so its reception is kept at hand.
-    int lastMessage = -1;
+    const MessageState* lastMessage = nullptr;
     Reception* lastReception = nullptr;
 };
 
-GossipSimulation::GossipSimulation(WifiNetwork& network, const Framing& framing, const int64_t* frameBytes, int frames)
+GossipSimulation::GossipSimulation(WifiNetwork& network)
     : m_network(network),
-      m_framing(framing),
-      m_frameBytes(frameBytes, frameBytes + frames),
       m_devices(network.GetNDevices()),
       m_firstPacket(Packet().GetUid())
 {
@@ -64,31 +43,37 @@ GossipSimulation::GossipSimulation(WifiNetwork& network, const Framing& framing,
 
 GossipSimulation::~GossipSimulation() = default;
 
-void GossipSimulation::Run(const Message* messages, int count)
+int GossipSimulation::AddFraming(const Framing& framing, const int64_t* frameBytes, int frames)
 {
-    for (int index = 0; index < count; ++index)
-    {
-        m_messages.push_back({messages[index], {m_frameBytes.size(), {NAN, NAN}}, {}, {}});
-        Simulator::Schedule(m_network.GetClock().ToSimulatorTime(messages[index].sent_at), &GossipSimulation::Send,
-                            this, index);
-    }
-    m_results.assign(count, {0, NAN});
-    m_network.Run(*this, this);
-    for (int index = 0; index < count; ++index)
-    {
-        CollectDeliveries(index);
-    }
-    results = {m_results.data(), count};
-    deliveries = {m_deliveries.data(), std::ssize(m_deliveries)};
-    fates = m_fates.c_str();
+    m_framings.push_back({framing, {frameBytes, frameBytes + frames}});
+    return m_framings.size() - 1;
 }
 
-void GossipSimulation::Send(int index)
+void GossipSimulation::Run(const Message* messages, int count)
 {
-    const Message& message = m_messages[index];
+    for (const Message& message : std::span(messages, count))
+    {
+        Simulator::Schedule(m_network.GetClock().ToSimulatorTime(message.sent_at), &GossipSimulation::Send, this,
+                            &AddMessage(message));
+    }
+    m_network.Connect(*this, this);
+    m_network.GetEngine().Run();
+}
+
+GossipSimulation::MessageState& GossipSimulation::AddMessage(const Message& message)
+{
+    const FrameSizes& frames = m_framings[message.framing];
+    m_messages.push_back({message, &frames, {message.message, 0, NAN}, {frames.bytes.size(), {NAN, NAN}}, {}, {}});
+    return m_messages.back();
+}
+
+void GossipSimulation::Send(MessageState* state)
+{
+    MessageState& message = *state;
+    const FrameSizes& frames = *message.frames;
     const Station& sender = m_network.GetStation(message.sender);
     SelectListeners(message.sender, message);
-    m_devices[message.sender].sending = index;
+    m_devices[message.sender].sending = &message;
     Address address = sender.device->GetBroadcast();
     if (message.destination >= 0)
     {
@@ -97,7 +82,7 @@ void GossipSimulation::Send(int index)
         address = m_network.GetStation(message.destination).device->GetAddress();
         if (message.reported)
         {
-            ReceptionOf(index, message.destination).addressed = true;
+            ReceptionOf(message, message.destination).addressed = true;
         }
     }
     else if (message.reported)
@@ -108,19 +93,19 @@ void GossipSimulation::Send(int index)
                 m_network.GetStation(other).path->IsPresent(message.sent_at, message.sent_at) &&
                 m_network.MeanRxPower(message.sender, other) >= m_network.GetBlock().threshold)
             {
-                ReceptionOf(index, other).addressed = true;
+                ReceptionOf(message, other).addressed = true;
             }
         }
     }
 
     // The last frame must end, not start, before the message expires or its sender leaves.
-    double left = Deadline(message) - m_framing.longest_frame - message.sent_at;
-    for (int frame = 0; left > 0 && frame < std::ssize(m_frameBytes); ++frame)
+    double left = Deadline(message) - frames.longest_frame - message.sent_at;
+    for (int frame = 0; left > 0 && frame < std::ssize(frames.bytes); ++frame)
     {
         Ptr<Packet> packet;
-        if (m_framing.captured)
+        if (frames.captured)
         {
-            std::vector<uint8_t> bytes(m_frameBytes[frame]);
+            std::vector<uint8_t> bytes(frames.bytes[frame]);
             for (int i = 0; i < 8; ++i)
             {
                 bytes[i] = (uint64_t(message.message) << 16 | frame) >> (56 - 8 * i);
@@ -129,14 +114,23 @@ void GossipSimulation::Send(int index)
         }
         else
         {
-            packet = Create<Packet>(m_frameBytes[frame]);
+            packet = Create<Packet>(frames.bytes[frame]);
         }
         m_frames.resize(uint32_t(packet->GetUid() - m_firstPacket));
-        m_frames.push_back({index, frame});
+        m_frames.push_back({&message, frame});
         sender.device->Send(packet, address, EXPERIMENTAL_ETHERTYPE);
     }
-    // The queue's own MaxDelay does not remove frames at a deadline.
-    Simulator::Schedule(Seconds(std::max(left, 0.0)), &WifiMacQueue::Flush, sender.queue);
+    Simulator::Schedule(Seconds(std::max(left, 0.0)), &GossipSimulation::Withdraw, this, &message);
+}
+
+void GossipSimulation::Withdraw(const MessageState* message)
+{
+    // By the timetable, whatever else is in the queue has the same deadline.
+    m_network.GetStation(message->sender).queue->Flush();
+}
+
+void GossipSimulation::NotifyDelivery(const Message&, int, const Reception&)
+{
 }
 
 // A frame costs time at every radio that it is brought to, so it goes only to those that the message can affect.
@@ -145,7 +139,7 @@ void GossipSimulation::SelectListeners(int device, const Message& message)
     DeviceState& state = m_devices[device];
     const TrajectoryMobilityModel& own = *m_network.GetStation(device).path;
     double reach = m_network.GetBlock().reach + own.MaxDisplacement(message.expires_at);
-    state.listeners.clear();
+    std::vector<int> listeners;
     for (int other : m_network.Near(device, message.expires_at))
     {
         const TrajectoryMobilityModel& theirs = *m_network.GetStation(other).path;
@@ -154,12 +148,16 @@ void GossipSimulation::SelectListeners(int device, const Message& message)
             double distance = own.DistanceTo(theirs);
             if (distance <= reach || distance <= reach + theirs.MaxDisplacement(message.expires_at))
             {
-                state.listeners.push_back(other);
+                listeners.push_back(other);
             }
         }
     }
-    state.silenced = false;
-    m_network.GetEngine().SetListeners(device, state.listeners);
+    if (state.silenced || listeners.empty() || listeners != state.listeners)
+    {
+        state.silenced = false;
+        state.listeners = std::move(listeners);
+        m_network.GetEngine().SetListeners(device, state.listeners);
+    }
 }
 
 void GossipSimulation::NotifyTransmission(int sender, const WifiPsdu& psdu, int64_t duration)
@@ -189,12 +187,12 @@ void GossipSimulation::NotifyTransmission(int sender, const WifiPsdu& psdu, int6
             return;
         }
     }
-    if (FrameId frame = FindFrame(psdu.GetPayload(0)->GetUid()); frame.message >= 0)
+    if (FrameId frame = FindFrame(psdu.GetPayload(0)->GetUid()); frame.message)
     {
-        MessageState& message = m_messages[frame.message];
+        MessageState& message = *frame.message;
         state.sending = frame.message;
         message.onAir[frame.index] = {now, now + TimeStep(duration).GetSeconds()};
-        m_results[frame.message].bytes_on_air += psdu.GetSize();
+        message.result.bytes_on_air += psdu.GetSize();
         // A frame's fate is that of its last attempt.
         auto reception = message.receptions.find(message.destination);
         if (reception != message.receptions.end() && reception->second.fates[frame.index] != '+')
@@ -205,11 +203,10 @@ void GossipSimulation::NotifyTransmission(int sender, const WifiPsdu& psdu, int6
     else if (int peer = m_network.FindDevice(psdu.GetAddr1()); peer >= 0)
     {
         // An acknowledgement counts for the message that it serves.
-        int theirs = m_devices[peer].sending;
-        int served = theirs >= 0 && m_messages[theirs].destination == sender ? theirs : state.sending;
-        if (served >= 0)
+        MessageState* theirs = m_devices[peer].sending;
+        if (MessageState* served = theirs && theirs->destination == sender ? theirs : state.sending)
         {
-            m_results[served].bytes_on_air += psdu.GetSize();
+            served->result.bytes_on_air += psdu.GetSize();
         }
     }
 }
@@ -228,11 +225,11 @@ void GossipSimulation::NotifySignal(int receiver, uint64_t packet, double power,
     }
     char* fate = nullptr;
     FrameId frame = power < m_network.GetBlock().threshold ? FrameId() : FindFrame(packet);
-    const Message* message = frame.message < 0 ? nullptr : &m_messages[frame.message];
+    MessageState* message = frame.message;
     if (message && message->reported && (message->destination < 0 || message->destination == receiver))
     {
         // A frame that got through is sent again if its acknowledgement was lost.
-        if (char& letter = ReceptionOf(frame.message, receiver).fates[frame.index]; letter != '+')
+        if (char& letter = ReceptionOf(*message, receiver).fates[frame.index]; letter != '+')
         {
             letter = start < state.txEnd ? 'h' : state.signals.empty() ? 'w' : 'c';
             fate = &letter;
@@ -244,18 +241,19 @@ void GossipSimulation::NotifySignal(int receiver, uint64_t packet, double power,
 void GossipSimulation::NotifyFrame(int receiver, uint64_t packet, int64_t now)
 {
     FrameId frame = FindFrame(packet);
-    if (frame.message < 0 || !m_messages[frame.message].reported)
+    if (!frame.message || !frame.message->reported)
     {
         return;
     }
-    auto [start, end] = m_messages[frame.message].onAir[frame.index];
+    MessageState& message = *frame.message;
+    auto [start, end] = message.onAir[frame.index];
     if (!m_network.GetStation(receiver).path->IsPresent(start, end))
     {
         return;
     }
-    Reception& reception = ReceptionOf(frame.message, receiver);
+    Reception& reception = ReceptionOf(message, receiver);
     bool known = false;
-    for (int copy = frame.index - m_framing.distinct; copy >= 0; copy -= m_framing.distinct)
+    for (int copy = frame.index - message.frames->distinct; copy >= 0; copy -= message.frames->distinct)
     {
         known |= reception.fates[copy] == '+';
     }
@@ -263,28 +261,65 @@ void GossipSimulation::NotifyFrame(int receiver, uint64_t packet, int64_t now)
     if (!known)
     {
         reception.heard = now;
-        if (++reception.distinctFrames == m_framing.needed)
+        if (++reception.distinctFrames == message.frames->needed)
         {
             reception.arrived = now;
+            NotifyDelivery(message, receiver, reception);
         }
     }
 }
 
 void GossipSimulation::NotifyAcked(Ptr<const WifiMpdu> mpdu)
 {
-    if (FrameId frame = FindFrame(mpdu->GetPacket()->GetUid()); frame.message >= 0)
+    if (FrameId frame = FindFrame(mpdu->GetPacket()->GetUid()); frame.message)
     {
-        std::set<int>& acked = m_messages[frame.message].acked;
-        if (acked.insert(frame.index % m_framing.distinct).second && std::ssize(acked) == m_framing.needed)
+        MessageState& message = *frame.message;
+        if (message.acked.insert(frame.index % message.frames->distinct).second &&
+            std::ssize(message.acked) == message.frames->needed)
         {
-            m_results[frame.message].acked_at = m_network.GetClock().Now();
+            message.result.acked_at = m_network.GetClock().Now();
         }
     }
 }
 
-void GossipSimulation::CollectDeliveries(int index)
+void GossipSimulation::CollectMessages(int count)
 {
-    MessageState& message = m_messages[index];
+    ForgetCollected();
+    for (int index = 0; index < count; ++index)
+    {
+        m_results.push_back(m_messages[index].result);
+        CollectDeliveries(m_messages[index], index);
+    }
+    results = {m_results.data(), count};
+    deliveries = {m_deliveries.data(), std::ssize(m_deliveries)};
+    fates = m_fates.c_str();
+}
+
+// The messages of the last call are kept until the next, by when nothing of them is on the air.
+void GossipSimulation::ForgetCollected()
+{
+    std::set<const MessageState*> forgotten;
+    for (size_t index = 0; index < m_results.size(); ++index)
+    {
+        forgotten.insert(&m_messages[index]);
+    }
+    for (DeviceState& device : m_devices)
+    {
+        device.lastMessage = nullptr;
+        device.sending = forgotten.contains(device.sending) ? nullptr : device.sending;
+    }
+    auto kept = std::ranges::find_if(
+        m_frames, [&](FrameId frame) { return frame.message && !forgotten.contains(frame.message); });
+    m_firstPacket += kept - m_frames.begin();
+    m_frames.erase(m_frames.begin(), kept);
+    m_messages.erase(m_messages.begin(), m_messages.begin() + m_results.size());
+    m_results.clear();
+    m_deliveries.clear();
+    m_fates.clear();
+}
+
+void GossipSimulation::CollectDeliveries(MessageState& message, int index)
+{
     char unsent = Deadline(message) < message.expires_at ? 'o' : 'e';
     auto inSeconds = [&](int64_t time) { return time < 0 ? NAN : m_network.GetClock().At(time); };
     for (auto& [receiver, reception] : message.receptions)
@@ -293,7 +328,7 @@ void GossipSimulation::CollectDeliveries(int index)
         {
             continue;
         }
-        for (size_t frame = 0; frame < m_frameBytes.size(); ++frame)
+        for (size_t frame = 0; frame < message.onAir.size(); ++frame)
         {
             auto [start, end] = message.onAir[frame];
             if (std::isnan(start))
@@ -317,21 +352,21 @@ GossipSimulation::FrameId GossipSimulation::FindFrame(uint64_t packet) const
     return place < m_frames.size() ? m_frames[place] : FrameId();
 }
 
-GossipSimulation::Reception& GossipSimulation::ReceptionOf(int message, int receiver)
+GossipSimulation::Reception& GossipSimulation::ReceptionOf(MessageState& message, int receiver)
 {
     DeviceState& state = m_devices[receiver];
-    if (state.lastMessage != message)
+    if (state.lastMessage != &message)
     {
-        auto [place, isNew] = m_messages[message].receptions.try_emplace(receiver);
+        auto [place, isNew] = message.receptions.try_emplace(receiver);
         Reception& reception = place->second;
         if (isNew)
         {
-            int sender = m_messages[message].sender;
-            reception.fates.assign(m_frameBytes.size(), 'w');
+            int sender = message.sender;
+            reception.fates.assign(message.onAir.size(), 'w');
             reception.distance = m_network.GetStation(sender).path->DistanceTo(*m_network.GetStation(receiver).path);
             reception.meanPower = m_network.MeanRxPower(sender, receiver);
         }
-        state.lastMessage = message;
+        state.lastMessage = &message;
         state.lastReception = &reception;
     }
     return *state.lastReception;

@@ -2,6 +2,9 @@
 
 #include "wifi-network.h"
 
+#include <cmath>
+#include <deque>
+#include <set>
 #include <string>
 
 namespace ns3
@@ -16,43 +19,83 @@ namespace hyperprism
 ///
 /// A fate is a letter of FATES in the bridge's report: + delivered, w weak, c collision, h half-duplex, e expired, and
 /// o off.
-class GossipSimulation final : private TransmissionObserver, private ReceptionObserver
+class GossipSimulation : protected TransmissionObserver, protected ReceptionObserver
 {
   public:
-    GossipSimulation(WifiNetwork& network, const Framing& framing, const int64_t* frameBytes, int frames);
+    explicit GossipSimulation(WifiNetwork& network);
     ~GossipSimulation() override;
+
+    /// The result is the number by which messages name this framing.
+    int AddFraming(const Framing& framing, const int64_t* frameBytes, int frames);
+
+    /// Simulate the whole block, with all its messages known in advance.
     void Run(const Message* messages, int count);
 
-    // Filled by Run.
+    /// Fill the tables with the next so many messages, which must have expired.
+    void CollectMessages(int count);
+
     Rows<MessageResult> results;
     Rows<Delivery> deliveries;
     const char* fates = ""; // for each delivery, a letter for each frame
 
-  private:
-    struct Reception;
-    struct MessageState;
-    struct DeviceState;
+  protected:
+    struct FrameSizes : Framing
+    {
+        std::vector<int64_t> bytes;
+    };
+
+    /// A message at one receiver. Times are ns-3's, and -1 stands for never.
+    struct Reception
+    {
+        std::string fates;
+        bool addressed = false;
+        int distinctFrames = 0;
+        double distance = NAN, meanPower = NAN;
+        int64_t arrived = -1, heard = -1;
+    };
+
+    struct MessageState : Message
+    {
+        const FrameSizes* frames;
+        MessageResult result;
+        std::vector<std::pair<double, double>> onAir; // the start and end of each frame's latest attempt, or NaN
+        std::set<int> acked;
+        std::map<int, Reception> receptions;
+    };
 
     struct FrameId
     {
-        int message = -1, index = 0;
+        MessageState* message = nullptr;
+        int index = 0;
     };
 
-    void Send(int index);
-    void SelectListeners(int device, const Message& message);
+    MessageState& AddMessage(const Message& message);
+    void Send(MessageState* message);
+    FrameId FindFrame(uint64_t packet) const;
     void NotifyTransmission(int sender, const ns3::WifiPsdu& psdu, int64_t duration) override;
     void NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end) override;
-    void NotifyFrame(int receiver, uint64_t packet, int64_t now) override;
-    void NotifyAcked(ns3::Ptr<const ns3::WifiMpdu> mpdu);
-    void CollectDeliveries(int index);
-    FrameId FindFrame(uint64_t packet) const;
-    Reception& ReceptionOf(int message, int receiver);
-    double Deadline(const Message& message) const;
+
+    /// Take the message's frames out of its sender's queue. The queue's own MaxDelay does not do so at a deadline.
+    virtual void Withdraw(const MessageState* message);
+
+    /// The message is whole at the receiver from now on.
+    virtual void NotifyDelivery(const Message& message, int receiver, const Reception& reception);
 
     WifiNetwork& m_network;
-    Framing m_framing;
-    std::vector<int64_t> m_frameBytes;
-    std::vector<MessageState> m_messages;
+
+  private:
+    struct DeviceState;
+
+    void SelectListeners(int device, const Message& message);
+    void NotifyFrame(int receiver, uint64_t packet, int64_t now) override;
+    void NotifyAcked(ns3::Ptr<const ns3::WifiMpdu> mpdu);
+    void CollectDeliveries(MessageState& message, int index);
+    void ForgetCollected();
+    Reception& ReceptionOf(MessageState& message, int receiver);
+    double Deadline(const Message& message) const;
+
+    std::deque<FrameSizes> m_framings;
+    std::deque<MessageState> m_messages; // from those that were collected last
     std::vector<DeviceState> m_devices;
     uint32_t m_firstPacket;
     std::vector<FrameId> m_frames; // by packet uid, from the first

@@ -16,7 +16,7 @@ namespace
 class StockEngine final : public Engine
 {
   public:
-    void Run(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) override
+    void Connect(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) override
     {
         m_network = &network;
         m_transmissions = &transmissions;
@@ -31,6 +31,10 @@ class StockEngine final : public Engine
                                                MakeCallback(&StockEngine::SignalArrival, this, device));
             }
         }
+    }
+
+    void Run() override
+    {
         Simulator::Run();
     }
 

@@ -128,7 +128,7 @@ void WifiNetwork::DisableBlockAcks()
     }
 }
 
-void WifiNetwork::Run(TransmissionObserver& transmissions, ReceptionObserver* receptions)
+void WifiNetwork::Connect(TransmissionObserver& transmissions, ReceptionObserver* receptions)
 {
     for (int device = 0; receptions && device < GetNDevices(); ++device)
     {
@@ -143,14 +143,25 @@ void WifiNetwork::Run(TransmissionObserver& transmissions, ReceptionObserver* re
         Simulator::Schedule(m_clock.ToSimulatorTime(round * m_block.period), &WifiNetwork::ProbeLinks, this, round);
     }
     Simulator::Stop(m_clock.ToSimulatorTime(m_block.end));
-    m_engine->Run(*this, transmissions, receptions);
-    for (RadioTime& row : m_radioTimes)
+    m_engine->Connect(*this, transmissions, receptions);
+}
+
+void WifiNetwork::CollectRounds(int lastRound)
+{
+    auto later = std::ranges::upper_bound(m_links, lastRound, {}, &Link::round);
+    m_collectedLinks.assign(m_links.begin(), later);
+    m_links.erase(m_links.begin(), later);
+    links = {m_collectedLinks.data(), std::ssize(m_collectedLinks)};
+
+    int rounds = lastRound + 1 - m_block.first_round;
+    auto rows = std::span(m_radioTimes).first(rounds * m_block.devices).subspan(m_collectedRounds * m_block.devices);
+    for (RadioTime& row : rows)
     {
         row.present_time =
             m_stations[row.device].path->TimePresent((row.round - 1) * m_block.period, row.round * m_block.period);
     }
-    links = {m_links.data(), std::ssize(m_links)};
-    radioTimes = {m_radioTimes.data(), std::ssize(m_radioTimes)};
+    radioTimes = {rows.data(), std::ssize(rows)};
+    m_collectedRounds = rounds;
 }
 
 void WifiNetwork::SilenceAbsentDevices()

@@ -62,13 +62,16 @@ class WifiNetwork
     /// ad-hoc MAC then repeats a frame without limit once that peer is out of range. This introduces peers as plain.
     void DisableBlockAcks();
 
-    // Filled by Run.
+    /// Fill the tables with the rounds after those of the last call, up to this one.
+    void CollectRounds(int lastRound);
+
     Rows<Link> links;
     Rows<RadioTime> radioTimes;
 
     // The rest is for the traffic and the engines.
 
-    void Run(TransmissionObserver& transmissions, ReceptionObserver* receptions);
+    /// Call this once the traffic is scheduled, and then run the engine.
+    void Connect(TransmissionObserver& transmissions, ReceptionObserver* receptions);
 
     /// Let nothing get to or from a device while it is absent.
     void SilenceAbsentDevices();
@@ -138,7 +141,8 @@ class WifiNetwork
     ns3::Ptr<ns3::YansWifiChannel> m_sharedChannel;
     int m_probeDraws = 1;
     double m_txGain = 0, m_rxGain = 0, m_sensitivity = 0; // the same at every station
-    std::vector<Link> m_links;
+    int m_collectedRounds = 0;
+    std::vector<Link> m_links, m_collectedLinks;
     std::vector<RadioTime> m_radioTimes; // by round, then by device
 };
 

@@ -1,0 +1,134 @@
+"""What a protocol is given, and what it may do. It knows nothing of sockets, files or ns-3."""
+
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from bridge.support.settings import Table
+from learner.protocols.device import Device, Vector
+from learner.protocols.message import Message as Message
+
+
+class Protocol:
+    """What one device does. Override the handlers that you need, and keep all that changes in `memory`.
+
+    A handler starts at its event's time, or when the device's last handler ended. Only training takes time.
+    """
+
+    class Settings(Table):
+        """A plug-in's own settings. They are given under [plugin], and stand in `options`."""
+
+    _device: Device
+    options: Any
+    """Its own settings."""
+
+    def on_start(self) -> None:
+        """When the device first appears."""
+
+    def on_tick(self) -> None:
+        """Once a period, at the device's own phase and slowdown."""
+
+    def on_receive(self, message: Message) -> None:
+        """For each message that has arrived whole."""
+
+    def on_timer(self, name: str) -> None:
+        """As asked by `set_timer`."""
+
+    def on_sent(self, message: Message, acknowledged: bool) -> None:
+        """When a message has left, or has expired. Only a unicast can be acknowledged."""
+
+    def train(self, steps: int | None = None) -> None:
+        """So many steps of SGD on `weights`. The default of `learning.local_steps` takes `schedule.train_time`."""
+        learning, state = self.settings.learning, self._device.state
+        steps = learning.local_steps if steps is None else steps
+        gradient = self._device.gradients(steps)
+        for _ in range(steps):
+            state.weights = state.weights.sub(gradient(state.weights), alpha=learning.learning_rate)
+
+    def gradient(self, weights: Tensor | None = None) -> Tensor:
+        """The gradient on a fresh batch, by default at `weights`. It takes the time of one step."""
+        at = self.weights if weights is None else self._device.like_weights(weights, "weights")
+        return self._device.gradients(1)(at)
+
+    def send(self, to: int | None = None, **payload: Any) -> None:
+        """A broadcast, or a unicast to one device. It goes to the radio `schedule.reaction` from now."""
+        self._device.send(to, payload)
+
+    def set_timer(self, seconds: float, name: str) -> None:
+        """Have `on_timer(name)` called once, so many seconds from now."""
+        self._device.set_timer(seconds, name)
+
+    def used(self, message: Message, weight: float) -> None:
+        """Add a row to the run's `merges`."""
+        self._device.used(message, weight)
+
+    def record(self, name: str, value: float) -> None:
+        """Set this device's value of a column of `metrics.csv`, which has the mean over the devices."""
+        self._device.record(name, value)
+
+    def score(self, weights: Tensor | None) -> None:
+        """From now on, score and save a copy of these weights in place of `weights`. None undoes that."""
+        self._device.state.scored = None if weights is None else self._device.like_weights(weights, "weights").clone()
+
+    @property
+    def weights(self) -> Tensor:
+        """The device's model, as one flat tensor."""
+        return self._device.state.weights
+
+    @weights.setter
+    def weights(self, weights: Tensor) -> None:
+        self._device.state.weights = self._device.like_weights(weights, "self.weights")
+
+    @property
+    def memory(self) -> dict[Any, Any]:
+        return self._device.state.memory
+
+    @property
+    def rng(self) -> np.random.Generator:
+        return self._device.rng
+
+    @property
+    def settings(self) -> Any:
+        """The scenario's."""
+        return self._device.loop.settings
+
+    @property
+    def device(self) -> int:
+        return self._device.number
+
+    @property
+    def group(self) -> str:
+        return self._device.group
+
+    @property
+    def samples(self) -> int:
+        """How many training samples the device holds."""
+        return self._device.samples
+
+    @property
+    def time(self) -> float:
+        """Seconds since the run began, on the device's clock."""
+        return self._device.state.time
+
+    @property
+    def position(self) -> Vector:
+        """As the handler started."""
+        return self._device.motion()[0]
+
+    @property
+    def velocity(self) -> Vector:
+        return self._device.motion()[1]
+
+    @property
+    def channel_busy(self) -> float:
+        """The share of the last whole round in which the device sent, or heard a signal from within range."""
+        return self._device.state.channel_busy
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "weights":
+            raise AttributeError(
+                f'self.{name} cannot be set. Keep all that changes in self.memory, as in self.memory["{name}"], '
+                "so that a resumed run has it too."
+            )
+        super().__setattr__(name, value)

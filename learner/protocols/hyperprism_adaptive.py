@@ -1,0 +1,52 @@
+"""HyperPrism whose devices choose when to send, from how much they have to say and from the channel's load."""
+
+from typing import Any
+
+import torch
+
+from learner.algorithms.hyperprism import HyperPrism
+from learner.protocols.base import Message, Protocol
+from learner.protocols.mixing import ROW, fresh_messages, merge, wait_at_random
+
+
+class HyperPrismAdaptive(Protocol):
+    """Each tick merges and trains as HyperPrism does. With u the change of the mirror point z in that training:
+
+    backlog <- backlog + u
+    if |backlog| / |u| >= patience max(1, channel_busy / target_busy):   broadcast z,   backlog <- 0
+
+    Updates that cancel each other make the backlog grow slowly, so a device with little to say speaks less often.
+    """
+
+    def on_start(self) -> None:
+        state = self._rule().init(self.weights[None])
+        # The first wait is of a random length, so that the devices do not all speak in the same cycles.
+        self.memory.update(inbox={}, state=state, backlog=torch.zeros_like(state["z"][0]), wait=self.rng.random())
+
+    def on_receive(self, message: Message) -> None:
+        self.memory["inbox"][message.sender] = message
+
+    def on_tick(self) -> None:
+        memory, options, rule, messages = self.memory, self.options, self._rule(), fresh_messages(self)
+        state = memory["state"]
+        merge(self, rule, state, messages)
+        self.weights = rule.model(state, ROW)[0]
+        before = state["z"][0].clone()
+        gradient = self._device.gradients(self.settings.learning.local_steps)
+        rows: Any = lambda weights: gradient(weights[0])[None]  # noqa: E731
+        z = rule.prepare(state, ROW, 0, rows)[0]
+        update = state["pending"][0] if "pending" in state else z - before
+        memory["backlog"] += update
+        patience = options.patience * max(1.0, self.channel_busy / options.target_busy)
+        self.record("patience", patience)
+        if update.any() and memory["backlog"].norm() >= memory["wait"] * patience * update.norm():
+            memory["outgoing"] = {"model": z.clone(), "degree": len(messages)}
+            memory.update(backlog=torch.zeros_like(update), wait=1.0)
+            wait_at_random(self, "send")
+
+    def on_timer(self, name: str) -> None:
+        if outgoing := self.memory.pop("outgoing", None):
+            self.send(**outgoing)
+
+    def _rule(self) -> HyperPrism:
+        return HyperPrism(self.settings, self._device.parts)

@@ -1,0 +1,45 @@
+"""What the built-in protocols share: the newest message of each sender, as the inbox that algorithms merge."""
+
+import torch
+from torch import Tensor
+
+from learner.algorithms.base import Algorithm, Inbox, State
+from learner.protocols.base import Message, Protocol
+
+ROW = torch.zeros(1, dtype=torch.long)
+
+
+def fresh_messages(protocol: Protocol) -> list[Message]:
+    """Take what `memory["inbox"]` holds by sender, and leave out what is older than `schedule.max_age`."""
+    inbox, protocol.memory["inbox"] = protocol.memory["inbox"], {}
+    return [each for each in inbox.values() if protocol.time - each.created_at <= protocol.settings.schedule.oldest]
+
+
+def merge(protocol: Protocol, rule: Algorithm, state: State, messages: list[Message]) -> None:
+    """Have an algorithm merge the messages' `model` into the one row of `state`. Each has its sender's `degree`."""
+    like, count = protocol.weights, len(messages)
+
+    def column(values: list[float]) -> Tensor:
+        return torch.tensor(values, dtype=torch.float64, device=like.device)
+
+    places = torch.arange(count, device=like.device)
+    inbox = Inbox(
+        counts=places.new_tensor([count]),
+        acknowledged=places.new_zeros(1),
+        receivers=torch.zeros_like(places),
+        senders=places.new_tensor([each.sender for each in messages]),
+        ages=column([protocol.time - each.created_at for each in messages]),
+        degrees=places.new_tensor([each["degree"] for each in messages]),
+        rx_power=column([each.rx_power for each in messages]),
+        store=torch.stack([each["model"] for each in messages]) if messages else like.new_empty(0, len(like)),
+        slots=places,
+        incomplete=places[:0],
+        masks=places[:0],
+    )
+    for message, weight in zip(messages, rule.merge(state, ROW, 0, inbox).tolist(), strict=True):
+        protocol.used(message, weight)
+
+
+def wait_at_random(protocol: Protocol, name: str, share: float = 0.5) -> None:
+    """Set a timer within this share of a period, so that hidden senders do not collide in every cycle."""
+    protocol.set_timer(protocol.rng.uniform(0, share * protocol.settings.schedule.period), name)

@@ -1,0 +1,246 @@
+"""The learner's half of a closed loop: it runs every device's handlers in the order of time."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bridge.contract.plan import MESSAGES_PER_ROUND
+from bridge.contract.report import BROADCAST, Report, Roster
+from bridge.contract.rows import Rows
+from bridge.contract.steps import MAX_SENDS, Agenda, Answer, Notification, Send, Step
+from bridge.support import seeds
+from bridge.support.errors import InputError, RunError
+from learner import protocols
+from learner.models.gradient import Gradient
+from learner.protocols.base import Protocol
+from learner.protocols.device import Device, DeviceState
+from learner.protocols.message import Message, Payload
+from learner.rounds import protocol_state
+from learner.rounds.workload import Workload
+
+MAX_CHAIN, MAX_WAITING = 1000, 10_000
+USE = np.dtype([("round", int), ("time", float), ("receiver", int), ("message", int), ("sender", int),
+                ("weight", float), ("created_at", float)])  # fmt: skip
+Ask = Callable[[Step], Answer]
+
+
+@dataclass
+class LoopState:
+    """All that changes outside the devices. It is what a checkpoint holds."""
+
+    now: float = 0.0
+    round: int = 0
+    events: list[tuple[float, int, int, str, tuple[Any, ...], int]] = field(default_factory=list)
+    """A heap of: the time, a serial number, the device, the handler, its arguments, and its place in a chain."""
+    serial: int = 0
+    sent: dict[int, tuple[Send, Payload, int]] = field(default_factory=dict)
+    """By number, the messages that may still arrive, each with its place in a chain."""
+    numbered: dict[int, int] = field(default_factory=dict)
+    """How many messages each round has so far."""
+    uses: list[tuple[Any, ...]] = field(default_factory=list)
+    round_ends: dict[int, tuple[Tensor, list[dict[str, float]]]] = field(default_factory=dict)
+    """The models and the recorded values at the ends of the rounds that are not reported yet."""
+    columns: list[str] = field(default_factory=list)
+
+
+class ProtocolLearner:
+    """`settings` is the whole scenario, as protocols read its schedule too."""
+
+    server = None
+
+    def __init__(self, settings: Any, workload: Workload, roster: Roster) -> None:
+        self.settings, self.workload, model = settings, workload, workload.model
+        self._name, self._state, self._outbox = settings.learning.algorithm, LoopState(), list[Send]()
+        self._steps = self._chain = 0
+        self.devices = [
+            Device(
+                self, number, row["group"], len(workload.samples[number]), row["slowdown"], model.parts(),
+                seeds.stream(settings.seed, "protocol", number),
+                DeviceState(model.initial.clone(), model.initial_buffers[None].clone()),
+            )
+            for number, row in enumerate(roster.devices.to_pylist())
+        ]  # fmt: skip
+        kind = protocols.find(self._name)
+        assert kind
+        options = protocols.options_of(kind, settings)
+        self._protocols = [object.__new__(kind) for _ in self.devices]
+        for protocol, device in zip(self._protocols, self.devices, strict=True):
+            vars(protocol).update(_device=device, options=options)
+        self._departures = kind.on_sent is not Protocol.on_sent
+        self.models = torch.stack([device.results()[0] for device in self.devices])
+        """Each device's weights and buffers at the end of the round that was last advanced to."""
+        self._recorded: list[dict[str, float]] = [{} for _ in self.devices]
+
+    def reports(self, ask: Ask, done: int, last: int, sent_in: Callable[[int], Rows]) -> Iterator[Report]:
+        """Run the loop, and yield each report as it comes. `sent_in` gives the `messages` of a round that is done."""
+        state, self._steps = self._state, 0
+        if 0 < done < last:
+            self._replay(ask, done, sent_in)
+        while done < last:
+            next_event = state.events[0][0] if state.events else None
+            sends, self._outbox = self._outbox, []
+            answer = self._step(ask, sends, next_event=next_event, departures=self._departures)
+            if (
+                not state.now
+                <= answer.progress.now
+                <= (math.inf if next_event is None else next_event) + self.settings.schedule.reaction
+            ):
+                raise RunError(f"The network breaks the protocol: it may not go to {answer.progress.now} s.")
+            for notification in answer.progress.notifications:
+                self._notify(notification)
+            state.now = answer.progress.now
+            while state.events and state.events[0][0] < state.now:
+                self._dispatch(*heapq.heappop(state.events))
+            if answer.progress.agenda:
+                self._begin_round(answer.progress.agenda)
+            if answer.report:
+                done = answer.report.round
+                yield answer.report
+
+    def advance(self, report: Report) -> Rows:
+        """Look back at the end of the report's round. The result has a row for each message that was used in it."""
+        state, number = self._state, report.round
+        for device in self.devices:
+            protocol_state.check_memory(device.state.memory, self._name)
+        self.models, self._recorded = state.round_ends.pop(number)
+        state.columns += sorted({name for own in self._recorded for name in own} - set(state.columns))
+        state.sent = {key: each for key, each in state.sent.items() if key // MESSAGES_PER_ROUND >= number}
+        state.numbered.pop(number, None)
+        uses = np.array([use for use in state.uses if use[0] <= number], USE)
+        state.uses = [use for use in state.uses if use[0] > number]
+        uses = uses[np.argsort(uses["time"], kind="stable")]
+        return {name: uses[name] for name in USE.names or ()} | {"share": np.ones(len(uses))}
+
+    def metrics(self) -> dict[str, Tensor]:
+        return {
+            name: self.workload.tensor(np.array([own.get(name, math.nan) for own in self._recorded]))
+            for name in self._state.columns
+        }
+
+    def save(self) -> dict[str, Any]:
+        devices = [(vars(device.state), device.rng.bit_generator.state) for device in self.devices]
+        return {"models": self.models, "loop": protocol_state.pack((vars(self._state), devices))}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.models, (loop, devices) = saved["models"], protocol_state.unpack(saved["loop"], self.workload.backend)
+        self._state = LoopState(**loop)
+        for device, (state, rng) in zip(self.devices, devices, strict=True):
+            device.state, device.rng.bit_generator.state = DeviceState(**state), rng
+
+    def gradient(self, device: Device) -> Gradient:
+        return self.workload.gradient([(device.number, device.state.trainings, 0)], device.state.buffers)
+
+    def send(self, device: Device, to: int | None, payload: Payload, total: int) -> None:
+        state, schedule, now = self._state, self.settings.schedule, device.state.time
+        self.settings.transport.check(total)
+        if (sent_at := now + schedule.reaction) > device.state.present_until:
+            # As with an algorithm, a device that leaves before its message is due sends nothing.
+            unsent = Message(device.number, to, now, None, math.nan, 0, None, payload)
+            self._schedule(sent_at, device.number, "on_sent", (unsent, False))
+            return
+        number = int(sent_at // schedule.period) + 1
+        if (place := state.numbered.get(number, 0)) >= MESSAGES_PER_ROUND:
+            raise InputError(f"A round has more than {MESSAGES_PER_ROUND:,} messages, which is the limit.")
+        state.numbered[number], destination = place + 1, BROADCAST if to is None else to
+        send = Send(number * MESSAGES_PER_ROUND + place, device.number, destination, total, now, sent_at)
+        state.sent[send.message] = send, payload, self._next_in_chain(device)
+        self._outbox.append(send)
+
+    def set_timer(self, device: Device, seconds: float, name: str) -> None:
+        chain = self._next_in_chain(device) if seconds < 1e-6 else 0
+        self._schedule(device.state.time + seconds, device.number, "on_timer", (name,), chain)
+
+    def note_use(self, device: Device, message: Message, weight: float) -> None:
+        time = device.state.time
+        number = max(self._state.round, int(time // self.settings.schedule.period) + 1)
+        self._state.uses.append(
+            (number, time, device.number, message._number, message.sender, weight, message.created_at)
+        )
+
+    def _next_in_chain(self, device: Device) -> int:
+        """How many handlers in a row have set each other off without training or waiting."""
+        chain = self._chain + 1 if device.state.time == device.started_at else 0
+        if chain > MAX_CHAIN:
+            raise ValueError(
+                f"{MAX_CHAIN:,} handlers in a row have set each other off without training or waiting, which is the "
+                "limit. Do they answer each other without end? If that is meant, wait with set_timer before answering."
+            )
+        return chain
+
+    def _step(self, ask: Ask, sends: list[Send], **fields: Any) -> Answer:
+        while len(sends) > MAX_SENDS:
+            self._step(ask, sends[:MAX_SENDS], replay_until=0.0)
+            sends = sends[MAX_SENDS:]
+        self._steps += 1
+        return ask(Step.model_construct(number=self._steps - 1, sends=sends, **fields))
+
+    def _replay(self, ask: Ask, done: int, sent_in: Callable[[int], Rows]) -> None:
+        """Bring a fresh network to where the checkpoint was made."""
+        for number in range(1, done + 1):
+            rows = sent_in(number)
+            sends = [Send(*row) for row in zip(*(rows[name].tolist() for name in Send._fields), strict=True)]
+            self._step(ask, sends, replay_until=(number - 1) * self.settings.schedule.period)
+        later = [Send(*each[0]) for key, each in self._state.sent.items() if key // MESSAGES_PER_ROUND > done]
+        self._step(ask, later, replay_until=self._state.now)
+
+    def _notify(self, notification: Notification) -> None:
+        time, number, receiver, power, acknowledged = notification
+        if number not in self._state.sent or (receiver or 0) >= len(self.devices):
+            raise RunError(f"The network breaks the protocol: it tells of message {number}, which is not on its way.")
+        (_, sender, destination, _, created_at, _), payload, chain = self._state.sent[number]
+        to, arrived_at = None if destination == BROADCAST else destination, None if receiver is None else time
+        message = Message(
+            sender, to, created_at, arrived_at, math.nan if power is None else power, number, receiver, payload
+        )
+        if receiver is None:
+            self._schedule(time, sender, "on_sent", (message, acknowledged))
+        else:
+            self._schedule(time, receiver, "on_receive", (message,), chain)
+
+    def _begin_round(self, agenda: Agenda) -> None:
+        state = self._state
+        if state.round:
+            ends = [each.results_after(state.round) for each in self.devices]
+            state.round_ends[state.round] = torch.stack([model for model, _ in ends]), [own for _, own in ends]
+        state.round = agenda.round
+        for device, busy in zip(self.devices, agenda.channel_busy, strict=True):
+            device.state.channel_busy, device.state.legs = busy, []
+        for number, *leg in agenda.legs:
+            self.devices[number].state.legs.append(tuple(leg))
+        for time, number, leaves in agenda.entries:
+            self._schedule(time, number, "enter", (math.inf if leaves is None else leaves,))
+        for time, number in agenda.ticks:
+            self._schedule(time, number, "on_tick", ())
+
+    def _schedule(self, time: float, device: int, handler: str, arguments: tuple[Any, ...], chain: int = 0) -> None:
+        self._state.serial += 1
+        heapq.heappush(self._state.events, (time, self._state.serial, device, handler, arguments, chain))
+
+    def _dispatch(self, time: float, _: int, number: int, handler: str, arguments: tuple[Any, ...], chain: int) -> None:
+        """A handler waits while its device trains or is absent. At most one tick waits."""
+        device = self.devices[number]
+        state = device.state
+        if handler == "enter":
+            state.waiting[:0] = [("on_start", (), 0)] * (state.present_until == -math.inf)
+            (state.present_until,) = arguments
+        elif handler != "idle" and not (handler == "on_tick" and any(each[0] == handler for each in state.waiting)):
+            state.waiting.append((handler, arguments, chain))
+        if len(state.waiting) > MAX_WAITING:
+            kinds = Counter(each[0] for each in state.waiting)
+            raise InputError(
+                f"{self._name}: over {MAX_WAITING:,} calls wait for device {number}, most of them of "
+                f"{kinds.most_common(1)[0][0]}. Its handlers train for longer than their events are apart."
+            )
+        while state.waiting and state.time <= time <= state.present_until:
+            handler, arguments, self._chain = state.waiting.pop(0)
+            state.time = device.started_at = time
+            getattr(self._protocols[number], handler)(*arguments)
+            if state.time > time:
+                self._schedule(state.time, number, "idle", ())

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "gossip-simulation.h"
+
+namespace hyperprism
+{
+
+/// Gossip whose messages are decided as it goes. It pauses whenever a device's reaction could reach the air.
+///
+/// What happens does not depend on where it pauses, nor on how long before its time a message is added.
+class ClosedLoopSimulation final : public GossipSimulation
+{
+  public:
+    ClosedLoopSimulation(WifiNetwork& network, double reaction);
+    ~ClosedLoopSimulation() override;
+
+    /// None may be due before the last pause.
+    void Add(const Message* messages, int count);
+
+    /// Simulate until just before this time, or until one reaction after the first notification if that is sooner. The
+    /// result is where it paused. The flags say what the devices are notified of.
+    double RunUntil(double time, bool deliveries, bool departures);
+
+    void MeasureBusyTimes();
+
+    Rows<Notification> notifications; // since the last pause
+    Rows<BusyTime> busyTimes;         // by device
+
+  private:
+    struct Occupancy
+    {
+        int64_t total = 0, until = 0;
+    };
+
+    void PauseAt(double time);
+    void SendDue();
+    void Notify(Notification notification);
+    void FinishFrame(ns3::Ptr<const ns3::WifiMpdu> mpdu);
+    void FinishMessage(const MessageState* message);
+    void Occupy(int device, int64_t start, int64_t end);
+    void NotifyTransmission(int sender, const ns3::WifiPsdu& psdu, int64_t duration) override;
+    void NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end) override;
+    void NotifyDelivery(const Message& message, int receiver, const Reception& reception) override;
+    void Withdraw(const MessageState* message) override;
+
+    double m_reaction;
+    double m_pause = 0;
+    bool m_notifyDeliveries = false, m_notifyDepartures = false;
+    std::set<int64_t> m_pauseEvents;                     // when those are that have been scheduled
+    std::map<int64_t, std::map<int64_t, Message>> m_due; // by ns-3's time, then by number
+    std::map<int64_t, int> m_framesLeft;                 // by number, of the messages that have not left yet
+    std::vector<Occupancy> m_occupancies;
+    std::vector<Notification> m_notifications;
+    std::vector<BusyTime> m_busyTimes;
+};
+
+} // namespace hyperprism

@@ -1,0 +1,125 @@
+"""The network's half of a closed loop, over the ns-3 radio or over ideal links."""
+
+import math
+import time
+from collections import defaultdict
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from bridge.contract.plan import MESSAGES_PER_ROUND
+from bridge.contract.report import Report
+from bridge.contract.rows import Rows
+from bridge.contract.steps import Agenda, Answer, Notification, Progress, Send, Step
+from bridge.contract.transport import Transport
+from bridge.support.errors import RunError
+from ns3_scenarios.schedule.timetable import Timetable
+from ns3_scenarios.sources.blocks import reports_of
+from ns3_scenarios.trajectory import Floats
+
+SEND = np.dtype([(name, float if name.endswith("_at") else int) for name in Send._fields])
+
+
+class Channel(Protocol):
+    """Whatever carries a closed loop's messages."""
+
+    def add(self, messages: Rows) -> None: ...
+
+    def run_until(self, time: float, deliveries: bool, departures: bool) -> tuple[float, list[Notification]]:
+        """Pause just before `time`, or one reaction after the first notification of the kinds that are asked for."""
+
+    def busy_times(self) -> Floats:
+        """For each device, the seconds so far in which the channel was busy."""
+
+    def tables(self, number: int, messages: Rows) -> dict[str, pa.Table]:
+        """The round's messages, deliveries, links and radios."""
+
+
+class Reactive(Protocol):
+    """A source of reports that can also take its messages as it goes."""
+
+    def closed_loop(self) -> "ClosedLoop": ...
+
+
+class ClosedLoop:
+    """It pauses as each round begins, to give its agenda, and a lifetime later, to report on the round before."""
+
+    def __init__(self, timetable: Timetable, transport: Transport, channel: Channel) -> None:
+        self._timetable, self._transport, self._channel = timetable, transport, channel
+        self._fleet, self._schedule = timetable.fleet, timetable.schedule
+        self._now, self._begun, self._reported = -math.inf, 0, 0
+        self._sends: dict[int, dict[int, Send]] = defaultdict(dict)
+        self._busy, self._seconds = np.zeros(len(self._fleet)), 0.0
+
+    def step(self, step: Step) -> Answer:
+        started = time.perf_counter()
+        self._take(step.sends)
+        if step.replay_until is not None:
+            while self._now < step.replay_until:
+                self._advance(step, step.replay_until)
+            return Answer(Progress(number=step.number, now=max(self._now, 0.0)))
+        next_event = math.inf if step.next_event is None else step.next_event
+        answer = self._advance(step, max(next_event + self._schedule.reaction, self._now))
+        self._seconds += time.perf_counter() - started
+        return answer
+
+    def _take(self, sends: list[Send]) -> None:
+        for send in sends:
+            number = send.message // MESSAGES_PER_ROUND
+            if send.message in self._sends[number] or number != send.sent_at // self._schedule.period + 1:
+                raise RunError(f"Message {send.message} comes twice, or is not numbered after its round.")
+            if send.sent_at < self._now or number <= self._reported:
+                raise RunError(f"Message {send.message} is to be sent at {send.sent_at} s, which has passed.")
+            if max(send.sender, send.destination) >= len(self._fleet) or send.sender == send.destination:
+                raise RunError(f"Message {send.message} is not from one device of the roster to another.")
+            self._transport.check(send.bytes)
+            self._sends[number][send.message] = send
+        # Nothing is sent after the round in which the last report is made.
+        if due := [send for send in sends if send.message // MESSAGES_PER_ROUND <= self._fleet.roster.facts.rounds + 1]:
+            self._channel.add(_rows(due))
+
+    def _advance(self, step: Step, limit: float) -> Answer:
+        period, live = self._schedule.period, step.replay_until is None
+        if self._reported == self._fleet.roster.facts.rounds:
+            raise RunError(f"There is no step after round {self._reported}.")
+        begin_at, report_at = self._begun * period, (self._reported + 1) * period + self._schedule.expiry
+        limit = min(limit, begin_at, report_at)
+        self._now, notifications = self._channel.run_until(limit, live, live and step.departures)
+        agenda = self._begin_round(live) if self._now == begin_at else None
+        report = self._report() if self._now == report_at else None
+        return Answer(Progress(number=step.number, now=self._now, notifications=notifications, agenda=agenda), report)
+
+    def _begin_round(self, live: bool) -> Agenda | None:
+        self._begun += 1
+        period, before, self._busy = self._schedule.period, self._busy, self._channel.busy_times()
+        if not live:
+            return None
+        start, end = (self._begun - 1) * period, self._begun * period
+        entries, legs = [], []
+        for device, path in enumerate(self._fleet.trajectories):
+            spans = path.spans[path.spans[:, 1] >= 0].clip(0)
+            for entry, leaves in spans[(spans[:, 0] >= start) & (spans[:, 0] < end)].tolist():
+                entries.append((entry, device, leaves if leaves < math.inf else None))
+            first, last = path.leg_at([start, end])
+            legs += [(device, *leg) for leg in path.legs[first : last + 1].tolist()]
+        busy = ((self._busy - before) / period).tolist()
+        ticks = self._timetable.ticks(start, end)
+        return Agenda(round=self._begun, ticks=ticks, entries=entries, legs=legs, channel_busy=busy)
+
+    def _report(self) -> Report | None:
+        self._reported = number = self._reported + 1
+        sent = _rows(sorted(self._sends.pop(number, {}).values()))
+        paths = self._fleet.trajectories
+        own = [paths[sender].present(at) for sender, at in zip(sent["sender"], sent["sent_at"], strict=True)]
+        sent["others"] = self._fleet.count_present(sent["sent_at"]) - np.array(own, int)
+        sent["cycle"] = sent["exchange"] = np.zeros(len(own), int)
+        tables = self._channel.tables(number, sent)
+        seconds, self._seconds = self._seconds, 0.0
+        # The rounds before the plan's first are only replayed.
+        return next(reports_of(range(number, number + 1), self._timetable, tables, seconds), None)
+
+
+def _rows(sends: list[Send]) -> Rows:
+    array = np.array(sends, SEND)
+    return {name: array[name] for name in Send._fields} | {"round": array["message"] // MESSAGES_PER_ROUND}

@@ -1,0 +1,59 @@
+"""A closed loop in this process."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+from support import digits, in_range, joined, scenario
+
+from bridge.support import plugins
+from learner.rounds.closed_loop import ProtocolLearner
+from learner.rounds.workload import Workload
+from ns3_scenarios.engines.closed_loop import RadioChannel
+from ns3_scenarios.engines.scene import stage
+from ns3_scenarios.fleet import assemble
+from ns3_scenarios.schedule.timetable import Timetable
+from ns3_scenarios.sources.closed_loop import ClosedLoop
+from ns3_scenarios.sources.ideal import IdealSource
+
+SAMPLES = Path(__file__).with_name("sample_protocols.py")
+TIMETABLED = f"{Path(__file__).parents[2] / 'benchmarks/speed/protocols.py'}:Timetabled"
+BUSY = {
+    "learning.algorithm": f"{SAMPLES}:Restless", "mobility.area": 90, "mobility.speed": [5, 30], "rounds": 5,
+    "schedule": {"period": 0.2, "train_time": 0.03, "lifetime": 0.02, "reaction": 0.002}, "learning.learning_rate": 0.0,
+}  # fmt: skip
+
+
+def network(settings):
+    if not settings.network.source.has_frames:
+        source = IdealSource(settings, settings.plan())
+        return source.roster, source.closed_loop()
+    times = Timetable(settings.schedule, assemble(settings, settings.rounds), settings.plan(), settings.seed)
+    scene = stage(settings, times, range(1, settings.rounds + 2))
+    channel = RadioChannel(scene, in_range(settings), settings.schedule.reaction)
+    return times.fleet.roster, ClosedLoop(times, settings.transport, channel)
+
+
+def play(changes, change_step=lambda step: step):
+    settings = scenario(changes)
+    roster, loop = network(settings)
+    learner = ProtocolLearner(settings, Workload(settings, digits(), roster), roster)
+    reports, uses, models, columns = [], [], [], []
+    with plugins.blaming(settings.learning.algorithm):
+        for report in learner.reports(lambda step: loop.step(change_step(step)), 0, settings.rounds, None):
+            reports.append(report)
+            uses.append(pd.DataFrame(learner.advance(report)))
+            models.append(learner.models)
+            columns.append(list(learner.metrics()))
+    tables = {name: joined(reports, name) for name in ("messages", "deliveries", "radios", "links")}
+    memories = [device.state.memory for device in learner.devices]
+    return SimpleNamespace(
+        **tables, uses=pd.concat(uses), models=models, columns=columns, memories=memories, learner=learner
+    )
+
+
+def scripted(changes=None, **handlers):
+    """Three devices in a row 10 m apart, which tick together."""
+    row = {"mobility.model": "static", "mobility.positions": [[0, 0], [10, 0], [20, 0]], "schedule.stragglers": 0.0}
+    script = {"learning.algorithm": f"{SAMPLES}:Scripted", "plugin": handlers, "schedule.mode": "rounds", "rounds": 2}
+    return play(row | script | (changes or {}))
