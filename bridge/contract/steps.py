@@ -71,6 +71,8 @@ class Progress(Body):
 
     number: int
     now: float
+    quiet_until: float = 0.0
+    """The network has nothing to tell before this time, unless it is sent another message."""
     notifications: list[Notification] = []
     agenda: Agenda | None = None
 

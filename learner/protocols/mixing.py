@@ -1,5 +1,7 @@
 """What the built-in protocols share: the newest message of each sender, as the inbox that algorithms merge."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -22,6 +24,8 @@ def merge(protocol: Protocol, rule: Algorithm, state: State, messages: list[Mess
     def column(values: list[float]) -> Tensor:
         return torch.tensor(values, dtype=torch.float64, device=like.device)
 
+    # Stacking copies them, which reading them by name would do once more.
+    models: list[Any] = [each._payload["model"] for each in messages]
     places = torch.arange(count, device=like.device)
     inbox = Inbox(
         counts=places.new_tensor([count]),
@@ -31,7 +35,7 @@ def merge(protocol: Protocol, rule: Algorithm, state: State, messages: list[Mess
         ages=column([protocol.time - each.created_at for each in messages]),
         degrees=places.new_tensor([each["degree"] for each in messages]),
         rx_power=column([each.rx_power for each in messages]),
-        store=torch.stack([each["model"] for each in messages]) if messages else like.new_empty(0, len(like)),
+        store=torch.stack(models) if messages else like.new_empty(0, len(like)),
         slots=places,
         incomplete=places[:0],
         masks=places[:0],

@@ -36,6 +36,8 @@ class LoopState:
     """All that changes outside the devices. It is what a checkpoint holds."""
 
     now: float = 0.0
+    quiet_until: float = 0.0
+    """Nothing can arrive before this time, so the events until then need no step of the network."""
     round: int = 0
     events: list[tuple[float, int, int, str, tuple[Any, ...], int]] = field(default_factory=list)
     """A heap of: the time, a serial number, the device, the handler, its arguments, and its place in a chain."""
@@ -84,6 +86,8 @@ class ProtocolLearner:
         if 0 < done < last:
             self._replay(ask, done, sent_in)
         while done < last:
+            while state.events and state.events[0][0] < state.quiet_until:
+                self._dispatch(*heapq.heappop(state.events))
             next_event = state.events[0][0] if state.events else None
             sends, self._outbox = self._outbox, []
             answer = self._step(ask, sends, next_event=next_event, departures=self._departures)
@@ -95,7 +99,7 @@ class ProtocolLearner:
                 raise RunError(f"The network breaks the protocol: it may not go to {answer.progress.now} s.")
             for notification in answer.progress.notifications:
                 self._notify(notification)
-            state.now = answer.progress.now
+            state.now, state.quiet_until = answer.progress.now, answer.progress.quiet_until
             while state.events and state.events[0][0] < state.now:
                 self._dispatch(*heapq.heappop(state.events))
             if answer.progress.agenda:
@@ -151,6 +155,7 @@ class ProtocolLearner:
         state.numbered[number], destination = place + 1, BROADCAST if to is None else to
         send = Send(number * MESSAGES_PER_ROUND + place, device.number, destination, total, now, sent_at)
         state.sent[send.message] = send, payload, self._next_in_chain(device)
+        state.quiet_until = min(state.quiet_until, sent_at)
         self._outbox.append(send)
 
     def set_timer(self, device: Device, seconds: float, name: str) -> None:

@@ -39,6 +39,9 @@ class RadioChannel:
             for at, message, receiver, power, acknowledged in rows
         ]
 
+    def quiet_until(self) -> float:
+        return float(self._simulation.quietUntil)
+
     def busy_times(self) -> Floats:
         self._simulation.MeasureBusyTimes()
         return np.asarray(from_cpp(self._simulation.busyTimes)["busy_time"])

@@ -29,6 +29,9 @@ class Channel(Protocol):
     def run_until(self, time: float, deliveries: bool, departures: bool) -> tuple[float, list[Notification]]:
         """Pause just before `time`, or one reaction after the first notification of the kinds that are asked for."""
 
+    def quiet_until(self) -> float:
+        """The time before which the messages that it has can cause no further notification."""
+
     def busy_times(self) -> Floats:
         """For each device, the seconds so far in which the channel was busy."""
 
@@ -80,15 +83,23 @@ class ClosedLoop:
             self._channel.add(_rows(due))
 
     def _advance(self, step: Step, limit: float) -> Answer:
-        period, live = self._schedule.period, step.replay_until is None
+        live = step.replay_until is None
         if self._reported == self._fleet.roster.facts.rounds:
             raise RunError(f"There is no step after round {self._reported}.")
-        begin_at, report_at = self._begun * period, (self._reported + 1) * period + self._schedule.expiry
-        limit = min(limit, begin_at, report_at)
-        self._now, notifications = self._channel.run_until(limit, live, live and step.departures)
+        begin_at, report_at = self._pauses()
+        self._now, heard = self._channel.run_until(min(limit, begin_at, report_at), live, live and step.departures)
         agenda = self._begin_round(live) if self._now == begin_at else None
         report = self._report() if self._now == report_at else None
-        return Answer(Progress(number=step.number, now=self._now, notifications=notifications, agenda=agenda), report)
+        quiet_until = min(self._channel.quiet_until(), *self._pauses())
+        progress = Progress(
+            number=step.number, now=self._now, quiet_until=quiet_until, notifications=heard, agenda=agenda
+        )
+        return Answer(progress, report)
+
+    def _pauses(self) -> tuple[float, float]:
+        """When the next round begins, and when the next report is due."""
+        period = self._schedule.period
+        return self._begun * period, (self._reported + 1) * period + self._schedule.expiry
 
     def _begin_round(self, live: bool) -> Agenda | None:
         self._begun += 1

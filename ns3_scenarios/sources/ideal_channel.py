@@ -37,6 +37,9 @@ class IdealChannel:
             time = min(time, found[0].time + self.reaction) if found else time
         return time, found
 
+    def quiet_until(self) -> float:
+        return self._due[0][0] if self._due else np.inf
+
     def busy_times(self) -> Floats:
         return np.zeros(self.devices)
 

@@ -34,13 +34,13 @@ def network(settings):
     return times.fleet.roster, ClosedLoop(times, settings.transport, channel)
 
 
-def play(changes, change_step=lambda step: step):
+def play(changes, between=lambda ask, step: ask(step)):
     settings = scenario(changes)
     roster, loop = network(settings)
     learner = ProtocolLearner(settings, Workload(settings, digits(), roster), roster)
     reports, uses, models, columns = [], [], [], []
     with plugins.blaming(settings.learning.algorithm):
-        for report in learner.reports(lambda step: loop.step(change_step(step)), 0, settings.rounds, None):
+        for report in learner.reports(lambda step: between(loop.step, step), 0, settings.rounds, None):
             reports.append(report)
             uses.append(pd.DataFrame(learner.advance(report)))
             models.append(learner.models)

@@ -9,6 +9,8 @@ import torch
 from loops import BUSY, TIMETABLED, play
 from support import IDEAL, joined, learn, network, scenario
 
+from bridge.contract.steps import Answer
+
 CROWDED = {"devices": 16, "rounds": 4, "schedule": {"period": 0.3, "train_time": 0.03, "lifetime": 0.03}}
 
 
@@ -78,8 +80,10 @@ def test_both_engines_give_the_same_run_wherever_the_network_pauses(seed):
     parked, early = play(drawn(seed)), itertools.cycle([0.0, 0.0007, 0.01])
     same(parked, play(drawn(seed) | {"network.engine": "stock"}))
 
-    def impatient(step):
-        return step.model_copy(update={"next_event": step.next_event and step.next_event - next(early) / 20})
+    def impatient(ask, step):
+        """It pauses early, and never lets the learner go ahead."""
+        answer = ask(step.model_copy(update={"next_event": step.next_event and step.next_event - next(early) / 20}))
+        return Answer(answer.progress.model_copy(update={"quiet_until": 0.0}), answer.report)
 
     same(parked, play(drawn(seed), impatient))
     assert parked.deliveries["outcome"].nunique() > 1

@@ -1,7 +1,9 @@
 #include "closed-loop-simulation.h"
 
 #include "internals/ns3-internals.h"
+#include "trajectory-mobility-model.h"
 
+#include "ns3/propagation-delay-model.h"
 #include "ns3/wifi-mac-queue.h"
 #include "ns3/wifi-mac.h"
 #include "ns3/wifi-net-device.h"
@@ -58,6 +60,15 @@ double ClosedLoopSimulation::RunUntil(double time, bool deliveries, bool departu
     PauseAt(time);
     m_network.GetEngine().Run();
     notifications = {m_notifications.data(), std::ssize(m_notifications)};
+    quietUntil = INFINITY;
+    if (!m_framesLeft.empty() || m_lastFinish + m_longestDelay >= m_pause)
+    {
+        quietUntil = m_pause;
+    }
+    else if (!m_due.empty())
+    {
+        quietUntil = m_due.begin()->second.begin()->second.sent_at;
+    }
     return m_pause;
 }
 
@@ -84,9 +95,24 @@ void ClosedLoopSimulation::SendDue()
     {
         MessageState& state = AddMessage(message);
         m_framesLeft[number] = state.frames->bytes.size();
+        BoundDelay(message);
         Send(&state);
         Simulator::Schedule(Seconds(message.expires_at - message.sent_at), &ClosedLoopSimulation::FinishMessage, this,
                             &state);
+    }
+}
+
+// A message can still arrive after it has left its sender, for as long as a signal takes to the farthest radio.
+void ClosedLoopSimulation::BoundDelay(const Message& message)
+{
+    constexpr double ROUNDING = 1e-6;
+    const TrajectoryMobilityModel& own = *m_network.GetStation(message.sender).path;
+    double moved = own.MaxDisplacement(message.expires_at);
+    for (int other : m_network.Near(message.sender, message.expires_at))
+    {
+        const TrajectoryMobilityModel& theirs = *m_network.GetStation(other).path;
+        double metres = own.DistanceTo(theirs) + moved + theirs.MaxDisplacement(message.expires_at);
+        m_longestDelay = std::max(m_longestDelay, metres / m_network.GetDelay().GetSpeed() + ROUNDING);
     }
 }
 
@@ -140,7 +166,12 @@ void ClosedLoopSimulation::FinishFrame(Ptr<const WifiMpdu> mpdu)
 
 void ClosedLoopSimulation::FinishMessage(const MessageState* message)
 {
-    if (m_framesLeft.erase(message->message) && m_notifyDepartures)
+    if (!m_framesLeft.erase(message->message))
+    {
+        return;
+    }
+    m_lastFinish = m_network.GetClock().Now();
+    if (m_notifyDepartures)
     {
         Notify({m_network.GetClock().Now(), message->message, -1, NAN, !std::isnan(message->result.acked_at)});
     }

@@ -24,6 +24,7 @@ class ClosedLoopSimulation final : public GossipSimulation
     void MeasureBusyTimes();
 
     Rows<Notification> notifications; // since the last pause
+    double quietUntil = 0;            // before this, none of the messages added so far can cause another notification
     Rows<BusyTime> busyTimes;         // by device
 
   private:
@@ -34,6 +35,7 @@ class ClosedLoopSimulation final : public GossipSimulation
 
     void PauseAt(double time);
     void SendDue();
+    void BoundDelay(const Message& message);
     void Notify(Notification notification);
     void FinishFrame(ns3::Ptr<const ns3::WifiMpdu> mpdu);
     void FinishMessage(const MessageState* message);
@@ -45,6 +47,8 @@ class ClosedLoopSimulation final : public GossipSimulation
 
     double m_reaction;
     double m_pause = 0;
+    double m_longestDelay = 0; // that any signal so far can have had
+    double m_lastFinish = -INFINITY;
     bool m_notifyDeliveries = false, m_notifyDepartures = false;
     std::set<int64_t> m_pauseEvents;                     // when those are that have been scheduled
     std::map<int64_t, std::map<int64_t, Message>> m_due; // by ns-3's time, then by number
