@@ -33,9 +33,10 @@ sweep: install
 install: .venv/ready
 	@$(BIN)/python -m ns3_scenarios.bindings.compiler
 
+# Many tests wait for other processes, so three keep two cores busy.
 # xdist would leave files with few tests for the end, and ours are the slowest.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -93,7 +93,7 @@ def test_bad_packets_are_refused(history):
     header, *tables = Packet.of(history[1][0]).encode()
     newer = json.dumps(json.loads(header) | {"protocol": 3}).encode()
     for parts, message in [
-        ([newer, *tables], "one speaks 1 and 2, and one 2"),
+        ([newer, *tables], "one speaks 1 and 2, and one 3"),
         ([b"\x80\x04pickle", *tables], "malformed"),
         ([header, *tables[:-1]], "malformed"),
         ([header, *reversed(tables)], "wrong columns"),
