@@ -3,10 +3,8 @@
 import contextlib
 import gc
 import importlib
-import importlib.abc
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 
 @contextlib.contextmanager
@@ -45,23 +43,3 @@ def launch() -> None:
 
 if __name__ == "__main__":
     launch()
-
-
-class _NoPandas(importlib.abc.MetaPathFinder):
-    def find_spec(self, name: str, *_: Any) -> None:
-        if name == "pandas":
-            raise ImportError(name)
-
-
-def start_arrow_without_pandas() -> None:
-    """Arrow imports pandas at its first array, only to recognise its types. That is a tenth of the network's start-up.
-
-    It tries once. Afterwards pandas can still be imported, and Arrow does so if it is asked for a DataFrame.
-    """
-    import pyarrow as pa
-
-    sys.meta_path.insert(0, finder := _NoPandas())
-    try:
-        pa.array([0])
-    finally:
-        sys.meta_path.remove(finder)

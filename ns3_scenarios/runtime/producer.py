@@ -15,7 +15,6 @@ from bridge.contract.steps import Answer
 from bridge.contract.wire import Packet
 from bridge.support.errors import InputError, RunError
 from bridge.support.processes import start_child
-from bridge.support.startup import start_arrow_without_pandas
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.runtime.job import NetworkJob
 from ns3_scenarios.sources.closed_loop import Reactive
@@ -39,8 +38,6 @@ def _open(job: NetworkJob, plan: Plan) -> Source:
 def _produce(job: NetworkJob, pipe: Connection) -> None:
     # Ctrl-C reaches every process of a terminal, and the parent alone answers it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    start_arrow_without_pandas()
 
     def send(content: Roster | Report | Answer | InputError | RunError) -> None:
         pipe.send((isinstance(content, Exception), Packet.of(content).encode()))

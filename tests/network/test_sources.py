@@ -1,8 +1,5 @@
 """What the sources of reports say before round 1, and how much they make."""
 
-import subprocess
-import sys
-
 import pytest
 from support import IDEAL, in_range, scenario, timetable
 
@@ -56,19 +53,3 @@ def test_a_block_that_is_cut_short_begins_as_the_whole_one(algorithm):
     )
     assert (short, len(cut)) == (range(1, 5), 3)
     assert cut == whole
-
-
-def test_reports_are_made_without_pandas_which_can_still_be_had():
-    code = """
-import sys
-import pyarrow as pa
-from bridge.contract.plan import Exchange, Plan
-from bridge.support.startup import start_arrow_without_pandas
-from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.sources.ideal import IdealSource
-start_arrow_without_pandas()
-source = IdealSource(NetworkSettings(mobility={"model": "static"}), Plan(rounds=1, exchanges=[Exchange(bytes=99)]))
-(report,) = source.reports()
-print("pandas" in sys.modules, len(report.tables["positions"].to_pandas()))
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False", "50"]
