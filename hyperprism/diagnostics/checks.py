@@ -16,6 +16,7 @@ from bridge.contract.report import Report, Roster
 from bridge.support import plugins, seeds
 from bridge.zeromq.client import Client
 from hyperprism.diagnostics import protocol_checks
+from hyperprism.diagnostics.protocol_checks import same
 from hyperprism.runs.network_process import network_process
 from hyperprism.runs.training import repeatable_torch
 from hyperprism.scenario import Scenario, flatten, resolve
@@ -94,7 +95,7 @@ def finite(run: ShortRun) -> str | None:
 
 
 def same_seed(run: ShortRun) -> str | None:
-    if not _same(run.play(run.reports), run.models):
+    if not same(run.play(run.reports), run.models):
         return "two runs differ. Draw random numbers from a generator that follows from settings.seed."
     return None
 
@@ -106,7 +107,7 @@ def resume(run: ShortRun) -> str | None:
         learner = run.learner()
         learner.restore(torch.load(io.BytesIO(stream.getvalue()), weights_only=True))
         learner.advance(report)
-    return None if _same(learner.models, run.models) else "a resumed run differs. Keep all that changes in `state`."
+    return None if same(learner.models, run.models) else "a resumed run differs. Keep all that changes in `state`."
 
 
 def empty_inbox(run: ShortRun) -> str | None:
@@ -120,7 +121,7 @@ def only_delivered_messages(run: ShortRun) -> str | None:
     quiet = int(changed.server == 0)
     reports, others = run.silencing([quiet]), torch.arange(len(run.models)) != quiet
     changed.workload.samples[quiet] = np.concatenate(changed.workload.samples)
-    if not _same(run.play(reports)[others], run.play(reports, changed)[others]):
+    if not same(run.play(reports)[others], run.play(reports, changed)[others]):
         return "a device that nobody heard changed the others' models. Read only the rows in hand, and the inbox."
     return None
 
@@ -157,7 +158,3 @@ def examine(algorithm: str, changes: Iterable[tuple[str, Any]] = ()) -> dict[str
             return protocol_checks.examine(scenario)
         run = ShortRun(scenario)
         return {check.__name__.replace("_", " "): check(run) for check in CHECKS}
-
-
-def _same(one: Tensor, other: Tensor) -> bool:
-    return torch.allclose(one, other, rtol=0, atol=0, equal_nan=True)

@@ -61,13 +61,17 @@ class ShortLoop:
         yield source.roster, lambda step: _with_power(loop.step(step), step)
 
 
+def same(one: Tensor, other: Tensor) -> bool:
+    return torch.allclose(one, other, rtol=0, atol=0, equal_nan=True)
+
+
 def _with_power(answer: Answer, step: Step) -> Answer:
     """Ideal links have no power, so deliveries get one that the default radio could give."""
     heard = [each._replace(rx_power=-50.0 - step.number % 30) for each in answer.progress.notifications]
     return Answer(answer.progress.model_copy(update={"notifications": heard}), answer.report)
 
 
-def _shared_state(kind: Any) -> dict[str, bytes]:
+def _shared_state(kind: Any) -> dict[str, str]:
     """What the protocol's classes and their files hold outside any device."""
     owners = [each for each in kind.__mro__ if each not in Protocol.__mro__]
     spaces = [vars(each) for each in owners]
@@ -75,7 +79,7 @@ def _shared_state(kind: Any) -> dict[str, bytes]:
     found = {}
     for name, value in (pair for space in spaces for pair in space.items()):
         if not name.startswith("__") and isinstance(value, dict | list | set | int | float | Tensor | np.ndarray):
-            found[name] = repr(value.tolist() if isinstance(value, Tensor | np.ndarray) else value).encode()
+            found[name] = repr(value.tolist() if isinstance(value, Tensor | np.ndarray) else value)
     return found
 
 
@@ -83,16 +87,12 @@ def examine(scenario: Scenario) -> dict[str, str | None]:
     kind, run = protocols.find(scenario.learning.algorithm), ShortLoop(scenario)
     before, models = _shared_state(kind), run.play()
     changed = [name for name, value in _shared_state(kind).items() if before.get(name) != value]
-
-    def differs(other: Tensor) -> bool:
-        return not torch.allclose(models, other, rtol=0, atol=0, equal_nan=True)
-
     faults = {
         "finite": not models.isfinite().all() and "the models are not finite after a few rounds.",
         "state in memory": bool(changed)
         and f"{', '.join(changed)} changed outside self.memory. All devices share that, and a resumed run loses it.",
-        "same seed": differs(run.play()) and "two runs differ. Draw random numbers from self.rng.",
-        "resume": differs(run.play(stop_after=(scenario.rounds + 1) // 2))
+        "same seed": not same(models, run.play()) and "two runs differ. Draw random numbers from self.rng.",
+        "resume": not same(models, run.play(stop_after=(scenario.rounds + 1) // 2))
         and "a resumed run differs. Keep all that changes in self.memory.",
         "no messages": not run.play(silent=True).isfinite().all()
         and "without messages the models are not finite. Is a count of 0 divided by?",

@@ -44,6 +44,6 @@ def merge(protocol: Protocol, rule: Algorithm, state: State, messages: list[Mess
         protocol.used(message, weight)
 
 
-def wait_at_random(protocol: Protocol, name: str, share: float = 0.5) -> None:
-    """Set a timer within this share of a period, so that hidden senders do not collide in every cycle."""
-    protocol.set_timer(protocol.rng.uniform(0, share * protocol.settings.schedule.period), name)
+def wait_at_random(protocol: Protocol, name: str) -> None:
+    """Set a timer within half a period, so that hidden senders do not collide in every cycle."""
+    protocol.set_timer(protocol.rng.uniform(0, 0.5 * protocol.settings.schedule.period), name)

@@ -61,9 +61,10 @@ class ProtocolLearner:
         self.settings, self.workload, model = settings, workload, workload.model
         self._name, self._state, self._outbox = settings.learning.algorithm, LoopState(), list[Send]()
         self._steps = self._chain = 0
+        parts = model.parts()
         self.devices = [
             Device(
-                self, number, row["group"], len(workload.samples[number]), row["slowdown"], model.parts(),
+                self, number, row["group"], len(workload.samples[number]), row["slowdown"], parts,
                 seeds.stream(settings.seed, "protocol", number),
                 DeviceState(model.initial.clone(), model.initial_buffers[None].clone()),
             )
