@@ -7,7 +7,7 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from bridge.contract.federated import Server
 from bridge.contract.plan import MAX_DEVICES, MAX_ROUNDS, Plan
-from bridge.contract.transport import MAX_ROUTED_BYTES, Transport
+from bridge.contract.transport import FRAME_HEADER_BYTES, Transport
 from bridge.support.errors import InputError
 from bridge.support.plugins import REFERENCE
 from bridge.support.settings import Seeded, Share, Table
@@ -15,7 +15,9 @@ from ns3_scenarios.mobility.registry import needs_ns3
 from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.radio.engine import Engine, needs_stock
 from ns3_scenarios.radio.loss_models import has_memory
-from ns3_scenarios.radio.settings import Background, Energy, Joules, Pcap, Power, Radio, Watts
+from ns3_scenarios.radio.settings import Background, Energy, Joules, Pcap, Radio, Watts
+from ns3_scenarios.radio.standards import UDP_IP_BYTES
+from ns3_scenarios.radio.wifi import Power
 
 CLOUD = "cloud"
 Speed = Annotated[float, Field(ge=1e-9, le=1e9)]
@@ -263,10 +265,11 @@ class NetworkSettings(Seeded):
             raise InputError("pcap files are not written for a protocol. Remove pcap.devices.")
         if self.schedule.policy and first.pattern != "broadcast":
             raise InputError("schedule.policy takes the place of a broadcast, and this learning.algorithm has none.")
-        if plan.served and self.network.source.simulated and transport.frame_bytes > MAX_ROUTED_BYTES:
+        routed = self.radio.mtu - UDP_IP_BYTES - FRAME_HEADER_BYTES
+        if plan.served and self.network.source.simulated and transport.frame_bytes > routed:
             raise InputError(
                 f"transport.frame_bytes is {transport.frame_bytes}, and with a server the limit is "
-                f"{MAX_ROUTED_BYTES}, which leaves room for the UDP and IP headers."
+                f"{routed}, which leaves room for the UDP and IP headers."
             )
         # The devices of a trace are counted only once it is read.
         if plan.served and all(mobility.model != "trace" for _, _, mobility in self.members()):
@@ -280,6 +283,8 @@ class NetworkSettings(Seeded):
             raise ValueError('network.recording is set, but is used only with network.kind = "replay".')
         if self.network.engine == "parked" and (setting := needs_stock(self.radio)):
             raise ValueError(f'network.engine is "parked", which does not cover {setting}. Use "auto" or "stock".')
+        if (size := self.transport.frame_bytes) > (most := self.radio.mtu - FRAME_HEADER_BYTES):
+            raise ValueError(f"transport.frame_bytes is {size}, but a frame of this radio holds at most {most}.")
         if self.pcap.devices and not self.network.source.has_frames:
             raise ValueError('pcap.devices needs network.kind = "ns3": ideal links have no frames.')
         if self.has_batteries and not self.network.source.has_frames:

@@ -9,13 +9,11 @@ from bridge.support.settings import Table
 # The header holds the message's number, the frame's index and the sender's degree, so that a frame can be used alone.
 FRAME_HEADER_BYTES = 12
 MAX_FRAMES = 2**16 - 1
-MTU, UDP_IP_BYTES = 2296, 28
-MAX_ROUTED_BYTES = MTU - UDP_IP_BYTES - FRAME_HEADER_BYTES
 
 
 class Transport(Table):
-    frame_bytes: int = Field(2250, ge=64, le=MTU - FRAME_HEADER_BYTES)
-    """How many bytes of a message go into one frame."""
+    frame_bytes: int = Field(2250, ge=64, le=MAX_MESSAGE_BYTES)
+    """How many bytes of a message go into one frame: on 802.11 at most 2,284, or 2,256 with a server."""
     repeats: int = Field(0, ge=0, le=20)
     """How many times every frame is repeated after its first transmission."""
     parity_frames: int = Field(0, ge=0, le=10_000)

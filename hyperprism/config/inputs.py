@@ -10,7 +10,7 @@ from bridge.support.plugins import REFERENCE
 from bridge.support.settings import builtin_hint
 from learner.registry import DATASETS
 from learner.settings import is_builtin
-from ns3_scenarios.radio.settings import names_a_file
+from ns3_scenarios.radio.propagation import names_a_file
 
 Tree = dict[str, Any]
 PATHS = {("mobility", "file"), ("mobility", "activity"), ("data", "test"), ("learning", "weights")}

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from bridge.contract.federated import Server
 from bridge.contract.report import outcome_of
 from bridge.contract.rows import Rows, select
-from bridge.contract.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
+from bridge.contract.transport import FRAME_HEADER_BYTES
 from ns3_scenarios.bindings.loader import load, load_ours
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
 from ns3_scenarios.engines import stack
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio.airtime import PACE, slot
+from ns3_scenarios.radio.standards import UDP_IP_BYTES
 from ns3_scenarios.schedule.selection import Selections
 from ns3_scenarios.schedule.server_tables import tables
 from ns3_scenarios.trajectory import Trajectory

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ns3_scenarios.radio.settings import Radio
+    from ns3_scenarios.radio.propagation import Propagation
 
 # ns-3's models that draw no random numbers, and those that draw anew for every frame.
 FIXED = (
@@ -25,11 +25,11 @@ class LossModel:
     """ns-3's TypeId or, for a model in our own C++, its name in `PathLoss`."""
     settings: tuple[str, ...]
     """The settings of `[radio]` that only some models use."""
-    distance: Callable[["Radio", float], float]
+    distance: Callable[["Propagation", float], float]
     """The metres at which the loss typically comes to so many dB, for devices on the ground."""
-    farthest: Callable[["Radio", float], float] | None = None
+    farthest: Callable[["Propagation", float], float] | None = None
     """The metres beyond which it is never less, at any height, if that differs."""
-    attributes: Callable[["Radio"], dict[str, object]] | None = None
+    attributes: Callable[["Propagation"], dict[str, object]] | None = None
     """Those of ns-3's model."""
     smooth: bool = True
     """Whether a link can break only by growing longer."""
@@ -37,15 +37,15 @@ class LossModel:
     """Whether it has a formula of its own for a link through a building."""
 
 
-def _free_space(radio: "Radio", loss: float) -> float:
+def _free_space(radio: "Propagation", loss: float) -> float:
     return float(LIGHT / radio.hertz / (4 * math.pi) * 10 ** (loss / 20))
 
 
-def _two_ray(radio: "Radio", loss: float) -> float:
+def _two_ray(radio: "Propagation", loss: float) -> float:
     return min(_free_space(radio, loss), radio.antenna_height * 10 ** (loss / 40))
 
 
-def _inverse(constant: float, by_distance: float, by_frequency: float) -> Callable[["Radio", float], float]:
+def _inverse(constant: float, by_distance: float, by_frequency: float) -> Callable[["Propagation", float], float]:
     """For a loss of so many dB, and so many more for each tenfold of the metres and of the gigahertz."""
     return lambda radio, loss: 10 ** ((loss - constant - by_frequency * math.log10(radio.hertz / 1e9)) / by_distance)
 
@@ -53,18 +53,18 @@ def _inverse(constant: float, by_distance: float, by_frequency: float) -> Callab
 _winner_floor = _inverse(46.4 - 20 * math.log10(5), 20, 20)
 
 
-def _winner(radio: "Radio", loss: float) -> float:
+def _winner(radio: "Propagation", loss: float) -> float:
     far = _inverse(7.56 - 34.6 * math.log10(radio.antenna_height - CLUTTER_HEIGHT), 40, 2.7)
     return min(_inverse(27, 22.7, 20)(radio, loss), far(radio, loss), _winner_floor(radio, loss))
 
 
-def _in_table(radio: "Radio", loss: float) -> float:
+def _in_table(radio: "Propagation", loss: float) -> float:
     from ns3_scenarios.radio.loss_table import distance_at
 
     return distance_at(radio.loss, loss)
 
 
-def _v2v(kind: str, line_of_sight: Callable[["Radio", float], float]) -> LossModel:
+def _v2v(kind: str, line_of_sight: Callable[["Propagation", float], float]) -> LossModel:
     return LossModel(kind, ("antenna_height",), line_of_sight, lambda *_: math.inf, smooth=False, has_nlos=True)
 
 
@@ -106,20 +106,20 @@ TABLE = LossModel("TABLE", (), _in_table, smooth=False)
 """The user's own loss by distance."""
 
 
-def unused_settings(radio: "Radio") -> set[str]:
+def unused_settings(radio: "Propagation") -> set[str]:
     own = radio.model.settings if radio.model else ("antenna_height",)
     return {name for model in LOSSES.values() for name in model.settings} - set(own)
 
 
-def is_random(radio: "Radio") -> bool:
+def is_random(radio: "Propagation") -> bool:
     """Whether the loss model may answer the same question differently."""
     return not radio.model and _short_name(radio) not in FIXED
 
 
-def has_memory(radio: "Radio") -> bool:
+def has_memory(radio: "Propagation") -> bool:
     """Whether the model may remember earlier frames, so that it cannot be restarted for each block."""
     return is_random(radio) and _short_name(radio) not in MEMORYLESS
 
 
-def _short_name(radio: "Radio") -> str:
+def _short_name(radio: "Propagation") -> str:
     return str(radio.loss).removeprefix("ns3::").removesuffix("LossModel").removesuffix("Propagation")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 LEGACY = (0.5, 0.75, 1, 1.5, 2, 3, 4, 4.5)
 MCS = (0.5, 1, 1.5, 2, 3, 4, 4.5, 5, 6, 20 / 3, 7.5, 25 / 3)
 NS3_SENSITIVITY = -82.0
+MTU, UDP_IP_BYTES = 2296, 28
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.contract.plan import Exchange
-from bridge.contract.transport import FRAME_HEADER_BYTES, UDP_IP_BYTES
+from bridge.contract.transport import FRAME_HEADER_BYTES
 from ns3_scenarios.radio.airtime import PACE, slot
 from ns3_scenarios.radio.link_budget import expected_range
+from ns3_scenarios.radio.standards import UDP_IP_BYTES
 from ns3_scenarios.schedule.offered_load import describe_range, pair_distances
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Floats
