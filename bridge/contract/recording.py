@@ -7,7 +7,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bridge.contract.plan import Exchange, Plan
-from bridge.contract.report import BUILDINGS, DEVICES, OPTIONAL_TABLES, SCHEMAS, Facts, Report, Roster, completed, empty
+from bridge.contract.report import (
+    BUILDINGS,
+    DEVICES,
+    OPTIONAL_TABLES,
+    SCHEMAS,
+    Facts,
+    Report,
+    Roster,
+    completed,
+    empty,
+    presence_from,
+)
 from bridge.support.errors import InputError
 from bridge.support.files import replacing, write_text
 
@@ -44,6 +55,8 @@ def read_table(file: Path, layout: pa.Schema | None) -> pa.Table:
 
 def read_round(folder: Path, number: int, layout: pa.Schema) -> pa.Table:
     file = round_file(folder, number)
+    if folder.name == "presence" and is_left_out(file):
+        return presence_from(read_round(folder.with_name("positions"), number, SCHEMAS["positions"]))
     return layout.empty_table() if is_left_out(file) else read_table(file, layout)
 
 

@@ -38,6 +38,7 @@ DEVICES = schema(
 BUILDINGS = schema(building="i4", ring="i4", x="f8", y="f8")
 SCHEMAS = {
     "positions": schema(round="i4", time="f8", device="i4", x="f8", y="f8", z="f8", distance_moved="f8"),
+    "presence": schema(round="i4", device="i4"),
     "legs": schema(round="i4", device="i4", time="f8", x="f8", y="f8", z="f8", vx="f8", vy="f8", vz="f8"),
     "links": schema(round="i4", sender="i4", receiver="i4", rx_power="f8"),
     "events": schema(round="i4", time="f8", device="i4", cycle="i4", exchange="i4", kind="str"),
@@ -58,7 +59,12 @@ SCHEMAS = {
 }  # fmt: skip
 # What a recording or another simulator may lack, and still be of format 1. A column then has the value given here.
 OPTIONAL_COLUMNS = {"busy_time": None, "train_time": None, "battery": None, "wired": False}
-OPTIONAL_TABLES = {"link_changes"}
+OPTIONAL_TABLES = {"link_changes", "presence"}
+
+
+def presence_from(positions: pa.Table) -> pa.Table:
+    """For a report that leaves `presence` out: the devices that have a position are those that are present."""
+    return positions.select(SCHEMAS["presence"].names)
 
 
 def completed(rows: pa.Table, layout: pa.Schema) -> pa.Table:

@@ -73,9 +73,12 @@ def _of_report(report: Report, roster: Roster, plan: Plan) -> Rules:
                 f"{name}.{column} must be one of the plan's",
             )
 
-    present, links, events = tables["positions"]["device"], tables["links"], tables["events"]
-    yield np.diff(present) > 0, "positions must be in the order of the devices, each once"
-    yield np.isin([links["sender"], links["receiver"]], present), "links must join devices that have a position"
+    placed, present = tables["positions"]["device"], tables["presence"]["device"]
+    yield np.diff(placed) > 0, "positions must be in the order of the devices, each once"
+    yield np.diff(present) > 0, "presence must be in the order of the devices, each once"
+    yield not len(placed) or np.array_equal(placed, present), "positions must have all present devices, or none"
+    links, events = tables["links"], tables["events"]
+    yield np.isin([links["sender"], links["receiver"]], present), "links must join devices that are present"
     changes = tables["link_changes"]
     yield changes["device"] < changes["other"], "link_changes.device must be the lower number of its pair"
     yield np.diff(changes["time"]) >= 0, "link_changes must be in the order of their times"

@@ -9,13 +9,13 @@ import pyarrow as pa
 from pydantic import Field, ValidationError, model_validator
 
 from bridge.contract.plan import Plan
-from bridge.contract.report import BUILDINGS, DEVICES, SCHEMAS, Facts, Report, Roster, completed, empty
+from bridge.contract.report import BUILDINGS, DEVICES, SCHEMAS, Facts, Report, Roster, completed, empty, presence_from
 from bridge.contract.steps import Answer, Progress, Step
 from bridge.support.errors import InputError, RunError
 from bridge.support.settings import Table
 
-# Version 2 adds the closed loop. All other packets are still written as version 1, so that its programs keep working.
-OPEN_LOOP, CLOSED_LOOP = 1, 2
+# Either number stands for this protocol. A closed loop is told by its plan.
+PROTOCOLS = (1, 2)
 LAYOUTS = {**SCHEMAS, "devices": DEVICES, "buildings": BUILDINGS}
 
 
@@ -26,17 +26,16 @@ class Packet:
     kind: str
     body: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, pa.Table] = field(default_factory=dict)
-    version: int = OPEN_LOOP
 
     def encode(self) -> list[bytes]:
-        header = {"protocol": self.version, "kind": self.kind, "body": self.body, "tables": list(self.tables)}
+        header = {"protocol": PROTOCOLS[0], "kind": self.kind, "body": self.body, "tables": list(self.tables)}
         return [json.dumps(header).encode(), *map(_serialize, self.tables.values())]
 
     @classmethod
     def decode(cls, parts: Sequence[bytes]) -> Self:
         try:
             header = json.loads(parts[0])
-            if header["protocol"] not in (OPEN_LOOP, CLOSED_LOOP):
+            if header["protocol"] not in PROTOCOLS:
                 raise RunError(f"The halves' protocols differ: one speaks 1 and 2, and one {header['protocol']!r:.40}.")
             tables = {name: _deserialize(name, part) for name, part in zip(header["tables"], parts[1:], strict=True)}
             return cls(str(header["kind"]), dict(header["body"]), tables)
@@ -52,9 +51,7 @@ class Packet:
             return cls("report", {"round": content.round, "seconds": content.seconds}, content.tables)
         if isinstance(content, Answer):
             report = cls.of(content.report) if content.report else cls("")
-            return cls(
-                "progress", content.progress.model_dump() | {"report": report.body or None}, report.tables, CLOSED_LOOP
-            )
+            return cls("progress", content.progress.model_dump() | {"report": report.body or None}, report.tables)
         return cls("error", {"text": str(content), "input": isinstance(content, InputError)})
 
     def expect(self, kind: str) -> Self:
@@ -72,11 +69,13 @@ class Packet:
             raise _malformed(error) from error
 
     def report(self, number: int) -> Report:
-        """Decode the report of round `number`. A table that the packet leaves out is taken to be empty."""
+        """Decode the report of round `number`. A table that the packet leaves out is empty, except `presence`."""
         if (sent := self.expect("report").body.get("round")) != number:
             raise RunError(f"Expected the report of round {number}, but got round {sent!r:.40}.")
         seconds = self.body.get("seconds")
         tables = {name: self.tables.get(name, empty(name)) for name in SCHEMAS}
+        if "presence" not in self.tables:
+            tables["presence"] = presence_from(tables["positions"])
         return Report(number, tables, seconds if isinstance(seconds, float) and 0 <= seconds < 1e9 else 0.0)
 
     def answer(self, number: int, next_report: int) -> Answer:
@@ -109,8 +108,7 @@ class WireRequest(Table):
         return self
 
     def encode(self) -> list[bytes]:
-        body = self.model_dump(exclude=None if self.step else {"step"})
-        return Packet("request", body, version=CLOSED_LOOP if self.plan.closed_loop else OPEN_LOOP).encode()
+        return Packet("request", self.model_dump(exclude=None if self.step else {"step"})).encode()
 
     @classmethod
     def decode(cls, parts: Sequence[bytes]) -> Self:

@@ -28,8 +28,9 @@ def contact_statistics(run: "Run") -> dict[str, float | None]:
     for number, (changes, stayed) in zip(rounds, _link_changes(run, rounds), strict=True):
         positions, radios = run._rows("network/positions", number), run._rows("network/radios", number)
         metres += positions["distance_moved"][stayed[positions["device"]]].sum()
-        steps += stayed.sum()
-        shares = present_time(radios) / period if len(radios["device"]) else np.ones(len(positions["device"]))
+        steps += stayed[positions["device"]].sum()
+        there = run._rows("network/presence", number)["device"]
+        shares = present_time(radios) / period if len(radios["device"]) else np.ones(len(there))
         together += period * (shares.sum() ** 2 - (shares**2).sum()) / 2
         present += period * shares.sum()
         met.update(changes["pair"].tolist())
@@ -96,7 +97,7 @@ def _link_changes(run: "Run", rounds: list[int]) -> Iterator[tuple[Rows, NDArray
     linked, was_present = np.zeros(count * count, bool), np.zeros(count, bool)
     for number in rounds:
         present = np.zeros(count, bool)
-        present[run._rows("network/positions", number)["device"]] = True
+        present[run._rows("network/presence", number)["device"]] = True
         changes, stayed = run._rows("network/link_changes", number), present & was_present
         changes["pair"] = changes["device"] * count + changes["other"]
         if not len(changes["pair"]):

@@ -57,7 +57,7 @@ def read_rows(folder: Path, path: str, number: int) -> pa.Table:
 def of_network(report: Report, period: float, energy: EnergyMeter) -> dict[str, Any]:
     """The network's columns of metrics.csv for one round. A value is None if there was nothing to measure."""
     report = report.over(wire=False)
-    present, links = report["positions"]["device"], report["links"]
+    present, links = report["presence"]["device"], report["links"]
     messages, deliveries = report["messages"], report["deliveries"]
     arrived, outcomes = np.isfinite(deliveries["arrived_at"]), Counter(deliveries["outcome"].tolist())
     count, simulated = len(present), report.tables["radios"].num_rows > 0
@@ -116,7 +116,7 @@ def of_devices(
         routing = np.bincount(radios["device"], np.nan_to_num(radios["routing_bytes"]), devices)
         columns["bytes_on_air"] = np.bincount(messages["sender"], messages["bytes_on_air"], devices) + routing
         columns["energy"] = np.bincount(radios["device"], energy.joules(report["radios"]), devices)
-    seen = [report["positions"]["device"], radios["device"], messages["sender"], deliveries["receiver"][arrived]]
+    seen = [report["presence"]["device"], radios["device"], messages["sender"], deliveries["receiver"][arrived]]
     rows = np.flatnonzero(np.bincount(np.concatenate(seen)))
     return table(pa.schema(fields), {"round": report.round} | {name: values[rows] for name, values in columns.items()})
 

@@ -115,7 +115,7 @@ def _late_updates(run: Run) -> list[str]:
     metrics, settings = run.metrics, run.settings
     if (share := updates_in_time(metrics)) is None or share >= FEW_UPDATES:
         return []
-    there = run.positions.query(f"device == {settings['server']['device']}")["round"]
+    there = run.presence.query(f"device == {settings['server']['device']}")["round"]
     with_server = metrics["round"].isin(there)
     lost = {cause: metrics[column][with_server].sum() for cause, column in LOSSES.items()}
     lost["off"] += metrics["selected"][~with_server].sum()

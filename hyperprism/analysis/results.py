@@ -78,6 +78,7 @@ class Run:
     device_metrics = _rounds_of("device_metrics")
     merges = _rounds_of("merges")
     positions = _rounds_of("network/positions")
+    presence = _rounds_of("network/presence")
     legs = _rounds_of("network/legs")
     links = _rounds_of("network/links")
     events = _rounds_of("network/events")

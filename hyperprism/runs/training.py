@@ -148,7 +148,7 @@ class Training:
             models, attackers = self._learner.models, self._learner.workload.attackers.mask
             finite = bool(torch.isfinite((models[~attackers] if attackers.any() else models).abs().amax()))
             columns = self.columns() if isinstance(self._learner, ProtocolLearner) else []
-            trained = TrainedRound(used, finite, Snapshot(self._learner, report["positions"]["device"]), columns)
+            trained = TrainedRound(used, finite, Snapshot(self._learner, report["presence"]["device"]), columns)
         self.seconds["training"] += time.perf_counter() - started
         return trained
 
@@ -167,7 +167,7 @@ class Training:
 
     def means(self, report: Report) -> dict[str, float]:
         """The mean scores of the current models, over the devices that are present in this report."""
-        return self._score(Snapshot(self._learner, report["positions"]["device"]), True).means
+        return self._score(Snapshot(self._learner, report["presence"]["device"]), True).means
 
     def _score(self, snapshot: Snapshot, on_test_set: bool) -> Scores:
         started = time.perf_counter()

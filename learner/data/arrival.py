@@ -36,12 +36,16 @@ class Arrivals:
         self.rounds = np.zeros((len(samples), strips), np.int64)
         """For how many rounds each device has collected in each strip. It is all that changes."""
 
-    def collect(self, positions: Rows) -> None:
+    def collect(self, present: Indices, positions: Rows) -> None:
         """A round has ended, with these devices present."""
-        if self._times is None:
-            self.rounds[positions["device"], self._borders.searchsorted(positions[self._axis])] += 1
-        else:
+        if self._times is not None:
             self.rounds += 1
+        elif not len(self._borders):
+            self.rounds[present] += 1
+        elif len(places := positions[self._axis]) == len(present):
+            self.rounds[present, self._borders.searchsorted(places)] += 1
+        else:
+            raise InputError('data.arrival = "place" needs the positions of the devices, and this network has none.')
 
     def held(self) -> list[Indices]:
         return [

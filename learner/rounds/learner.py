@@ -77,7 +77,7 @@ class Learner:
                 weight[rows], share[rows] = self._merge(select(events, batch), mail, true_degrees)
         self._store.tidy(sent, self._mailbox.waiting, end, self._mailbox.max_age)
         if self.workload.arrivals:
-            self.workload.collect(report["positions"])
+            self.workload.collect(report["presence"]["device"], report["positions"])
             self._count_samples()
         return select(used | {"weight": weight, "share": share}, (share > 0) & (used["message"] != server.OWN))
 

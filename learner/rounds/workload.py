@@ -116,10 +116,10 @@ class Workload:
         numbered = list(map(enumerate, batches))
         return Gradient(self.model, self._images, self._labels, buffers, held, list(keys), numbered, scales)
 
-    def collect(self, positions: Rows) -> None:
+    def collect(self, present: Indices, positions: Rows) -> None:
         """A round has ended, and the devices that are present get the samples that arrived in it."""
         assert self.arrivals
-        self.arrivals.collect(positions)
+        self.arrivals.collect(present, positions)
         self.samples = self.arrivals.held()
 
     def save(self) -> dict[str, Any]:

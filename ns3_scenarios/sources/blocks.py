@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bridge.contract.report import SCHEMAS, Report, table
+from bridge.contract.report import SCHEMAS, Report, presence_from, table
 from ns3_scenarios.schedule.timetable import Timetable
 
 
@@ -24,7 +24,8 @@ def reports_of(
 ) -> Iterator[Report]:
     """Add what the timetable and the paths already say, and cut out the rounds up to the run's last."""
     whole = {name: layout.empty_table() for name, layout in SCHEMAS.items()}
-    whole |= {"positions": timetable.fleet.positions(block), "legs": timetable.fleet.legs(block)}
+    positions = timetable.fleet.positions(block)
+    whole |= {"positions": positions, "presence": presence_from(positions), "legs": timetable.fleet.legs(block)}
     whole |= (
         {}
         if timetable.plan.served or timetable.plan.closed_loop

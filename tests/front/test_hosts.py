@@ -23,7 +23,7 @@ from support import IDEAL, IMPATIENT, SMALL, assert_same_tables, command, run, s
 from typer.main import get_command
 
 import hyperprism
-from bridge.contract.report import DEVICES, SCHEMAS
+from bridge.contract.report import DEVICES, SCHEMAS, table
 from bridge.contract.wire import Packet
 from bridge.zeromq.client import FIRST_SILENCE
 from hyperprism import InputError, RunError, cli
@@ -190,12 +190,12 @@ def test_a_learner_that_nobody_answers_gives_up(tmp_path):
 
 
 @contextlib.contextmanager
-def own_simulator(meddle):
-    """The example, with its reports passed through `meddle`."""
+def own_simulator(meddle, each=lambda parts: parts):
+    """The example, with its third report passed through `meddle`, and all its answers through `each`."""
     example, stop = runpy.run_path(str(ROOT / "examples/own_simulator.py")), threading.Event()
 
     def answer(request, number):
-        return example["answer"](request | {"plan": request["plan"] | {"first_round": number}})
+        return each(example["answer"](request | {"plan": request["plan"] | {"first_round": number}}))
 
     def serve():
         while not stop.is_set():
@@ -229,6 +229,30 @@ def test_somebody_elses_simulator_takes_the_place_of_ours(tmp_path, tmp_path_fac
     assert_same_tables(run(tmp_path_factory.mktemp("replay"), changes | replay), made)
 
 
+def with_presence(parts, devices, positions):
+    packet = Packet.decode(parts)
+    if packet.kind != "report":
+        return parts
+    tables = packet.tables | {
+        "presence": table(SCHEMAS["presence"], {"round": packet.body["round"], "device": devices})
+    }
+    return Packet(
+        "report", packet.body, {name: tables[name] for name in tables if positions or name != "positions"}
+    ).encode()
+
+
+def test_a_simulator_without_positions_says_who_is_present(tmp_path):
+    changes = {"data.partition": "iid", "data.arrival": "place", "data.regions": 1}
+    with own_simulator(lambda report: report(3)) as address:
+        placed = learn_here(tmp_path / "placed", changes, address)
+    with own_simulator(lambda report: report(3), lambda parts: with_presence(parts, range(6), False)) as address:
+        made = learn_here(tmp_path / "made", changes, address)
+    assert (len(made.positions), len(made.legs), made.summary["mean_speed"]) == (0, 0, None)
+    assert made.metrics["present"].tolist() == [6] * 6
+    for name in ("presence", "metrics", "device_metrics", "merges"):
+        assert getattr(made, name).equals(getattr(placed, name)), name
+
+
 def renumbered(parts):
     return [json.dumps(json.loads(parts[0]) | {"body": {"round": 3}}).encode(), *parts[1:]]
 
@@ -248,8 +272,19 @@ def doubled(parts):
         (lambda report: [*report(3)[:-1], report(3)[-1][:300]], "malformed"),
         (lambda report: [*report(3)[:-1], report(2)[-1]], "deliveries.round"),
         (lambda report: doubled(report(3)), "a delivery must not come twice"),
+        (lambda report: with_presence(report(3), [0, 1], True), "positions must have all present devices, or none"),
+        (lambda report: with_presence(report(3), [1, 1], False), "presence must be in the order of the devices"),
     ],
-    ids=["repeated", "out of order", "renumbered", "cut short", "mixed", "doubled"],
+    ids=[
+        "repeated",
+        "out of order",
+        "renumbered",
+        "cut short",
+        "mixed",
+        "doubled",
+        "placed but absent",
+        "present twice",
+    ],
 )
 def test_a_wrong_report_ends_the_run_and_reaches_no_table(tmp_path, meddle, message):
     with own_simulator(meddle) as address, pytest.raises(RunError, match=message):

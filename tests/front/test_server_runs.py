@@ -57,6 +57,7 @@ def test_few_updates_bring_a_warning_with_their_share(tmp_path, changes, advice)
         ({"server.routing": "oslr"}, "Did you mean olsr"),
         ({"learning.compression": "top-k"}, "needs whole messages"),
         ({"network.kind": "ns3", "transport.frame_bytes": 2280}, "the limit is 2256"),
+        ({"network.kind": "ns3", "transport.frame_bytes": 2285}, "holds at most 2284"),
         ({"learning.algorithm": "scaffold", "learning.learning_rate": 0}, "divides by it"),
     ],
 )

@@ -71,7 +71,7 @@ def test_a_damaged_packet_is_used_or_refused_with_a_message():
     headers = [Packet("request", each.model_dump()).encode()[0] for each in requests]
     packets = {"roster": Packet.of(roster).encode(), "report": Packet.of(reports[0]).encode()}
     small = st.integers(0, 10_000)
-    names = st.sampled_from(["devices", "positions", "links", "events", "events", "messages", "deliveries"])
+    names = st.sampled_from(["devices", "positions", "presence", "links", "events", "events", "messages", "deliveries"])
     cases = st.one_of(
         st.tuples(st.just("request"), damaged(headers)),
         *(st.tuples(st.just("header"), st.just(kind), damaged(parts[:1])) for kind, parts in packets.items()),

@@ -89,6 +89,14 @@ def test_packets_carry_reports_and_errors_unchanged(history):
         Packet.decode(Packet.of(InputError("line 3")).encode()).roster()
 
 
+def test_protocol_2_is_read_as_protocol_1(history):
+    header, *tables = Packet.of(history[1][0]).encode()
+    assert json.loads(header)["protocol"] == 1
+    assert (
+        Packet.decode([json.dumps(json.loads(header) | {"protocol": 2}).encode(), *tables]).report(1) == history[1][0]
+    )
+
+
 def test_bad_packets_are_refused(history):
     header, *tables = Packet.of(history[1][0]).encode()
     newer = json.dumps(json.loads(header) | {"protocol": 3}).encode()
