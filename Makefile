@@ -67,8 +67,8 @@ kills: install
 reference: install
 	run=$$(mktemp -d) && trap 'rm -rf "$$run"' EXIT \
 	&& $(BIN)/hyperprism run adhoc50 --set data.fallback=mnist --no-cache --out "$$run" \
-	&& mkdir -p $(REFERENCE) \
-	&& cp "$$run/scenario.toml" "$$run/summary.json" "$$run/metrics.csv" "$$run/figures/accuracy.png" $(REFERENCE)
+	&& mkdir -p $(REFERENCE) && rm -rf $(REFERENCE)/metrics \
+	&& cp -r "$$run/scenario.toml" "$$run/summary.json" "$$run/metrics" "$$run/metrics.csv" "$$run/figures/accuracy.png" $(REFERENCE)
 
 dist: install
 	$(BIN)/hatchling build

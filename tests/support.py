@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -118,6 +119,25 @@ def options(changes):
 def command(*words, cwd=None, env=None):
     environment = os.environ | (env or {})
     return subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True, cwd=cwd, env=environment)
+
+
+def states_during(action, folder, copies):
+    """Copies of `folder` in every state that a kill during `action` could leave."""
+    states, seen = [], [None]
+
+    def look(_, event, function):
+        if event == "c_call" and function.__module__ in ("posix", "io", "_io"):
+            state = {file: (file.stat().st_ino, file.stat().st_size) for file in folder.rglob("*")}
+            if state != seen[-1]:
+                seen.append(state)
+                states.append(shutil.copytree(folder, copies / str(len(states))))
+
+    sys.setprofile(look)
+    try:
+        action()
+    finally:
+        sys.setprofile(None)
+    return states
 
 
 def assert_same_tables(one, other, rounds=None):

@@ -9,6 +9,7 @@ import torch
 from typer.testing import CliRunner
 
 import hyperprism
+from bridge.contract.stored_table import StoredTable
 from hyperprism.cli import app
 from hyperprism.diagnostics import verify as verify_module
 from hyperprism.diagnostics.verify import verify
@@ -33,15 +34,21 @@ def command(*arguments):
     return result.exit_code, result.stdout.splitlines()
 
 
-def nudge(file, column, row, by):
-    if file.suffix == ".csv":
+def nudge(file, column, row, by, number=None):
+    """With `number`, `file` is a table's folder, and `row` counts within that round."""
+    if number is None:
         rows = pd.read_csv(file, dtype=str)
         rows.loc[row, column] = repr(float(rows.loc[row, column]) + by)
         rows.to_csv(file, index=False)
     else:
+        [file] = file.iterdir()
         rows = pq.read_table(file).to_pylist()
-        rows[row][column] += by
+        [each for each in rows if each["round"] == number][row][column] += by
         pq.write_table(pa.Table.from_pylist(rows, pq.read_schema(file)), file)
+
+
+def stored(folder):
+    return StoredTable(folder, pa.schema([]))
 
 
 def edit_summary(folder, **changes):
@@ -77,18 +84,19 @@ def test_an_edited_accuracy_is_named_with_what_else_changed(folder):
 
 def test_every_table_is_compared_and_the_earliest_difference_comes_first(folder):
     nudge(folder / "devices.csv", "slowdown", 2, 1)
-    nudge(folder / "merges/000002.parquet", "weight", 0, 0.1)
-    nudge(folder / "merges/000003.parquet", "weight", 0, 0.1)
-    (folder / "network/links/000002.parquet").unlink()
-    (folder / "device_metrics/000002.parquet").write_text("damaged")
+    nudge(folder / "merges", "weight", 0, 0.1, 2)
+    nudge(folder / "merges", "weight", 0, 0.1, 3)
+    nudge(folder / "metrics", "loss", 0, 0.1, 2)
+    stored(folder / "network/links").end_after(1)
+    (folder / "device_metrics/000001-000003.parquet").write_text("damaged")
     metrics = folder / "metrics.csv"
     metrics.write_text("".join(metrics.read_text().splitlines(keepends=True)[:-1]))
-    shutil.copy(folder / "network/events/000003.parquet", folder / "network/events/000004.parquet")
+    (events := stored(folder / "network/events")).add(4, events.round(3)[:0])
     (folder / "models.pt").write_text("damaged")
     edit_summary(folder, final_accuracy=0.999)
     assert [table for table, _ in places(verify(folder))] == [
-        "devices.csv", "network/links", "device_metrics", "merges", "metrics.csv", "network/events", "models.pt",
-        "summary.json",
+        "devices.csv", "device_metrics", "network/links", "merges", "metrics", "metrics.csv", "network/events",
+        "models.pt", "summary.json",
     ]  # fmt: skip
 
 
@@ -96,8 +104,9 @@ def test_the_tolerance_covers_the_learner_and_never_the_network(folder):
     nudge(folder / "metrics.csv", "loss", 0, 1e-5)
     nudge(folder / "metrics.csv", "power_decision", 0, 1e-5)
     nudge(folder / "metrics.csv", "accuracy", 2, 1e-2)
-    nudge(folder / "device_metrics/000001.parquet", "accuracy", 0, 1e-5)
-    nudge(folder / "network/positions/000002.parquet", "x", 0, 1e-9)
+    nudge(folder / "device_metrics", "accuracy", 0, 1e-5, 1)
+    nudge(folder / "metrics", "loss", 0, 1e-5, 1)
+    nudge(folder / "network/positions", "x", 0, 1e-9, 2)
     torch.save({name: each + 1e-5 for name, each in torch.load(folder / "models.pt").items()}, folder / "models.pt")
     assert places(verify(folder, tolerance=1e-4)) == [("network/positions", 2), ("metrics.csv", 3)]
     assert "models.pt" in dict(places(verify(folder, tolerance=1e-7)))
@@ -106,7 +115,8 @@ def test_the_tolerance_covers_the_learner_and_never_the_network(folder):
 def test_a_killed_run_is_verified_up_to_its_last_whole_round(folder):
     edit_summary(folder, status="running", rounds=0, final_accuracy=None)
     (folder / "models.pt").unlink()
-    (folder / "metrics.csv").write_text((folder / "metrics.csv").read_text()[:-20])
+    stored(folder / "metrics").end_after(2)
+    (folder / "metrics.csv").write_text("".join((folder / "metrics.csv").read_text().splitlines(True)[:3])[:-20])
     assert verify(folder).lines[-1] == "Verified. All tables match over 2 rounds."
 
 
@@ -152,7 +162,7 @@ def test_an_edited_delivery_time_is_found_without_the_cache(tmp_path, monkeypatc
     run = hyperprism.run("adhoc50", settings, out=tmp_path / "run", learn=False, workers=1)
     [block] = (tmp_path / "cache").rglob("*.block")
     used = block.stat().st_mtime_ns
-    nudge(run.folder / "network/deliveries/000002.parquet", "arrived_at", 1, 1e-9)
+    nudge(run.folder / "network/deliveries", "arrived_at", 1, 1e-9, 2)
     [difference] = verify(run.folder, tolerance=0.1, workers=1).differences
     assert str(difference).startswith("network/deliveries, round 2: row 2, column arrived_at is ")
     assert block.stat().st_mtime_ns == used
@@ -166,7 +176,7 @@ def test_what_cannot_be_verified_is_refused(folder, tmp_path):
     edit_summary(folder, status="running")
     with claim(folder, "", resume=True), pytest.raises(hyperprism.InputError, match="still writing"):
         verify(folder)
-    (folder / "metrics.csv").unlink()
+    shutil.rmtree(folder / "metrics")
     with pytest.raises(hyperprism.InputError, match="finished no round"):
         verify(folder)
     (folder / "scenario.toml").unlink()

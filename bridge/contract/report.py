@@ -57,9 +57,8 @@ SCHEMAS = {
     "link_changes": schema(round="i4", time="f8", device="i4", other="i4", linked="bool", moved="bool"),
     "captures": schema(round="i4", device="i4", pcap="binary"),
 }  # fmt: skip
-# What a recording or another simulator may lack, and still be of format 1. A column then has the value given here.
+# The columns that another simulator may leave out, and the values that they then have.
 OPTIONAL_COLUMNS = {"busy_time": None, "train_time": None, "battery": None, "wired": False}
-OPTIONAL_TABLES = {"link_changes", "presence"}
 
 
 def presence_from(positions: pa.Table) -> pa.Table:

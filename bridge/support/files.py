@@ -1,10 +1,14 @@
 """Atomic writes, so that a killed process never leaves half a file, and checksums."""
 
+import ctypes
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 @contextmanager
@@ -18,8 +22,7 @@ def replacing(target: Path, *, durable: bool = False) -> Iterator[Path]:
     try:
         yield draft
         if durable:
-            with draft.open("rb") as written:
-                os.fsync(written)
+            sync(draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
@@ -28,6 +31,28 @@ def replacing(target: Path, *, durable: bool = False) -> Iterator[Path]:
 def write_text(target: Path, text: str, *, durable: bool = False) -> None:
     with replacing(target, durable=durable) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def sync(path: Path) -> None:
+    with opened(path) as descriptor:
+        os.fsync(descriptor)
+
+
+def exchange(new: Path, old: Path) -> None:
+    """Swap two folders in one step. Where the file system cannot, as on NFS, `old` is absent for a moment."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    if not rename or rename(AT_FDCWD, os.fsencode(new), AT_FDCWD, os.fsencode(old), RENAME_EXCHANGE):
+        aside = old.rename(new.with_name(f"{new.name}.old"))
+        new.rename(old)
+        aside.rename(new)
+
+
+def link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+        sync(Path(target))
 
 
 def members(path: Path) -> list[Path]:

@@ -1,20 +1,16 @@
 """The age of information: how old the newest message is that a device has from each of its neighbours."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bridge.contract.rows import Rows, join, select
-
-if TYPE_CHECKING:
-    from hyperprism.analysis.results import Run
+from hyperprism.storage.reader import RunReader
 
 COLUMNS = {"round": int, "time": float, "device": int, "neighbours": int, "heard": int, "age": float}
 
 
-def age_of_information(run: "Run", rounds: int) -> pd.DataFrame:
+def age_of_information(run: RunReader, rounds: int) -> pd.DataFrame:
     """A row for each of the first so many rounds, and each device that has a neighbour at its end."""
     count, period = run.settings["devices"], run.settings["schedule"]["period"]
     newest = np.full(count * count, np.nan)
@@ -24,7 +20,7 @@ def age_of_information(run: "Run", rounds: int) -> pd.DataFrame:
         start, end = (number - 1) * period, number * period
         pending = join([pending, _arrivals(run, number, count)])
         arrived, pending = (select(pending, (pending["arrived_at"] <= end) == due) for due in (True, False))
-        links = run._rows("network/links", number)
+        links = run.rows("network/links", number)
         area, known = _integrate(newest, arrived, links["sender"] * count + links["receiver"], start, end)
         neighbours = np.bincount(links["receiver"], minlength=count)
         heard, areas, times = (np.bincount(links["receiver"], each, count) for each in (known > 0, area, known))
@@ -34,9 +30,9 @@ def age_of_information(run: "Run", rounds: int) -> pd.DataFrame:
     return pd.DataFrame(join(parts))
 
 
-def _arrivals(run: "Run", number: int, count: int) -> Rows:
-    messages = run._rows("network/messages", number)
-    deliveries = run._on_air("network/deliveries", number).select(["message", "sender", "receiver", "arrived_at"])
+def _arrivals(run: RunReader, number: int, count: int) -> Rows:
+    messages = run.rows("network/messages", number)
+    deliveries = run.on_air("network/deliveries", number).select(["message", "sender", "receiver", "arrived_at"])
     message, sender, receiver, arrived_at = (column.to_numpy() for column in deliveries.drop_null())
     created_at = messages["created_at"][np.searchsorted(messages["message"], message)]
     return {"pair": sender * count + receiver, "arrived_at": arrived_at, "created_at": created_at}

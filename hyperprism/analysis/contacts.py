@@ -2,39 +2,37 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bridge.contract.rows import Rows, join, select
-
-if TYPE_CHECKING:
-    from hyperprism.analysis.results import Run
+from hyperprism.storage.reader import RunReader
 
 NO_CHANGES = {"time": np.empty(0), "pair": np.empty(0, int), "linked": np.empty(0, bool), "moved": np.empty(0, bool)}
 
 
-def contact_statistics(run: "Run") -> dict[str, float | None]:
+def contact_statistics(run: RunReader) -> dict[str, float | None]:
     """Mean speed, link duration and inter-contact time, how often devices meet, and how many ever do.
 
     A duration is the total time spent in a state, divided by how often movement ended that state. The mean of the
     finished contacts alone would be too short, because the end of the run cuts off mostly the long ones.
     """
-    period, rounds = run.settings["schedule"]["period"], run.metrics["round"].tolist()
+    period, rounds = run.settings["schedule"]["period"], len(run.metrics)
     metres = steps = together = linked = breaks = meetings = present = 0.0
     met: set[int] = set()
-    for number, (changes, stayed) in zip(rounds, _link_changes(run, rounds), strict=True):
-        positions, radios = run._rows("network/positions", number), run._rows("network/radios", number)
+    for number, (changes, stayed) in enumerate(_link_changes(run, rounds), 1):
+        positions, radios = run.rows("network/positions", number), run.rows("network/radios", number)
         metres += positions["distance_moved"][stayed[positions["device"]]].sum()
         steps += stayed[positions["device"]].sum()
-        there = run._rows("network/presence", number)["device"]
+        there = run.rows("network/presence", number)["device"]
         shares = present_time(radios) / period if len(radios["device"]) else np.ones(len(there))
         together += period * (shares.sum() ** 2 - (shares**2).sum()) / 2
         present += period * shares.sum()
         met.update(changes["pair"].tolist())
-        linked += (np.where(changes["linked"], 1, -1) * (rounds[-1] * period - changes["time"])).sum()
+        linked += (np.where(changes["linked"], 1, -1) * (rounds * period - changes["time"])).sum()
         breaks += (changes["moved"] & ~changes["linked"]).sum()
         meetings += (changes["moved"] & changes["linked"]).sum()
     return {
@@ -50,9 +48,9 @@ def present_time(radios: Any) -> Any:
     return radios["tx_time"] + radios["rx_time"] + radios["idle_time"]
 
 
-def contacts(run: "Run", rounds: int) -> pd.DataFrame:
+def contacts(run: RunReader, rounds: int) -> pd.DataFrame:
     """A row for each time that two devices were in range of each other, in the first so many rounds."""
-    changes = join([NO_CHANGES, *(changes for changes, _ in _link_changes(run, list(range(1, rounds + 1))))])
+    changes = join([NO_CHANGES, *(changes for changes, _ in _link_changes(run, rounds))])
     changes = select(changes, np.argsort(changes["pair"], kind="stable"))
     first = np.flatnonzero(changes["linked"])
 
@@ -70,7 +68,7 @@ def contacts(run: "Run", rounds: int) -> pd.DataFrame:
     return pd.DataFrame(table).sort_values(["start", "device", "other"], ignore_index=True)
 
 
-def distributions(run: "Run", rounds: int) -> dict[str, pd.Series]:
+def distributions(run: RunReader, rounds: int) -> dict[str, pd.Series]:
     """The share of the contacts, and of the times between them, that last longer than so many seconds."""
     found = contacts(run, rounds)
     begun, ended = found[found["start_seen"]], found[found["end_seen"]]
@@ -84,24 +82,29 @@ def distributions(run: "Run", rounds: int) -> dict[str, pd.Series]:
 
 def survival(seconds: pd.Series, ended: pd.Series) -> pd.Series:
     """The Kaplan-Meier estimate, in which a time whose end was not seen counts for as long as it is known to last."""
-    counts = ended.groupby(seconds).agg(["sum", "size"])
-    return (1 - counts["sum"] / counts["size"][::-1].cumsum()[::-1]).cumprod()[counts["sum"] > 0]
+    # scipy.stats takes half a second to load, and only figures need it.
+    from scipy import stats
+
+    ends = np.unique(seconds[ended])
+    if not len(ends):
+        return pd.Series([], ends, float)
+    return pd.Series(stats.ecdf(stats.CensoredData.right_censored(seconds, ~ended)).sf.evaluate(ends), ends)
 
 
-def _link_changes(run: "Run", rounds: list[int]) -> Iterator[tuple[Rows, NDArray[np.bool_]]]:
+def _link_changes(run: RunReader, rounds: int) -> Iterator[tuple[Rows, NDArray[np.bool_]]]:
     """For each round from the first: its changes in the order of time, and who was present at both of its ends.
 
     Where the network did not trace the links, they are taken to change as the round ends.
     """
     count, period = run.settings["devices"], run.settings["schedule"]["period"]
     linked, was_present = np.zeros(count * count, bool), np.zeros(count, bool)
-    for number in rounds:
+    for number in range(1, rounds + 1):
         present = np.zeros(count, bool)
-        present[run._rows("network/presence", number)["device"]] = True
-        changes, stayed = run._rows("network/link_changes", number), present & was_present
+        present[run.rows("network/presence", number)["device"]] = True
+        changes, stayed = run.rows("network/link_changes", number), present & was_present
         changes["pair"] = changes["device"] * count + changes["other"]
         if not len(changes["pair"]):
-            links, now = run._rows("network/links", number), np.zeros((count, count), bool)
+            links, now = run.rows("network/links", number), np.zeros((count, count), bool)
             now[links["sender"], links["receiver"]] = True
             pairs = np.flatnonzero((both_ways := np.triu(now & now.T, 1).ravel()) != linked)
             changes = {"time": np.full(len(pairs), number * period * (number > 1)), "pair": pairs}

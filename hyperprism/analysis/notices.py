@@ -3,14 +3,12 @@
 import math
 
 import pandas as pd
-import pyarrow.parquet as pq
 
 from bridge.contract.plan import Plan
-from bridge.contract.recording import round_file
-from hyperprism.analysis.metrics import LOSSES
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import scores_of
 from hyperprism.analysis.summary import updates_in_time
+from hyperprism.storage.columns import LOSSES
 from learner.settings import is_builtin
 from ns3_scenarios.schedule.offered_load import BUSY
 
@@ -32,7 +30,7 @@ def _exploded(run: Run) -> list[str]:
             return []
         times = (1 - r2) ** 0.5
         return [f"The error has exploded: it ends at {times:.3g} times that of predicting the mean. {remedy(run)}"]
-    if run.settings["learning"].get("loss", "cross-entropy") != "cross-entropy":
+    if run.settings["learning"]["loss"] != "cross-entropy":
         return []
     losses, guessing = run.metrics["loss"].dropna(), math.log(max(2, run.devices.filter(regex="^label_").shape[1]))
     if losses.empty or losses.iloc[-1] <= EXPLODED * guessing:
@@ -57,13 +55,13 @@ def _unmerged(run: Run) -> list[str]:
     A delivery whose merge would have come after the end of the run does not count.
     """
     metrics, schedule = run.metrics, run.settings["schedule"]
-    merged = sum(pq.read_metadata(round_file(run.folder / "merges", number)).num_rows for number in metrics["round"])
+    merged = sum(len(run.reader.table("merges", number)) for number in metrics["round"])
     if 2 * merged >= metrics["delivered"].sum():
         return []
     rounds = metrics["round"].iloc[-max(2, min(10, MAX_DELIVERIES // metrics["delivered"].max())) :]
-    arrivals = run._read("network/deliveries", rounds).dropna(subset="arrived_at").sort_values("arrived_at")
-    arrivals = arrivals.merge(run._read("network/messages", rounds)[["message", "created_at"]])
-    events = run._read("network/events", rounds).query("kind == 'merge'")[["time", "device"]]
+    arrivals = run.reader.read("network/deliveries", rounds).dropna(subset="arrived_at").sort_values("arrived_at")
+    arrivals = arrivals.merge(run.reader.read("network/messages", rounds)[["message", "created_at"]])
+    events = run.reader.read("network/events", rounds).query("kind == 'merge'")[["time", "device"]]
     arrivals = pd.merge_asof(
         arrivals,
         events,
@@ -74,7 +72,7 @@ def _unmerged(run: Run) -> list[str]:
         direction="forward",
     )
     old = arrivals["time"].fillna(metrics["time"].iloc[-1]) - arrivals["created_at"] > schedule["max_age"]
-    judged, used = int((old | arrivals["time"].notna()).sum()), run._read("merges", rounds)
+    judged, used = int((old | arrivals["time"].notna()).sum()), run.reader.read("merges", rounds)
     used = len(arrivals.merge(used, left_on=["message", "receiver"], right_on=["message", "device"]))
     if 2 * used >= judged:
         return []

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hyperprism.storage.folder import score_names
+
 LABELS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
 
 
@@ -52,7 +54,7 @@ class Score:
 
 def scores_of(summary: Mapping[str, Any]) -> list[Score]:
     """A run's scores. The first is the main one: accuracy, or RMSE in regression."""
-    return [Score(name) for name in summary.get("metrics", ["accuracy"])]
+    return [Score(name) for name in score_names(summary)]
 
 
 def headline_scores(summary: Mapping[str, Any]) -> list[Score]:

@@ -35,9 +35,9 @@ def has_server(run: Run) -> bool:
 
 def headcount(settings: dict[str, Any]) -> str:
     """The devices in words. Roadside units and the cloud are counted apart."""
-    groups = (group for group in settings.get("groups", {}).values() if group.get("roadside"))
+    groups = (group for group in settings["groups"].values() if group.get("roadside"))
     units = sum(group.get("count", len(group.get("mobility", {}).get("positions", ()))) for group in groups)
-    cloud = bool(settings.get("backhaul", {}).get("cloud"))
+    cloud = settings["backhaul"]["cloud"]
     others = settings["devices"] - units - cloud
     parts = [f"{others:,} device{'s' * (others != 1)}", *[f"{units} roadside unit{'s' * (units > 1)}"] * bool(units)]
     return " and ".join([", ".join(parts), "a cloud"] if cloud else parts)
@@ -60,7 +60,7 @@ def summary_results(run: Run, status: str, last: Mapping[str, float]) -> dict[st
         **{f"mean_{name}": _number(metrics[name].mean()) for name in MEANS},
         **{name: _number(metrics[name].sum(min_count=1)) for name in TOTALS if name in metrics},
         **({"updates_in_time": updates_in_time(metrics)} if "updates" in metrics else {}),
-        **contact_statistics(run),
+        **contact_statistics(run.reader),
         "mean_busy_ratio": _mean_busy_ratio(run),
     }
 
@@ -68,7 +68,7 @@ def summary_results(run: Run, status: str, last: Mapping[str, float]) -> dict[st
 def _mean_busy_ratio(run: Run) -> float | None:
     busy = present = 0.0
     for number in run.metrics["round"]:
-        radios = run._rows("network/radios", number)
+        radios = run.reader.rows("network/radios", number)
         busy, present = busy + radios["busy_time"].sum(), present + present_time(radios).sum()
     return _number(busy / present) if present else None
 

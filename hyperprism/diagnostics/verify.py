@@ -11,30 +11,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from bridge.contract.recording import ROUND_FILES, is_left_out, round_file
-from bridge.contract.report import OPTIONAL_COLUMNS
+from bridge.contract.stored_table import read_table
 from bridge.support.errors import InputError
-from hyperprism.analysis.metrics import COLUMNS, WITH_BACKHAUL, WITH_SERVER
-from hyperprism.analysis.results import TABLES, Run
+from hyperprism.analysis.results import Run
 from hyperprism.runs.runner import RunOptions, execute
 from hyperprism.scenario import flatten, resolve
 from hyperprism.storage import provenance
+from hyperprism.storage.columns import COLUMNS, WITH_BACKHAUL, WITH_SERVER, device_metrics_layout
 from hyperprism.storage.folder import EXTERNAL
+from hyperprism.storage.reader import RunReader
 
-# Causes come before their effects, so that the first difference is the one to look at.
-FILES = [
-    "network/recording.json", "network/devices.parquet", "network/buildings.parquet", "devices.csv",
-    *(f"{name}/{ROUND_FILES}" for name in TABLES), "network/pcap/*.pcap", "metrics.csv", "models.pt",
-]  # fmt: skip
+# What is compared before the tables of rounds, and after them. Causes come before their effects, so that the first
+# difference is the one to look at.
+BEFORE = ["network/recording.json", "network/*.parquet", "devices.parquet", "devices.csv"]
+AFTER = ["network/pcap/*.pcap", "metrics.csv", "models.pt"]
 LEARNED = {"accuracy", "accuracy_std", "loss", "consensus_distance", "weight", "max_accuracy", "min_rmse"}
 # The tables that also have the columns of a run's own scores, and the columns that every run has in them.
-FIXED_COLUMNS = {"metrics.csv": COLUMNS + WITH_SERVER + WITH_BACKHAUL, "device_metrics": TABLES["device_metrics"].names}
-REMARKS = {"wall_seconds", "notices", "error", "network_host", "settings_sha256", "engine"}
-# An older version did not measure these, or sampled them as the rounds ended.
-FROM_TRACED_LINKS = {"link_duration", "time_between_contacts", "new_neighbour_rate", "pairs_met", "mean_busy_ratio"}
+FIXED_COLUMNS = dict.fromkeys(("metrics", "metrics.csv"), COLUMNS + WITH_SERVER + WITH_BACKHAUL)
+FIXED_COLUMNS["device_metrics"] = device_metrics_layout([]).names
+DAMAGE = InputError, OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, csv.Error, pickle.PickleError
+REMARKS = {"format", "unmeasured", "wall_seconds", "notices", "error", "network_host", "settings_sha256", "engine"}
 
 
 @dataclass(frozen=True)
@@ -89,64 +85,112 @@ def verify(
     with tempfile.TemporaryDirectory(prefix="hyperprism-verify-") as scratch:
         options = RunOptions(Path(scratch), run.summary.get("algorithm") is not None, workers=workers, cache=False)
         repeat = Run(execute(scenario, name, options))
-        differences = list(_in_files(run.folder, repeat.folder, tolerance, whole, partial))
-    circumstances = {"checksums", *provenance.environment()}
-    older = is_left_out(round_file(run.folder / "network" / "link_changes", 1))
+        differences = list(Comparison(run.reader, repeat.reader, tolerance, whole, partial).differences())
+    circumstances, unmeasured = {"checksums", *provenance.environment()}, run.reader.unmeasured
     if whole:
-        figures = (
-            (run.summary | repeat.summary).keys() - circumstances - REMARKS - (FROM_TRACED_LINKS if older else set())
-        )
-        changes = _changes(run.summary, repeat.summary, figures, tolerance)
+        figures = (run.summary | repeat.summary).keys() - circumstances - REMARKS - set(unmeasured)
+        changes = _changes(run.summary, repeat.summary, figures, tolerance, run.reader.rounding)
         differences += [Difference("summary.json", math.inf, change) for change in changes[:1]]
     differences.sort(key=lambda difference: difference.round)
 
     lines = [f"{'Also' if index else 'First difference'}: {each}" for index, each in enumerate(differences)]
-    lines += [f"Changed: {change}" for change in _changes(run.summary, repeat.summary, circumstances, 0.0)]
+    lines += [f"Changed: {change}" for change in _changes(run.summary, repeat.summary, circumstances)]
     if not whole:
         lines.append(f"The run's status is {status}, so only its finished rounds were compared.")
-    if older:
-        lines.append("The folder has no network/link_changes, so its contact times were not compared.")
+    if unmeasured:
+        lines.append(f"The run did not measure these, so they were not compared: {', '.join(unmeasured)}.")
     if replay:
         lines.append("A replay is repeated from its own network tables. To check those, verify the recorded run.")
     if stock:
-        lines.append(f"The run's engine was {run.summary.get('engine') or 'stock'}, and the repeat's was stock ns-3.")
+        lines.append(f"The run's engine was {run.summary['engine']}, and the repeat's was stock ns-3.")
     within = f", the learner's numbers within {tolerance:g}" if tolerance else ""
     tables = "The tables that the folder has" if partial else "All tables"
     matching = f"Verified. {tables} match over {repeat.summary['rounds']} rounds{within}."
     return Verdict(differences, [*lines, "Not verified." if differences else matching])
 
 
-def _in_files(folder: Path, repeat: Path, tolerance: float, whole: bool, partial: bool) -> Iterator[Difference]:
-    for pattern in FILES:
-        # A run that was cut short has no models, and may have begun to write one more round.
-        if not whole and pattern == "models.pt":
-            continue
-        names = {file.relative_to(root) for root in (repeat, folder)[: 1 + whole] for file in root.glob(pattern)}
-        wanted = (name for name in sorted(names) if not partial or (folder / name).exists())
-        wanted = (name for name in wanted if not is_left_out(folder / name))
-        found = (_in_file(name, folder / name, repeat / name, tolerance) for name in wanted)
-        yield from itertools.islice(filter(None, found), 1)
+@dataclass(frozen=True)
+class Comparison:
+    run: RunReader
+    repeat: RunReader
+    tolerance: float
+    whole: bool
+    """A run that was cut short has no models, and may have begun to write one more round."""
+    partial: bool
 
+    @property
+    def _skipped(self) -> set[str]:
+        return {*self.run.unmeasured, *self.run.outdated}
 
-def _in_file(name: Path, file: Path, repeat: Path, tolerance: float) -> Difference | None:
-    last = math.inf if name.suffix == ".pt" or name.parent.name == "pcap" else 0
-    table, number = (str(name.parent), int(name.stem)) if name.stem.isdecimal() else (str(name), last)
-    if not (file.exists() and repeat.exists()):
-        return Difference(table, number, f"only the {'folder' if file.exists() else 'repeat'} has it")
-    try:
+    def differences(self) -> Iterator[Difference]:
+        """The first in each table, and in each kind of file."""
+        for name in (*BEFORE, *self.repeat.tables, *AFTER):
+            if name not in self._skipped and (self.whole or name != "models.pt"):
+                found = self._in_table(name) if name in self.repeat.tables else self._in_files(name)
+                yield from itertools.islice(filter(None, found), 1)
+
+    def _in_table(self, name: str) -> Iterator[Difference | None]:
+        own, again = self.run.tables[name], self.repeat.tables[name]
+        if self.partial and not own.files:
+            return
+        for number in range(1, max(again.rounds, own.rounds * self.whole) + 1):
+            if number > min(own.rounds, again.rounds):
+                yield Difference(name, number, f"only the {'folder' if number > again.rounds else 'repeat'} has it")
+                return
+            try:
+                rows, repeats = own.round(number), again.round(number)
+            except InputError:
+                yield Difference(name, number, "the file is damaged")
+            else:
+                if not rows.equals(repeats):
+                    yield self._in_rows(name, number, rows.to_pylist(), repeats.to_pylist())
+
+    def _in_files(self, pattern: str) -> Iterator[Difference | None]:
+        roots = self.repeat.folder, self.run.folder
+        for name in sorted({file.relative_to(root) for root in roots[: 1 + self.whole] for file in root.glob(pattern)}):
+            (repeat, file), number = (root / name for root in roots), math.inf if name.suffix in (".pt", ".pcap") else 0
+            if not (file.exists() and repeat.exists()):
+                if file.exists() or not self.partial:
+                    yield Difference(str(name), number, f"only the {'folder' if file.exists() else 'repeat'} has it")
+                continue
+            try:
+                yield self._in_file(str(name), number, file, repeat)
+            except DAMAGE:
+                yield Difference(str(name), number, "the file is damaged")
+
+    def _in_file(self, name: str, number: float, file: Path, repeat: Path) -> Difference | None:
         if file.read_bytes() == repeat.read_bytes():
             return None
-        if name.suffix in (".csv", ".parquet"):
-            return _in_rows(table, number, _rows(file), _rows(repeat), tolerance)
-        detail = _in_models(file, repeat, tolerance) if name.suffix == ".pt" else "the contents differ"
-    except (OSError, ValueError, EOFError, RuntimeError, csv.Error, pickle.UnpicklingError, pa.ArrowException):
-        detail = "the file is damaged"
-    return Difference(table, number, detail) if detail else None
+        if file.suffix in (".csv", ".parquet"):
+            rows, repeats = _rows(file), _rows(repeat)
+            # A kill may have come before the last finished round was exported.
+            cut_short = name == "metrics.csv" and not self.whole
+            return self._in_rows(name, number, rows, repeats[: len(rows)] if cut_short else repeats)
+        if file.suffix == ".json" and self.run.recording.manifest() == self.repeat.recording.manifest():
+            return None
+        detail = _in_models(file, repeat, self.tolerance) if file.suffix == ".pt" else "the contents differ"
+        return Difference(name, number, detail) if detail else None
+
+    def _in_rows(
+        self, table: str, number: float, rows: list[dict[str, Any]], repeats: list[dict[str, Any]]
+    ) -> Difference | None:
+        by_round = table == "metrics.csv"
+        for index, (row, repeat) in enumerate(zip(rows, repeats, strict=False), 1):
+            for column in repeat | row:
+                learned = column in LEARNED or column not in FIXED_COLUMNS.get(table, [column])
+                detail = _mismatch(column, row, repeat, self.tolerance if learned else 0.0)
+                if detail and f"{table}.{column}" not in self._skipped:
+                    where = "" if table in ("metrics", "metrics.csv") else f"row {index}, "
+                    return Difference(table, index if by_round else number, f"{where}column {detail}")
+        if len(rows) == len(repeats):
+            return None
+        number = min(len(rows), len(repeats)) + 1 if by_round else number
+        return Difference(table, number, f"there are {len(rows)} rows in the folder and {len(repeats)} in the repeat")
 
 
 def _rows(file: Path) -> list[dict[str, Any]]:
     if file.suffix == ".parquet":
-        return list(pq.ParquetFile(file, page_checksum_verification=True).read().to_pylist())
+        return list(read_table(file).to_pylist())
     # A last line without a newline was cut off while it was being written.
     text = file.read_text(encoding="utf-8").rpartition("\n")[0]
     return [{name: _cell(cell) for name, cell in row.items()} for row in csv.DictReader(io.StringIO(text))]
@@ -157,25 +201,6 @@ def _cell(text: Any) -> Any:
         return int(text) if str(text).isdecimal() else float(text)
     except (ValueError, TypeError):
         return text or None
-
-
-def _in_rows(
-    table: str, number: float, rows: list[dict[str, Any]], repeats: list[dict[str, Any]], tolerance: float
-) -> Difference | None:
-    by_round = table == "metrics.csv"
-    for index, (row, repeat) in enumerate(zip(rows, repeats, strict=False), 1):
-        for column in repeat | row:
-            # Older folders copy it from the roster, and newer ones derive it from `samples`. Both are compared anyway.
-            if (table, column) == ("devices.csv", "data_share") or (column in OPTIONAL_COLUMNS and column not in row):
-                continue
-            learned = column in LEARNED or column not in FIXED_COLUMNS.get(table, [column])
-            if detail := _mismatch(column, row, repeat, tolerance if learned else 0.0):
-                where = "" if by_round else f"row {index}, "
-                return Difference(table, index if by_round else number, f"{where}column {detail}")
-    if len(rows) == len(repeats):
-        return None
-    number = min(len(rows), len(repeats)) + 1 if by_round else number
-    return Difference(table, number, f"there are {len(rows)} rows in the folder and {len(repeats)} in the repeat")
 
 
 def _in_models(file: Path, repeat: Path, tolerance: float) -> str | None:
@@ -189,10 +214,13 @@ def _in_models(file: Path, repeat: Path, tolerance: float) -> str | None:
     return None
 
 
-def _changes(summary: Mapping[str, Any], repeat: Mapping[str, Any], keys: set[str], tolerance: float) -> list[str]:
+def _changes(
+    summary: Mapping[str, Any], repeat: Mapping[str, Any], keys: set[str], tolerance: float = 0.0, rounding: float = 0.0
+) -> list[str]:
     old, new = (flatten({key: each[key] for key in each if key in keys}) for each in (summary, repeat))
     found = (
-        _mismatch(key, old, new, tolerance if key in LEARNED or key.startswith("final_") else 0.0) for key in new | old
+        _mismatch(key, old, new, max(rounding, tolerance * (key in LEARNED or key.startswith("final_"))))
+        for key in new | old
     )
     return list(filter(None, found))
 

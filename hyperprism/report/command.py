@@ -24,7 +24,7 @@ def report(folders: Sequence[Path], out: Path | None) -> Path:
         return publish(Study(studies[0]), file)
     opened = [Run(folder) for folder in folders]
     for run in opened:
-        if not (run.folder / "metrics.csv").exists():
+        if run.metrics.empty and not (run.folder / "metrics.csv").exists():
             why = f" It failed: {run.summary['error']}" if run.summary.get("error") else ""
             raise InputError(
                 f"The run in {run.folder} has not begun its first round, so there is nothing to show.{why}"

@@ -12,7 +12,6 @@ from matplotlib.path import Path
 from numpy.typing import NDArray
 
 from hyperprism.analysis.labels import algorithm_label
-from hyperprism.analysis.metrics import LOSSES
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import scores_of
 from hyperprism.analysis.summary import attackers, headcount, links
@@ -23,6 +22,7 @@ from hyperprism.report.learning_figures import accuracy, accuracy_spread, cost
 from hyperprism.report.maps import outlines
 from hyperprism.report.network_figures import age_of_information, busy_ratio, contacts, delivery_by_distance
 from hyperprism.report.sample import SampledRun, evenly_spaced
+from hyperprism.storage.columns import LOSSES
 
 SAMPLED_ROUNDS, SAMPLED_DELIVERIES = 50, 2_000_000
 PATH_ROUNDS, PATH_DEVICES = 40, 12
@@ -92,7 +92,7 @@ def delivery_times(figure: Figure, sample: SampledRun) -> None:
     run = sample.run
     rows = max(1, run.metrics[["delivered", *LOSSES.values()]].sum(axis=1).max())
     rounds = evenly_spaced(run.metrics["round"].to_numpy(), max(1, min(SAMPLED_ROUNDS, SAMPLED_DELIVERIES // rows)))
-    arrived = run._read("network/deliveries", rounds).query("arrived_at.notna() and not wired")
+    arrived = run.reader.read("network/deliveries", rounds).query("arrived_at.notna() and not wired")
     axes = figure.subplots()
     axes.set(
         title=f"Delivery times{sample.share_of(rounds)}",
@@ -124,8 +124,8 @@ def losses(figure: Figure, sample: SampledRun) -> None:
 def topology(figure: Figure, sample: SampledRun) -> None:
     run = sample.run
     last = int(run.metrics["round"].iloc[-1])
-    places = run._read("network/positions", [last]).set_index("device")[["x", "y"]]
-    pairs, count = run._read("network/links", [last])[["sender", "receiver"]].to_numpy(), len(run.devices)
+    places = run.reader.read("network/positions", [last]).set_index("device")[["x", "y"]]
+    pairs, count = run.reader.read("network/links", [last])[["sender", "receiver"]].to_numpy(), len(run.devices)
     linked = np.zeros((count, count), bool)
     linked[pairs.min(axis=1), pairs.max(axis=1)] = True
     ends = places.reindex(range(count)).to_numpy()[np.argwhere(linked)]
@@ -140,7 +140,7 @@ def topology(figure: Figure, sample: SampledRun) -> None:
         return nothing(axes, "Nobody is present")
     _segments(axes, shown, color="0.6" if len(shown) < 200 else "0.75", linewidth=0.5, zorder=1)
     dot: dict[str, Any] = {"s": min(36, 8000 / len(places)), "edgecolors": "black", "linewidths": 0.6, "zorder": 2}
-    scores = run._read("device_metrics", [last]).set_index("device")[sample.score.name][places.index]
+    scores = run.reader.read("device_metrics", [last]).set_index("device")[sample.score.name][places.index]
     scored = scores.notna()
     axes.scatter(*places[~scored].to_numpy().T, color="white", **dot)
     hostile = places[run.devices["attacker"][places.index]] if "attacker" in run.devices else places[:0]
@@ -163,7 +163,7 @@ def paths(figure: Figure, sample: SampledRun) -> None:
     run = sample.run
     rounds = min(PATH_ROUNDS, len(run.metrics))
     end = rounds * run.settings["schedule"]["period"]
-    legs = run._read("network/legs", range(1, rounds + 1))
+    legs = run.reader.read("network/legs", range(1, rounds + 1))
     entered = run.devices[run.devices["entry"] < end]
     axes = _map(figure, run, f"Paths in the first {end:g} s (a dot marks the start)")
     legs = legs.merge(entered[["device", "entry", "exit"]])

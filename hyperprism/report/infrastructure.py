@@ -32,7 +32,7 @@ def infrastructure(sample: SampledRun) -> Infrastructure | None:
     groups = [name for name, group in run.settings["groups"].items() if group.get("roadside")]
     if (units := run.devices[run.devices["group"].isin(groups)]).empty:
         return None
-    positions, links = (run._read(f"network/{name}", sample.rounds) for name in ("positions", "links"))
+    positions, links = (run.reader.read(f"network/{name}", sample.rounds) for name in ("positions", "links"))
     heard = links[links["sender"].isin(units["device"]) & ~links["receiver"].isin(units["device"])]
     covered = positions.merge(heard[["round", "receiver"]].drop_duplicates().rename(columns={"receiver": "device"}))
     cover = np.unique(covered[["x", "y"]].to_numpy().round(), axis=0)[: None if sample.has_radio else 0]

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperprism.analysis import metrics
 from hyperprism.analysis.scores import Score, scores_of
 from hyperprism.report import terms
 from hyperprism.report.charts import ROUND, Axis, Chart, Trace, colour, columns, line, lines
 from hyperprism.report.sample import SampledRun
+from hyperprism.storage.columns import COLUMNS, WITH_BACKHAUL, WITH_SERVER
 
 MAX_OWN_COLUMNS = 8
 
@@ -85,7 +85,7 @@ def _spreads(samples: Sequence[SampledRun]) -> Iterator[Chart]:
 
 def _loss(samples: Sequence[SampledRun]) -> Chart:
     """Losses of different kinds do not share an axis."""
-    kinds = {Path(each.run.settings["learning"].get("loss", "cross-entropy")).name for each in samples}
+    kinds = {Path(each.run.settings["learning"]["loss"]).name for each in samples}
     traces = lines(samples, columns({"loss": "loss"})) if len(kinds) == 1 else []
     note = "The function that training minimises, measured on the test data. Lower is better."
     return Chart("Loss", ROUND, Axis.of_error(kinds.pop(), traces), traces, note)
@@ -100,7 +100,7 @@ def _powers(samples: Sequence[SampledRun]) -> Chart:
 
 def _own_columns(samples: Sequence[SampledRun]) -> Iterator[Chart]:
     """What an algorithm or a protocol has recorded."""
-    usual = {*metrics.COLUMNS, *metrics.WITH_SERVER, *metrics.WITH_BACKHAUL}
+    usual = {*COLUMNS, *WITH_SERVER, *WITH_BACKHAUL}
     usual |= {"samples_held", "power_decision", "power_representation"}
     usual |= {score.name + end for each in samples for score in scores_of(each.run.summary) for end in ("", "_std")}
     own = dict.fromkeys(name for each in samples for name in each.metrics.select_dtypes("number") if name not in usual)

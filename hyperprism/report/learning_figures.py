@@ -22,7 +22,7 @@ def accuracy(figure: Figure, sample: SampledRun) -> None:
     left.legend(loc="best")
     by_round(left, title=sample.score.heading, **_axis(sample))
     line(right, scored["round"], scored["loss"])
-    loss = Path(run.settings["learning"].get("loss", "cross-entropy")).name
+    loss = Path(run.settings["learning"]["loss"]).name
     loss += " of the standardised target" * ("output_means" in run.summary.get("columns", ()))
     by_round(right, title="Loss", ylabel=loss, ylim=(min(0, scored["loss"].min()), None))
 

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bridge.contract.report import BROADCAST
-from hyperprism.analysis.metrics import LOSSES
 from hyperprism.analysis.results import Run
 from hyperprism.report.infrastructure import infrastructure
 from hyperprism.report.sample import SampledRun, numbers
+from hyperprism.storage.columns import LOSSES
 
 # A byte for each ordered pair of devices says what happened to it in a round, with a bit for each of these.
 FLAGS = ["in range", "delivered", *LOSSES]
@@ -39,7 +39,7 @@ def _svg_path(rings: list[NDArray[np.float64]]) -> str:
 def _pairs(sample: SampledRun, number: int) -> str:
     """The matrix of FLAGS by sender and receiver. Compressed, it is small enough to hold every pair of any run."""
     flags = np.zeros((len(sample.run.devices),) * 2, np.uint8)
-    links, deliveries = sample.run._table("network/links", number), sample.deliveries[number]
+    links, deliveries = sample.run.reader.table("network/links", number), sample.deliveries[number]
     flags[links["sender"].to_numpy(), links["receiver"].to_numpy()] = 1
     bits = np.uint8(1) << pc.index_in(deliveries["outcome"], pa.array(FLAGS)).to_numpy().astype(np.uint8)
     np.bitwise_or.at(flags, (deliveries["sender"].to_numpy(), deliveries["receiver"].to_numpy()), bits)
@@ -51,7 +51,7 @@ def _roles(sample: SampledRun) -> dict[int, str]:
     roles = dict.fromkeys(np.flatnonzero(run.devices.get("attacker", [])).tolist(), "attacker")
     units = run.devices["group"].isin([name for name, group in groups.items() if group.get("roadside")])
     roles |= dict.fromkeys(np.flatnonzero(units).tolist(), "roadside unit")
-    roles |= {len(run.devices) - 1: "cloud"} if run.settings.get("backhaul", {}).get("cloud") else {}
+    roles |= {len(run.devices) - 1: "cloud"} if run.settings["backhaul"]["cloud"] else {}
     return roles | ({run.settings["server"]["device"]: "server"} if sample.served else {})
 
 
@@ -60,14 +60,14 @@ def animation(sample: SampledRun) -> dict[str, Any]:
     score = sample.score
     scored = metrics.index[metrics[score.name].notna()].to_numpy()
     latest = {number: int(scored[scored <= number][-1]) for number in sample.rounds if (scored <= number).any()}
-    scores = run._read("device_metrics", sorted(set(latest.values())))
+    scores = run.reader.read("device_metrics", sorted(set(latest.values())))
     values = scores.pivot(index="round", columns="device", values=score.name)
     values = score.scale * values.reindex(columns=range(len(run.devices)))
     shown = dict(zip(values.index, values.to_numpy(float), strict=True))
     built = infrastructure(sample)
 
     def frame(number: int) -> dict[str, Any]:
-        positions, sent = run._rows("network/positions", number), run._on_air("network/messages", number)
+        positions, sent = run.reader.rows("network/positions", number), run.reader.on_air("network/messages", number)
         senders, to_all = sent["sender"].to_numpy(), sent["destination"].to_numpy() == BROADCAST
         return {
             "round": number,

@@ -13,11 +13,11 @@ from bridge.contract.report import BROADCAST
 from hyperprism.analysis.age import age_of_information
 from hyperprism.analysis.contacts import distributions, present_time
 from hyperprism.analysis.delivery import delivery_by_distance
-from hyperprism.analysis.metrics import LOSSES
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import scores_of
 from hyperprism.analysis.spread import spread
 from hyperprism.report.terms import OUT_OF_RANGE
+from hyperprism.storage.columns import LOSSES
 
 # These limits apply to a whole report, and are divided among its runs.
 MAX_FRAMES, MAX_DOTS, MAX_ROWS = 100, 50_000, 2_000_000
@@ -52,7 +52,7 @@ class SampledRun:
     @cached_property
     def deliveries(self) -> dict[int, pa.Table]:
         """By round, without those of the wire."""
-        return {number: self.run._on_air("network/deliveries", number) for number in self.rounds.tolist()}
+        return {number: self.run.reader.on_air("network/deliveries", number) for number in self.rounds.tolist()}
 
     @cached_property
     def arrivals(self) -> pd.DataFrame:
@@ -69,7 +69,7 @@ class SampledRun:
         counts = self._loss_metrics[list(LOSSES.values())].sum().set_axis(list(LOSSES))
         meant = 0
         for number in () if self.served else self.loss_rounds:
-            sent = self.run._on_air("network/messages", number)
+            sent = self.run.reader.on_air("network/messages", number)
             meant += np.where(sent["destination"].to_numpy() == BROADCAST, sent["others"].to_numpy(), 1).sum()
         unheard = max(0, meant - counts.sum() - self._loss_metrics["delivered"].sum())
         return pd.concat([pd.Series({OUT_OF_RANGE: unheard}), counts]).astype(int)
@@ -86,30 +86,30 @@ class SampledRun:
     @cached_property
     def delivery_by_distance(self) -> pd.DataFrame:
         """Without the endless band far beyond the last reception, where there is nothing to see."""
-        bands = delivery_by_distance(self.run, self.radio_rounds.tolist())
+        bands = delivery_by_distance(self.run.reader, self.radio_rounds.tolist())
         return bands[np.isfinite(bands["distance_to"]) | (len(bands) == 1)]
 
     @cached_property
     def busy_ratio(self) -> pd.DataFrame:
         """By round, its mean and its maximum over the devices."""
-        radios = self.run._read("network/radios", self.rounds).dropna(subset="busy_time")
+        radios = self.run.reader.read("network/radios", self.rounds).dropna(subset="busy_time")
         by_round = radios.assign(present=present_time(radios)).eval("max = busy_time / present").groupby("round")
         return by_round[["max"]].max().assign(mean=by_round["busy_time"].sum() / by_round["present"].sum())
 
     @cached_property
     def contact_distributions(self) -> dict[str, pd.Series]:
-        return distributions(self.run, self.first_rounds)
+        return distributions(self.run.reader, self.first_rounds)
 
     @cached_property
     def ages(self) -> pd.DataFrame:
         """By round, the devices' age of information."""
-        by_round = age_of_information(self.run, self.first_rounds).dropna().groupby("round")["age"]
+        by_round = age_of_information(self.run.reader, self.first_rounds).dropna().groupby("round")["age"]
         return pd.DataFrame({"mean": by_round.mean(), "50%": by_round.median(), "90%": by_round.quantile(0.9)})
 
     @cached_property
     def spread(self) -> pd.DataFrame:
         scored = self.metrics["round"][self.metrics[self.score.name].notna()].to_numpy()
-        return spread(self.run._read("device_metrics", evenly_spaced(scored, MAX_FRAMES)), self.score)
+        return spread(self.run.reader.read("device_metrics", evenly_spaced(scored, MAX_FRAMES)), self.score)
 
     def share_of(self, rounds: Sized, which: str = "") -> str:
         """Words for a title, if these are not all of the run's rounds."""

@@ -18,7 +18,6 @@ def conclude(
     started = summary.elapsed()
     folder.end_after(summary.content["rounds"], status == "diverged")
     run = Run(folder.path)
-    run._in_memory = folder.in_memory
     summary.content |= summary_results(run, status, last)
     run.summary |= summary.content | {"status": status}
     summary.content["notices"] += (found := warnings(run, plan))

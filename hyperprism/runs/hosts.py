@@ -23,7 +23,7 @@ from bridge.zeromq.report_queue import ReportQueue
 from bridge.zeromq.responder import Responder, listening
 from hyperprism.config import inputs
 from hyperprism.runs import resources
-from hyperprism.runs.network_process import NO_THREADS
+from hyperprism.runs.network_process import NO_THREADS, readable
 from hyperprism.scenario import Scenario, flatten
 from hyperprism.storage import provenance
 from ns3_scenarios.bindings import compiler
@@ -116,7 +116,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
-    with contextlib.suppress(KeyboardInterrupt), listening(place, own_keys) as socket:
+    with contextlib.suppress(KeyboardInterrupt), readable(job) as job, listening(place, own_keys) as socket:
         who = f"{len(own_keys.clients)} listed key(s)" if own_keys else "this host alone"
         bound = socket.getsockopt_string(zmq.LAST_ENDPOINT).removeprefix("tcp://")
         say(f"Listening on {bound}, for {who}. Ctrl-C ends it.")

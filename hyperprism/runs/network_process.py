@@ -24,7 +24,11 @@ SERVICE = "ns3_scenarios.runtime.service"
 
 @contextlib.contextmanager
 def network_process(job: NetworkJob) -> Iterator["Link"]:
-    with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch, tempfile.TemporaryFile() as log:
+    with (
+        tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch,
+        tempfile.TemporaryFile() as log,
+        readable(job) as job,
+    ):
         if len(os.fsencode(socket := f"{scratch}/socket")) > MAX_SOCKET_PATH:
             raise InputError(f"{os.path.dirname(scratch)} is too long a path to hold a socket. Set a shorter TMPDIR.")
         endpoint = f"ipc://{socket}"
@@ -58,6 +62,19 @@ def network_process(job: NetworkJob) -> Iterator["Link"]:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+@contextlib.contextmanager
+def readable(job: NetworkJob) -> Iterator[NetworkJob]:
+    """The job, with any recording that it replays in the present format."""
+    if job.settings.network.recording is None:
+        yield job
+        return
+    # This loads Arrow, for which only a replay has to wait.
+    from hyperprism.storage.migration import replayable
+
+    with replayable(job.settings) as settings:
+        yield job.model_copy(update={"settings": settings})
 
 
 def _log_tail(log: IO[bytes]) -> str:

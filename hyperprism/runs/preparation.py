@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 from bridge.contract.report import Roster
 from bridge.support.errors import InputError, RunError
 from bridge.support.files import checksum, write_text
-from hyperprism.analysis import metrics
 from hyperprism.config import inputs
 from hyperprism.runs import resuming
 from hyperprism.runs.writer import FolderWriter
 from hyperprism.scenario import Scenario, to_toml
+from hyperprism.storage.columns import metric_names
 from hyperprism.storage.folder import EXTERNAL, settings_digest
+from hyperprism.storage.reader import RunReader
 from hyperprism.storage.summary_file import SummaryFile
 
 if TYPE_CHECKING:
@@ -24,12 +25,12 @@ def prepare(
     scenario: Scenario,
     roster: Roster,
     training: "Training | None",
-    folder: FolderWriter,
+    earlier: RunReader | None,
     summary: SummaryFile,
     notices: list[str],
     remote: bool,
-) -> Scenario:
-    """Return the scenario with the values that the network and the learner decided, such as the device count."""
+) -> tuple[Scenario, FolderWriter]:
+    """The returned scenario has the values that the network and the learner decided, such as the device count."""
     facts, done = roster.facts, summary.content["rounds"]
     used = _settled(scenario, facts.settled | {"rounds": facts.rounds} | (training.settled if training else {}), roster)
     stored = inputs.stored_names(used.tree())
@@ -43,13 +44,17 @@ def prepare(
     if remote and "versions.hyperprism" not in facts.made_by:
         source = EXTERNAL
         notices.append("The reports come from another simulator, which the network settings may not describe.")
-    if summary.earlier:
-        resuming.refuse_changes(folder.path, tree, checksums, summary.earlier)
-        if (summary.earlier.get("network") == EXTERNAL) != (source == EXTERNAL):
-            raise InputError(f"{folder.path} was begun with another simulator. Resume it with that one.")
+    if earlier:
+        resuming.refuse_changes(earlier, tree, checksums)
+        if (earlier.summary.get("network") == EXTERNAL) != (source == EXTERNAL):
+            raise InputError(f"{earlier.folder} was begun with another simulator. Resume it with that one.")
         if training and done:
-            training.restore(folder.path, done)
+            training.restore(earlier.folder, done)
+        if done and earlier.unmeasured:
+            summary.content["unmeasured"] = earlier.unmeasured
+        earlier.upgrade()
 
+    folder = FolderWriter(summary.folder, training is not None, used.network.recording)
     summary.writable = True
     if training:
         summary.score_by(training.metrics)
@@ -67,9 +72,9 @@ def prepare(
     folder.store_inputs(stored, used.plan(), roster)
     write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
     folder.write_devices(training.described(roster.devices) if training else roster.devices)
-    columns = metrics.columns(training.scores if training else [], used.plan().served, used.is_wired)
+    columns = metric_names(training.scores if training else [], used.plan().served, used.is_wired)
     folder.continue_after(done, columns + (training.columns() if training else []))
-    return used
+    return used, folder
 
 
 def _settled(scenario: Scenario, changes: dict[str, Any], roster: Roster) -> Scenario:

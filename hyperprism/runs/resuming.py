@@ -1,39 +1,36 @@
 """Where a resumed run goes on from, and whether it is still the same run."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 from bridge.support.errors import InputError
 from hyperprism import scenario
 from hyperprism.config.inputs import Tree
-from hyperprism.runs.writer import FolderWriter
 from hyperprism.storage.checkpoints import last_checkpoint
-from hyperprism.storage.folder import read_settings, settings_digest
+from hyperprism.storage.folder import settings_digest
+from hyperprism.storage.reader import RunReader
 
 
-def last_round(folder: FolderWriter, wanted: scenario.Scenario, learn: bool, summary: Mapping[str, Any]) -> int:
-    """The last round that need not be done again. `summary` is the one that the folder already holds."""
-    if (summary.get("algorithm") is not None) != learn:
+def last_round(earlier: RunReader, wanted: scenario.Scenario, learn: bool) -> int:
+    """The last round that need not be done again."""
+    folder, replayed = earlier.folder, wanted.network.recording
+    if (earlier.summary.get("algorithm") is not None) != learn:
         command = "network" if learn else "run"
-        raise InputError(f"{folder.path} was made by `hyperprism {command}`. Resume it with that command.")
-    if wanted.rounds < (intact := folder.intact_rounds()):
-        raise InputError(f"rounds is {wanted.rounds}, but {folder.path} already has {intact}.")
-    if folder.replays_itself and (copied := folder.recording.open()[1].facts.rounds) < wanted.rounds:
+        raise InputError(f"{folder} was made by `hyperprism {command}`. Resume it with that command.")
+    if wanted.rounds < (intact := earlier.intact_rounds()):
+        raise InputError(f"rounds is {wanted.rounds}, but {folder} already has {intact}.")
+    if replayed and folder.samefile(replayed) and (copied := earlier.recording.open()[1].facts.rounds) < wanted.rounds:
         raise InputError(
-            f"rounds is {wanted.rounds}, but {folder.path} holds only {copied} rounds of the recording that it "
+            f"rounds is {wanted.rounds}, but {folder} holds only {copied} rounds of the recording that it "
             "replays. Name the run that recorded them with --set network.recording=FOLDER."
         )
-    return last_checkpoint(folder.path, intact) if learn else intact
+    return last_checkpoint(folder, intact) if learn else intact
 
 
-def refuse_changes(folder: Path, tree: Tree, checksums: Mapping[str, str], summary: Mapping[str, Any]) -> None:
-    """`tree` is the scenario.toml that this run would write, and `summary` is the folder's."""
-    earlier, earlier_checksums = tree, summary.get("checksums", {})
-    if summary.get("settings_sha256") != settings_digest(tree):
-        # A setting that the folder's version did not have yet had its default.
-        earlier = scenario.validated([("scenario.toml", read_settings(folder, summary))]).tree()
-    before, now = (scenario.flatten(each) | {"groups": list(each["groups"])} for each in (earlier, tree))
+def refuse_changes(earlier: RunReader, tree: Tree, checksums: Mapping[str, str]) -> None:
+    """`tree` is the scenario.toml that this run would write. If its digest is the folder's, that file may be lost."""
+    stored = tree if earlier.summary.get("settings_sha256") == settings_digest(tree) else earlier.settings
+    earlier_checksums = earlier.summary["checksums"]
+    before, now = (scenario.flatten(each) | {"groups": list(each["groups"])} for each in (stored, tree))
     changes = [
         f"{key} was {before.get(key)!r} and is now {now.get(key)!r}"
         for key in before | now

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from bridge.contract.report import Report, Roster
 from bridge.zeromq.client import Client
-from hyperprism.analysis import metrics
 from hyperprism.analysis.scores import scores_of
 from hyperprism.runs.progress import Display
 from hyperprism.runs.writer import FolderWriter
 from hyperprism.scenario import Scenario
+from hyperprism.storage import metrics
 from hyperprism.storage.summary_file import SummaryFile
 from ns3_scenarios.energy import EnergyMeter
 
@@ -102,10 +102,9 @@ class RoundLoop:
         if self._training and trained:
             if (learned := self._training.score(trained, report.round)) is None:
                 return False
-            self._folder.add_columns(trained.columns)
             row, scores, tables["merges"] = row | learned.metrics, learned.of_devices, learned.merges
         tables["device_metrics"] = metrics.of_devices(report, scenario.devices, self._meter, scores)
-        self._folder.add_round(report, tables, row)
+        self._folder.add_round(report, tables, row, trained.columns if trained else [])
         self._summary.content["rounds"], self._latest = report.round, row.get(self._score.name)
         self._display.round(row, scenario.rounds, self._served, self._score)
         return True

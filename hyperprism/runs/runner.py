@@ -11,7 +11,7 @@ from bridge.support.errors import InputError
 from bridge.support.startup import importing
 from hyperprism.runs import resources
 from hyperprism.runs.network_process import network_process
-from hyperprism.scenario import Scenario, locate, read
+from hyperprism.scenario import Scenario, locate
 from hyperprism.storage.folder import claim
 from hyperprism.storage.summary_file import SummaryFile
 from ns3_scenarios.bindings import compiler
@@ -60,18 +60,15 @@ def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
     return path
 
 
-def _is_older(path: Path) -> bool:
-    """Whether a version without `[compute]` began the run. A damaged file is reported by a later check."""
-    with contextlib.suppress(InputError):
-        return "compute" not in read(path / "scenario.toml")
-    return False
-
-
 def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summary: SummaryFile) -> None:
     scenario, notices = scenario.as_timed()
-    if summary.earlier and _is_older(path):
-        # Its radios drew the same power at any tx_power, and must go on so.
-        scenario = scenario.changed([("energy.follow_tx_power", None)])
+    earlier = None
+    if summary.begun:
+        # This loads Arrow, for which a new run need not wait before its network starts.
+        from hyperprism.storage.migration import open_run
+
+        earlier = open_run(path)
+        scenario = earlier.continued(scenario)
     notices += scenario.size_notices()
     with contextlib.ExitStack() as stack:
         # Entered first so that it is closed last: a long scoring stops only when the network process has ended.
@@ -85,11 +82,9 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
             from hyperprism.runs.preparation import prepare
             from hyperprism.runs.progress import Display
             from hyperprism.runs.rounds import RoundLoop
-            from hyperprism.runs.writer import FolderWriter
 
             display = stack.enter_context(Display())
-            folder = FolderWriter(path, options.learn, scenario.network.recording)
-            done = resuming.last_round(folder, scenario, options.learn, summary.earlier) if summary.earlier else 0
+            done = resuming.last_round(earlier, scenario, options.learn) if earlier else 0
             summary.save(rounds=done)
             display.stage("Starting the radio and the learner" if options.learn else "Starting the radio")
             client = stack.enter_context(contextlib.closing(Client(link, scenario.plan(done + 1), display.say)))
@@ -110,7 +105,7 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
         if training:
             resources.check_memory(scenario, roster.devices.num_rows)
             training.set_up(roster, link.pulse)
-        scenario = prepare(scenario, roster, training, folder, summary, notices, remote=options.remote is not None)
+        scenario, folder = prepare(scenario, roster, training, earlier, summary, notices, options.remote is not None)
         display.warn(summary.content["notices"])
         display.stage(f"Resuming after round {done}" if done else "Waiting for round 1", done)
         loop = RoundLoop(scenario, training, folder, summary, display, roster)

@@ -19,9 +19,9 @@ from bridge.support import plugins
 from bridge.support.errors import InputError
 from bridge.support.files import replacing
 from bridge.zeromq.client import Client
-from hyperprism.analysis.metrics import COLUMNS, MERGES, WITH_BACKHAUL, WITH_SERVER, columns
 from hyperprism.scenario import Scenario
-from hyperprism.storage import checkpoints
+from hyperprism.storage import checkpoints, migration
+from hyperprism.storage.columns import COLUMNS, MERGES, WITH_BACKHAUL, WITH_SERVER, metric_names
 from learner.data import loading
 from learner.rounds.closed_loop import ProtocolLearner
 from learner.rounds.evaluation import Scores, Snapshot
@@ -129,7 +129,7 @@ class Training:
     def columns(self) -> list[str]:
         with self._blaming():
             names = list(self._learner.metrics())
-        return own_columns(names, columns(self.scores, True), self._scenario.learning.algorithm)
+        return own_columns(names, metric_names(self.scores, True, True), self._scenario.learning.algorithm)
 
     def described(self, devices: pa.Table) -> pa.Table:
         """The table of devices, with columns added for each device's data, and for the attackers if there are any."""
@@ -184,7 +184,7 @@ class Training:
 
     def restore(self, folder: Path, number: int) -> None:
         file = checkpoints.checkpoint_file(folder, number)
-        saved = torch.load(file, map_location=self._learner.workload.backend, weights_only=True)
+        saved = migration.checkpoint(torch.load(file, map_location=self._learner.workload.backend, weights_only=True))
         if saved.get("format") != checkpoints.FORMAT:
             raise InputError(f"{file} has format {saved.get('format')}; this version reads {checkpoints.FORMAT}.")
         self._learner.restore(saved)

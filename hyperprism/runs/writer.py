@@ -1,11 +1,9 @@
-"""Writing a run's tables. A round counts as finished once its row is in metrics.csv, which is written last.
+"""Writing a run's tables. A round counts as finished once its row is in `metrics`, which is written last.
 
-A resumed run replaces each file when it gets to it, and deletes nothing before its end.
+A resumed run keeps the rounds that it does again, and replaces them only from the first one that comes out differently.
 """
 
 import csv
-import itertools
-import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,60 +12,45 @@ from typing import Any
 
 import pyarrow as pa
 
-from bridge.contract import recording
 from bridge.contract.plan import Plan
-from bridge.contract.recording import round_file, round_files, write_table
+from bridge.contract.recording import Recording
 from bridge.contract.report import Report, Roster
-from bridge.support.errors import InputError
-from bridge.support.files import members, opened, replacing
-from hyperprism.analysis.metrics import TABLES, read_rows
+from bridge.contract.stored_table import write_table
+from bridge.support.files import members, replacing, sync
+from hyperprism.storage import migration
+from hyperprism.storage.columns import metrics_layout
 from hyperprism.storage.folder import csv_text
-from hyperprism.storage.metrics_file import MetricsFile, lines_in, original_lines
-
-PREVIOUS_METRICS = "metrics-previous.csv"
-MAX_BYTES_IN_MEMORY = 50_000_000
+from hyperprism.storage.reader import tables_in
 
 
 class FolderWriter:
     def __init__(self, path: Path, learn: bool, replayed: str | None) -> None:
         """`replayed` is the run folder whose recording is replayed, which may be this one."""
-        self.path = path
-        self.recording = recording.Recording(path / "network")
-        self.replays_itself = replayed is not None and path.samefile(replayed)
-        self.in_memory: dict[tuple[str, int], pa.Table] = {}
-        """The first tables that were written, by name and round, so that a small run need not read them back."""
-        self._replayed, self._room = replayed, MAX_BYTES_IN_MEMORY
-        self._tables = [name for name in TABLES if learn or name != "merges"]
-        self._lines = original_lines(path)
-        # A resumed replay writes its reports again, as its copy of them may be what was damaged.
-        self._has_reports = self.replays_itself or (replayed is not None and not self.recording.folder.exists())
-
-    def intact_rounds(self) -> int:
-        """How many rounds from the first can be read in full."""
-        for number in range(1, len(self._lines)):
-            try:
-                for name in self._tables:
-                    read_rows(self.path, name, number)
-            except InputError:
-                return number - 1
-        return len(self._lines[1:])
+        self.path, self._replayed, self._csv = path, replayed, path / "metrics.csv"
+        self.recording = Recording(path / "network")
+        tables = tables_in(path, self.recording, learn)
+        for table in tables.values():
+            table.tidy()
+        self._all, self._metrics = list(tables.values()), tables["metrics"]
+        self._tables = {name: table for name, table in tables.items() if not (replayed and name.startswith("network/"))}
+        """Those that are written round by round."""
 
     def value_after(self, rounds: int, column: str) -> float | None:
-        """A cell of metrics.csv, in a round that was finished before this run resumed."""
-        row = next(csv.DictReader([self._lines[0], self._lines[rounds]])) if rounds else {}
-        return float(row[column]) if row.get(column) else None
+        """A metric of a round that was finished before this run resumed."""
+        value: float | None = self._metrics.round(rounds).to_pylist()[0].get(column) if rounds else None
+        return value
 
     def store_inputs(self, names: Mapping[Path, str], plan: Plan, roster: Roster) -> None:
         """A replay takes its whole recording at once, so that the folder can be resumed and repeated on its own."""
         for source, name in names.items():
-            _copy_missing(members(source), source, self.path / name, durable=source.is_file())
-        if not self.replays_itself:
-            self.recording.begin(plan, roster)
-        if self._replayed:
-            source = Path(self._replayed, "network")
-            wanted = itertools.product(recording.TABLES, range(1, plan.rounds + 1))
-            files = (round_file(source / name, number) for name, number in wanted)
-            _copy_missing(filter(Path.exists, files), source, self.recording.folder)
+            for file in members(source):
+                if not (copy := self.path / name / file.relative_to(source)).exists():
+                    with replacing(copy, durable=source.is_file()) as draft:
+                        shutil.copyfile(file, draft)
+        self.recording.begin(plan.exchanges, roster)
+        if self._replayed and not self.path.samefile(self._replayed):
+            for name, table in migration.open_recording(Path(self._replayed)).tables.items():
+                self.recording.tables[name].copy(table, range(1, plan.rounds + 1))
 
     def write_devices(self, devices: pa.Table) -> None:
         """In the roster, `data_share` is the share that was asked for. Here it becomes the share that a device got."""
@@ -75,59 +58,54 @@ class FolderWriter:
             samples, place = devices["samples"].to_numpy(), devices.column_names.index("data_share")
             devices = devices.set_column(place, "data_share", pa.array(samples / samples.sum()))
         write_table(self.path / "devices.parquet", devices)
-        with replacing(self.path / "devices.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(devices.column_names)
-            for row in devices.to_pylist():
-                writer.writerow(map(csv_text, row.values()))
+        _export(self.path / "devices.csv", devices.column_names, [devices], line_end="\r\n")
 
     def continue_after(self, rounds: int, columns: Sequence[str]) -> None:
         """Start metrics.csv again after this many rounds, and remove temporary files that a kill left behind."""
-        if len(lines_in(self.path)) > 1 + rounds:
-            _copy_missing([file := self.path / "metrics.csv"], file, self.path / PREVIOUS_METRICS)
-        self._metrics, self._synced = MetricsFile(self.path, columns, self._lines[1 : 1 + rounds]), rounds
+        self._export_metrics(columns, rounds)
         for draft in self.path.rglob(".[0-9]*.*"):
             draft.unlink()
 
-    def add_columns(self, names: Sequence[str]) -> None:
-        self._metrics.add_columns(names)
-
-    def add_round(self, report: Report, tables: Mapping[str, pa.Table], metrics: Mapping[str, Any]) -> None:
-        if not self._has_reports:
-            self.recording.add(report)
-        if "merges" in tables:
-            write_table(round_file(self.path / "merges", report.round), tables["merges"])
-        self._metrics.add(metrics, tables["device_metrics"])
-        shown = {f"network/{name}": report.tables[name] for name in recording.TABLES} | dict(tables)
-        self._room -= sum(rows.get_total_buffer_size() for rows in shown.values())
-        if self._room > 0:
-            self.in_memory |= {(name, report.round): rows for name, rows in shown.items()}
+    def add_round(
+        self, report: Report, learned: Mapping[str, pa.Table], metrics: Mapping[str, Any], own_columns: Sequence[str]
+    ) -> None:
+        """A protocol may first record a column of its own in any round. The rounds before it then get empty cells."""
+        number = report.round
+        if new := [name for name in own_columns if name not in self._layout.names]:
+            self._export_metrics([*self._layout.names, *new], number - 1)
+        row = pa.Table.from_pylist([metrics], self._layout)
+        tables = {f"network/{name}": rows for name, rows in report.tables.items()} | {**learned, "metrics": row}
+        self.recording.add_captures(report)
+        for name, table in self._tables.items():
+            if not table.holds(number, tables[name]):
+                self._metrics.end_after(number - 1)
+                table.add(number, tables[name])
+        with self._csv.open("a", encoding="utf-8", newline="") as text:
+            csv.writer(text, lineterminator="\n").writerow(row.to_pylist()[0].values())
 
     def sync(self, rounds: int) -> None:
         """Get the first `rounds` rounds onto the disk, so that a checkpoint never outlives them in a power cut."""
-        folders = [self.path / name for name in self._tables]
-        files = [round_file(folder, number) for folder in folders for number in range(self._synced + 1, rounds + 1)]
         # Concurrent fsync calls share a commit of the file system, which is faster than one commit for each.
         with ThreadPoolExecutor(16) as threads:
-            list(threads.map(_sync, filter(Path.exists, [*files, *folders, self.path / "metrics.csv"])))
-        self._synced = rounds
+            list(threads.map(sync, [path for table in self._all for path in table.unsynced(rounds)]))
 
     def end_after(self, rounds: int, diverged: bool) -> None:
-        """Remove what an earlier attempt left, and this one has not replaced."""
-        names = [name for name in self._tables if not (self._replayed and name.startswith("network/"))]
-        stale = [file for name in names for number, file in round_files(self.path / name).items() if number > rounds]
-        stale += [self.path / name for name in (PREVIOUS_METRICS, *["models.pt"] * diverged)]
-        for file in stale:
-            file.unlink(missing_ok=True)
+        """Remove what an earlier attempt left and this one has not replaced, and make one file of each table."""
+        for table in reversed(self._tables.values()):
+            table.end_after(rounds)
+        if diverged:
+            (self.path / "models.pt").unlink(missing_ok=True)
+        for table in self._all:
+            table.join()
+
+    def _export_metrics(self, columns: Sequence[str], rounds: int) -> None:
+        self._layout = metrics_layout(columns)
+        _export(self._csv, columns, map(self._metrics.round, range(1, rounds + 1)))
 
 
-def _sync(path: Path) -> None:
-    with opened(path) as descriptor:
-        os.fsync(descriptor)
-
-
-def _copy_missing(files: Iterable[Path], source: Path, target: Path, durable: bool = False) -> None:
-    for file in files:
-        if not (copy := target / file.relative_to(source)).exists():
-            with replacing(copy, durable=durable) as draft:
-                shutil.copyfile(file, draft)
+def _export(file: Path, columns: Sequence[str], tables: Iterable[pa.Table], line_end: str = "\n") -> None:
+    with replacing(file) as draft, draft.open("w", encoding="utf-8", newline="") as text:
+        writer = csv.writer(text, lineterminator=line_end)
+        writer.writerow(columns)
+        for rows in tables:
+            writer.writerows([csv_text(row.get(name)) for name in columns] for row in rows.to_pylist())

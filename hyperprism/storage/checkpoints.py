@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 
-FORMAT = 1
+FORMAT = 2
 
 
 def checkpoint_file(folder: Path, number: int) -> Path:

@@ -17,7 +17,7 @@ from bridge.support.errors import InputError
 from bridge.support.files import opened
 from hyperprism import scenario
 
-FORMAT = 1
+FORMAT = 2
 EXTERNAL = "external"
 """The summary's `network`, if somebody else's simulator made the reports."""
 FINAL = ("complete", "diverged")
@@ -71,14 +71,19 @@ def read_summary(path: Path) -> dict[str, Any]:
     except (ValueError, TypeError) as error:
         advice = f"To repeat the run: hyperprism run {shlex.quote(str(path / 'scenario.toml'))}"
         raise InputError(f"{file} is damaged: {error}. {advice}") from error
-    if summary.get("format") != FORMAT:
+    if summary.get("format") not in range(1, FORMAT + 1):
         raise InputError(f"{file} has format {summary.get('format')!r}, and this version reads format {FORMAT}.")
     return summary
 
 
+def score_names(summary: Mapping[str, Any]) -> list[str]:
+    """The first is the main one. A run that is scored by accuracy alone does not list its metrics."""
+    return list(summary.get("metrics", ["accuracy"]))
+
+
 def read_settings(path: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
     tree = scenario.read(file := path / "scenario.toml")
-    if summary.get("settings_sha256") not in (None, settings_digest(tree)):
+    if summary.get("settings_sha256") != settings_digest(tree):
         raise InputError(
             f"{file} has been edited or damaged, and no longer tells what ran. The run's own command with "
             f"--out {shlex.quote(str(path))} --resume writes it again."

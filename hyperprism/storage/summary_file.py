@@ -10,16 +10,14 @@ from typing import Any
 from bridge.support.errors import RunError
 from bridge.support.files import write_text
 from hyperprism.storage import provenance
-from hyperprism.storage.folder import FORMAT, read_summary
+from hyperprism.storage.folder import FORMAT
 
 
 class SummaryFile:
     def __init__(self, folder: Path, algorithm: str | None) -> None:
-        self._folder, self._started = folder, time.perf_counter()
-        begun = any((folder / name).exists() for name in ("scenario.toml", "metrics.csv"))
-        self.earlier = read_summary(folder) if begun else None
-        """The summary that the folder already had, if a run is being resumed."""
-        self.writable = not begun
+        self.folder, self._started = folder, time.perf_counter()
+        self.begun = any((folder / name).exists() for name in ("scenario.toml", "metrics.csv"))
+        self.writable = not self.begun
         """A folder that is being resumed stays as it is until the settings have proved to be the same."""
         self.content: dict[str, Any] = {"status": "running", "rounds": 0, "algorithm": algorithm}
         self.content |= dict.fromkeys(("dataset", "final_accuracy", "max_accuracy", "mean_density"))
@@ -29,7 +27,6 @@ class SummaryFile:
         return time.perf_counter() - self._started
 
     def score_by(self, metrics: list[str]) -> None:
-        """A run that is scored by accuracy alone does not list its metrics."""
         if metrics != ["accuracy"]:
             del self.content["final_accuracy"], self.content["max_accuracy"]
             self.content |= {"metrics": metrics, f"final_{metrics[0]}": None}
@@ -39,7 +36,7 @@ class SummaryFile:
         if self.writable:
             seconds = {name: round(value, 3) for name, value in (self.seconds | {"total": self.elapsed()}).items()}
             whole = {"format": FORMAT, **self.content, **provenance.environment(), "wall_seconds": seconds}
-            write_text(self._folder / "summary.json", json.dumps(whole, indent=2) + "\n", durable=True)
+            write_text(self.folder / "summary.json", json.dumps(whole, indent=2) + "\n", durable=True)
 
     @contextlib.contextmanager
     def noting_failure(self) -> Iterator[None]:
@@ -50,6 +47,6 @@ class SummaryFile:
                 reason = {"error": str(error)} if str(error) else {}
                 self.save(status="failed" if isinstance(error, Exception) else "interrupted", **reason)
             if isinstance(error, OSError):
-                advice = f"Finished rounds are in {self._folder}, and --resume goes on from them."
+                advice = f"Finished rounds are in {self.folder}, and --resume goes on from them."
                 raise RunError(f"{error}. {advice}") from error
             raise

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from hyperprism.analysis.metrics import COLUMNS, WITH_BACKHAUL, WITH_SERVER
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import Score
 from hyperprism.analysis.summary import has_server
+from hyperprism.storage.columns import COLUMNS, WITH_BACKHAUL, WITH_SERVER
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def read(run: Run, name: str, main: Score) -> float | None:
         return float((run.metrics["latency_mean"] * weights).sum() / weights.sum()) if weights.sum() else None
     if over == "worst":
         scored = run.metrics.dropna(subset=column)["round"].tail(1)
-        scores = run._read("device_metrics", scored)[column].dropna() if len(scored) else []
+        scores = run.reader.read("device_metrics", scored)[column].dropna() if len(scored) else []
         return float((min if main.percent else max)(scores)) if len(scores) else None
     by_round = curve(run, column) if column in run.metrics else {}
     values = [value for number, value in by_round.items() if over != "late" or 5 * number > 4 * run.summary["rounds"]]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bridge.contract.recording import round_files
 from bridge.support.errors import InputError
 from hyperprism.scenario import Scenario
 from hyperprism.storage.folder import FINAL, read_summary
+from hyperprism.storage.migration import open_recording
 from hyperprism.study import estimate
 from hyperprism.study.design import Design, PlannedRun
 from hyperprism.study.folder import ListedRun, Manifest, RunFolders
@@ -128,4 +128,4 @@ def summary_of(folder: Path) -> dict[str, Any]:
 
 def _rounds_begun(folder: Path) -> int:
     """How many rounds a history already has. One that a longer study left unfinished is never shortened."""
-    return len(round_files(folder / "network" / "messages"))
+    return open_recording(folder).tables["messages"].rounds

@@ -47,6 +47,5 @@ class Acknowledgements:
         return {"owed": self.owed.tolist(), "acked": {name: values.tolist() for name, values in self._waiting.items()}}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        """Some checkpoints hold no waiting acknowledgements."""
         self.owed = np.array(saved["owed"])
-        self._waiting = {name: np.array(saved.get("acked", {}).get(name, []), kind) for name, kind in COLUMNS.items()}
+        self._waiting = {name: np.array(saved["acked"][name], kind) for name, kind in COLUMNS.items()}

@@ -46,9 +46,7 @@ class Mailbox:
         return {name: values.tolist() for name, values in self.waiting.items()}
 
     def restore(self, saved: dict[str, list[object]]) -> None:
-        """Some checkpoints hold no distances."""
-        unknown = [np.nan] * len(saved["message"])
-        self.waiting = {name: np.array(saved.get(name, unknown), kind) for name, kind in COLUMNS.items()}
+        self.waiting = {name: np.array(saved[name], kind) for name, kind in COLUMNS.items()}
 
     def _usable(self, deliveries: pa.Table, messages: Rows) -> Rows:
         heard = arrays(deliveries.select(["message", "sender", "receiver", "rx_power", "distance", "arrived_at"]))

@@ -38,7 +38,8 @@ def members(name, kind):
         else []
     )
     for key in sorted({*vars(kind), *fields}):
-        if not key.startswith("_"):
+        # A run's reader is for the package's own use.
+        if not key.startswith("_") and key != "reader":
             yield f"{name}.{key}" + (signature(each) if inspect.isfunction(each := getattr(kind, key, None)) else "")
 
 

@@ -1,24 +1,15 @@
-"""Contacts, delivery by distance and the age of information on whole runs, and what older folders keep."""
-
-import json
-import shutil
-import tomllib
+"""Contacts, delivery by distance and the age of information on whole runs."""
 
 import numpy as np
 import pandas as pd
 import pytest
-import tomli_w
 from support import IDEAL, run, scenario
 
-import hyperprism
 from bridge.contract.transport import Transport
 from bridge.support.errors import InputError
-from hyperprism import scenario as scenarios
 from hyperprism.analysis.contacts import survival
 from hyperprism.analysis.scores import Score
 from hyperprism.analysis.spread import spread
-from hyperprism.diagnostics.verify import verify
-from hyperprism.storage.folder import settings_digest
 from ns3_scenarios.fleet import assemble
 
 FAST = {"mobility.model": "manhattan", "mobility.speed": 20, "mobility.area": 150, "network.block_rounds": 4}
@@ -110,38 +101,3 @@ def test_kaplan_meier_and_the_worst_tenth():
         [11, 0.5, 5],
         [2, 0.25, 0.375],
     ]
-
-
-def test_an_older_folder_keeps_its_802_11p_and_verifies(tmp_path):
-    older = {"radio.standard": "p", "radio.sensitivity": -82, "radio.carrier_sense": -85.0103, "radio.aifsn": 2}
-    folder = run(tmp_path, older | {"rounds": 2}, learn=False).folder
-    tree, summary = (
-        tomllib.loads((folder / "scenario.toml").read_text()),
-        json.loads((folder / "summary.json").read_text()),
-    )
-    released = [
-        "standard",
-        "band",
-        "width",
-        "rate",
-        "tx_power",
-        "loss",
-        "exponent",
-        "reference_loss",
-        "fading",
-        "shadowing",
-    ]
-    tree["radio"] = {name: tree["radio"][name] for name in released}
-    (folder / "scenario.toml").write_text(tomli_w.dumps(tree))
-    del tree["format"], summary["mean_busy_ratio"], summary["new_neighbour_rate"], summary["pairs_met"]
-    (folder / "summary.json").write_text(
-        json.dumps(summary | {"settings_sha256": settings_digest(tree), "link_duration": 1})
-    )
-    shutil.rmtree(folder / "network/link_changes")
-    for file in folder.glob("network/radios/*"):
-        pd.read_parquet(file).drop(columns=["busy_time", "train_time", "battery"]).to_parquet(file, index=False)
-    assert verify(folder).differences == []
-    assert hyperprism.load(folder).radios["busy_time"].isna().all()
-    assert len(hyperprism.load(folder).contacts)
-    assert scenarios.resolve(str(folder), [("radio.standard", "a")]).radio == scenario().changed([]).radio
-    assert scenario({"radio.standard": "p"}).tree()["radio"]["aifsn"] == 6

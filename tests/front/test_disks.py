@@ -6,11 +6,15 @@ import sys
 import tempfile
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from processes import ended, started
 from support import IDEAL, SMALL, assert_same_tables, run
 
 import hyperprism
+from bridge.contract.report import SCHEMAS
+from bridge.contract.stored_table import StoredTable
 from hyperprism import InputError
 
 # It fills a small disk from empty to nearly full, so that each of a run's writes is the one that fails at some point.
@@ -86,7 +90,7 @@ def flip(file):
     file.write_bytes(content)
 
 
-@pytest.mark.parametrize("name", ["deliveries/000002.parquet", "devices.parquet", "recording.json"])
+@pytest.mark.parametrize("name", ["deliveries/000001-000003.parquet", "devices.parquet", "recording.json"])
 def test_a_damaged_recording_is_named(straight, tmp_path, name):
     folder = shutil.copytree(straight.folder, tmp_path / "recorded")
     file = folder / "network" / name
@@ -98,15 +102,12 @@ def test_a_damaged_recording_is_named(straight, tmp_path, name):
 
 
 def test_no_flipped_byte_of_a_table_goes_unseen(straight, tmp_path):
-    from bridge.contract.recording import read_table
-    from bridge.contract.report import SCHEMAS
-
-    file = straight.folder / "network/deliveries/000002.parquet"
-    content, whole, refused = file.read_bytes(), read_table(file, SCHEMAS["deliveries"]), 0
+    file = straight.folder / "network/deliveries/000001-000003.parquet"
+    content, whole, refused = file.read_bytes(), pq.read_table(file), 0
     for place in range(0, len(content), 3):
-        (tmp_path / "copy").write_bytes(content[:place] + bytes([content[place] ^ 0x04]) + content[place + 1 :])
+        (tmp_path / file.name).write_bytes(content[:place] + bytes([content[place] ^ 0x04]) + content[place + 1 :])
         try:
-            assert read_table(tmp_path / "copy", SCHEMAS["deliveries"]).equals(whole), place
+            assert pa.concat_tables(map(StoredTable(tmp_path, SCHEMAS["deliveries"]).round, (1, 2, 3))).equals(whole)
         except InputError:
             refused += 1
     assert refused > 100

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,11 +13,9 @@ from support import IDEAL, SMALL, assert_same_tables, command, options, run
 
 import hyperprism
 from hyperprism import InputError
-from hyperprism.diagnostics.verify import verify
 from hyperprism.runs import resources
 
 SPARSE_SCORES = IDEAL | {"evaluation.every": 4, "evaluation.samples": 200}
-STORED = Path(__file__).parents[1] / "formats" / "format-1"
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +62,9 @@ def test_resume_does_not_take_over_a_users_folder(tmp_path):
         run(tmp_path, IDEAL, resume=True)
 
 
-@pytest.mark.parametrize("damaged", [None, "checkpoint-000006.pt", "merges/000002.parquet"])
+@pytest.mark.parametrize(
+    "damaged", [None, "checkpoint-000006.pt", "merges/000001-000006.parquet", "metrics/000001-000006.parquet"]
+)
 def test_resume_mends_what_is_damaged(finished, tmp_path, damaged):
     folder = shutil.copytree(finished.folder, tmp_path / "copy")
     if damaged:
@@ -92,35 +91,24 @@ def test_an_edited_table_of_metrics_changes_no_number_and_is_made_again(
     folder = shutil.copytree(finished.folder, tmp_path / "copy")
     edit(folder / "metrics.csv", pattern, replacement)
     edit(folder / "devices.csv", pattern, replacement)
-    shutil.copy(folder / "merges/000001.parquet", folder / "merges/000001 (copy).parquet")
+    shutil.copy(folder / "merges/000001-000006.parquet", folder / "merges/000001-000006 (copy).parquet")
     assert_same_tables(hyperprism.load(folder), finished)
     assert_same_tables(run(folder, SPARSE_SCORES, resume=True), finished)
     assert "Resuming after round 6" in capsys.readouterr().err
     assert (folder / "metrics.csv").read_bytes() == (finished.folder / "metrics.csv").read_bytes()
 
 
-@pytest.mark.parametrize("name", ["gossip", "server"])
-def test_an_older_folder_that_a_spreadsheet_saved_gives_its_own_numbers_or_none(tmp_path, name):
-    stored = hyperprism.load(STORED / name)
-    folder = shutil.copytree(stored.folder, tmp_path / "copy")
-    (folder / "metrics.csv").write_text((folder / "metrics.csv").read_text(), "utf-8-sig", newline="\r\n")
-    assert hyperprism.load(folder).metrics.equals(stored.metrics)
-    for file in folder.glob("*.csv"):
-        pd.read_csv(file).to_csv(file, sep=";", decimal=",", float_format="%.3f", index=False)
-    saved, unknown = hyperprism.load(folder), ["loss", "consensus_distance", "staleness_mean"]
-    with pytest.warns(UserWarning, match="loss, .* are unknown. --resume makes it again"):
-        assert saved.metrics[unknown].isna().all().all()
-    known = stored.metrics.filter(regex="^(?!power_)").drop(columns=unknown)
-    pd.testing.assert_frame_equal(saved.metrics.drop(columns=unknown), known, check_exact=True)
-    pd.testing.assert_frame_equal(saved.devices, stored.devices, check_exact=True)
-    edit(folder / "devices.csv", r"(?<=.)$", ";remark")
-    pd.testing.assert_frame_equal(hyperprism.load(folder).devices, stored.devices, check_exact=True)
-    edit(folder / "devices.csv", r"^2;.*\n", "")
-    with pytest.raises(InputError, match="does not list 3 devices"):
-        len(hyperprism.load(folder).devices)
-    shutil.rmtree(folder / "network")
-    with pytest.raises(InputError, match=r"metrics\.csv .* --resume makes it again"):
-        len(hyperprism.load(folder).metrics)
+def test_a_folder_has_one_file_for_each_table_whatever_the_rounds(finished, tmp_path):
+    def names(made):
+        return sorted(re.sub(r"\d{6}", "N", str(file.relative_to(made.folder))) for file in contents(made.folder))
+
+    longer = run(tmp_path, SPARSE_SCORES | {"rounds": 35}, draw=True)
+    assert names(longer) == names(finished)
+    assert len(names(longer)) <= 60
+    for name in ("metrics", "merges", "device_metrics"):
+        pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / name), getattr(longer, name), check_exact=True)
+    exported = pd.read_csv(tmp_path / "metrics.csv")
+    pd.testing.assert_frame_equal(exported, longer.metrics, rtol=1e-12)
 
 
 def test_settings_that_were_edited_or_lost_are_never_taken_for_the_runs_own(finished, tmp_path):
@@ -145,8 +133,8 @@ def test_groups_in_another_order_are_other_settings(tmp_path):
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    (tmp_path / "summary.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="has format 2"):
+    (tmp_path / "summary.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(InputError, match="has format 3"):
         hyperprism.load(tmp_path)
 
 
@@ -198,10 +186,3 @@ def test_a_devices_share_of_the_data_is_the_one_that_it_got(finished):
     for devices in (finished.devices, pd.read_csv(finished.folder / "devices.csv")):
         assert devices["samples"].nunique() > 1
         assert devices["data_share"].tolist() == pytest.approx((devices["samples"] / 4000).tolist())
-
-
-def test_an_older_folder_with_the_share_that_was_asked_for_still_verifies(finished, tmp_path):
-    folder = shutil.copytree(finished.folder, tmp_path / "copy")
-    edit(folder / "devices.csv", r"^(\d+,(?:[^,]*,){4})[^,]*", r"\g<1>0.125")
-    assert set(pd.read_csv(folder / "devices.csv")["data_share"]) == {0.125}
-    assert verify(folder).differences == []

@@ -11,7 +11,7 @@ from support import IDEAL, assert_same_tables, run, with_figures
 import hyperprism
 from hyperprism import InputError, scenario
 from hyperprism.cli.result_lines import result_lines
-from hyperprism.diagnostics.verify import _in_files
+from hyperprism.diagnostics.verify import Comparison
 from hyperprism.report import figures, runs
 from hyperprism.study import definition, tables
 from hyperprism.study.design import design
@@ -41,7 +41,7 @@ def test_a_run_with_everything_resumes_from_its_own_folder(tmp_path):
     part = run(tmp_path / "part", changes | {"rounds": 3}, scenario=home / "fleet.toml").folder
     shutil.rmtree(home)
     assert_same_tables(run(part, {"rounds": 5}, scenario=part, resume=True), whole)
-    assert list(_in_files(whole.folder, part, 0.0, True, False)) == []
+    assert list(Comparison(whole.reader, hyperprism.load(part).reader, 0.0, True, False).differences()) == []
 
     devices, last = whole.devices, whole.device_metrics.query("round == 4").set_index("device")
     assert (devices["owner"].tolist(), devices["attacker"].sum()) == (devices["name"].tolist(), 2)

@@ -33,13 +33,13 @@ def interrupted_after(rounds):
 def test_a_replay_that_must_learn_again_keeps_all_its_files_meanwhile(original, tmp_path):
     replay(tmp_path, original.folder)
     (tmp_path / "checkpoint-000040.pt").write_text("damaged")
-    before = {file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.name != "summary.json"}
+    before = {
+        file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.name not in ("summary.json", "metrics.csv")
+    }
     with interrupted_after(2), pytest.raises(KeyboardInterrupt):
         resume(tmp_path)
-    before[tmp_path / "metrics-previous.csv"] = before.pop(tmp_path / "metrics.csv")
     assert {file: file.read_bytes() for file in before} == before
     assert_same_tables(resume(tmp_path), original)
-    assert not (tmp_path / "metrics-previous.csv").exists()
 
 
 def test_an_interrupted_replay_goes_on_from_its_folder_alone(original, tmp_path):

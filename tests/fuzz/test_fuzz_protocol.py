@@ -9,8 +9,8 @@ from support import IDEAL, learner, network, scenario
 from bridge.contract import validation
 from bridge.contract.report import Report, Roster
 from bridge.contract.wire import Packet, WireRequest
-from hyperprism.analysis import metrics
 from hyperprism.runs import hosts
+from hyperprism.storage import metrics
 from ns3_scenarios.energy import EnergyMeter
 
 TINY = IDEAL | {"devices": 3, "rounds": 2, "network.density": 1, "learning.local_steps": 1, "learning.batch_size": 1}

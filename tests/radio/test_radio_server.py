@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support import joined, learn, network, scenario
 
-from hyperprism.analysis import metrics
+from hyperprism.storage import metrics
 from ns3_scenarios.energy import EnergyMeter
 from ns3_scenarios.sources.simulated import estimate
 

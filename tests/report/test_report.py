@@ -19,6 +19,7 @@ from hyperprism import scenario
 from hyperprism.report import downloads
 from hyperprism.report.command import report
 from hyperprism.report.settings import RunSettings
+from hyperprism.storage.folder import settings_digest
 
 MARKUP = ["</script><script>window.ran=1</script>", "<img src=x onerror=ran=1>", "<b>a&amp;b</b>"]
 FOLDER = "<i>it's $x & y"
@@ -78,23 +79,20 @@ def sent_alone(radio, tmp_path_factory):
 def altered(folder, to, settings=None, **summary):
     """A copy of a run with another summary. If that has more rounds, they repeat the last, without a radio."""
     copy = shutil.copytree(folder, to)
-    summary = json.loads((copy / "summary.json").read_text()) | {"settings_sha256": None} | summary
-    (copy / "summary.json").write_text(json.dumps(summary))
     tree = scenario.merged(scenario.read(copy / "scenario.toml"), settings or {})
     (copy / "scenario.toml").write_text(scenario.to_toml(tree))
+    summary = json.loads((copy / "summary.json").read_text()) | {"settings_sha256": settings_digest(tree)} | summary
+    (copy / "summary.json").write_text(json.dumps(summary))
     metrics, numbers = pd.read_csv(copy / "metrics.csv"), np.arange(1, summary["rounds"] + 1)
-    for table in ("positions", "links", "messages", "deliveries"):
-        last = copy / f"network/{table}/{len(metrics):06}.parquet"
-        for number in numbers[len(metrics) :]:
-            last.with_stem(f"{number:06}").hardlink_to(last)
-    scores = pq.read_table(copy / f"device_metrics/{len(metrics):06}.parquet").replace_schema_metadata()
-    for number in numbers[len(metrics) - 1 :]:
-        own = scores.set_column(0, "round", pa.array([number] * len(scores), pa.int32()))
-        pq.write_table(own, copy / f"device_metrics/{number:06}.parquet")
     if len(numbers) > len(metrics):
-        metrics["bytes_on_air"] = None
-    metrics = metrics.iloc[np.minimum(numbers, len(metrics)) - 1].assign(round=numbers, time=5.0 * numbers)
-    metrics.to_csv(copy / "metrics.csv", index=False)
+        for table in (file.parent for file in list(copy.rglob("000001.parquet"))):
+            last = pq.read_table(table / f"{len(metrics):06}.parquet").replace_schema_metadata()
+            rounds = pa.array(numbers[len(metrics) :].repeat(len(last)), pa.int32())
+            more = pa.concat_tables([last] * (len(numbers) - len(metrics)))
+            more = more.set_column(last.column_names.index("round"), "round", rounds)
+            pq.write_table(more, table / f"{len(metrics) + 1:06}-{len(numbers):06}.parquet")
+        metrics = metrics.iloc[np.minimum(numbers, len(metrics)) - 1]
+        metrics.assign(round=numbers, time=5.0 * numbers, bytes_on_air=None).to_csv(copy / "metrics.csv", index=False)
     return copy
 
 
@@ -313,7 +311,7 @@ def test_a_comparison_pools_seeds_and_ranks_only_what_is_comparable(protocol, tm
 
 def test_a_setting_that_only_follows_from_another_is_not_a_change(tmp_path):
     changes = {"schedule.period": 8, "radio.standard": "g", "network.density": 0.2}
-    copy = altered(STORED / "gossip", tmp_path / "copy")
+    copy = shutil.copytree(STORED / "gossip", tmp_path / "copy")
     (copy / "scenario.toml").write_text(scenario.to_toml(scenario.resolve("adhoc50", changes.items()).tree()))
     settings = RunSettings(hyperprism.load(copy))
     assert settings.changes == ("adhoc50", {"network.density": 0.5, "schedule.period": 5, "radio.standard": "a"})
@@ -367,6 +365,8 @@ def test_a_long_run_that_diverged_is_thinned_and_says_both(reader, tmp_path):
 @pytest.mark.parametrize(("status", "words"), [("failed", "failed"), ("running", "was interrupted")])
 def test_a_run_that_was_cut_short_says_why(reader, tmp_path, status, words):
     copy = altered(STORED / "gossip", tmp_path / "copy", status=status, rounds=0, error=MARKUP[0], final_accuracy=None)
+    shutil.rmtree(copy / "device_metrics")
+    pd.read_csv(copy / "metrics.csv")[:0].to_csv(copy / "metrics.csv", index=False)
     page = reader.open_at_both_widths(report([copy], tmp_path / "cut.html"))
     assert f"{words} after 0 of 2 rounds" in page.inner_text(".answer")
     assert page.locator(".notice").all_inner_texts()[1] == f"The error was: {MARKUP[0]}"

@@ -1,8 +1,7 @@
 """What a round's report says about the network, for the whole of it and for each device."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,47 +10,11 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from bridge.contract import recording
 from bridge.contract.plan import DOWN, UP
-from bridge.contract.report import FATES, SCHEMAS, Report, completed, schema, table
+from bridge.contract.report import Report, table
 from bridge.contract.rows import Rows
-from bridge.support.errors import InputError
+from hyperprism.storage.columns import LOSSES, WITH_BACKHAUL, device_metrics_layout
 from ns3_scenarios.energy import EnergyMeter
-
-LOSSES = {
-    cause: f"lost_{cause.replace('-', '_')}" for cause in FATES.values() if cause not in ("delivered", "overflow")
-}
-COLUMNS = [
-    "round", "time", "present", "accuracy", "accuracy_std", "loss", "consensus_distance", "density", "link_density",
-    "mean_degree", "largest_component", "delivery_ratio", "bytes_sent", "bytes_on_air", "energy", "latency_mean",
-    "staleness_mean", "delivered", *LOSSES.values(),
-]  # fmt: skip
-WITH_SERVER = ["selected", "updates", "routing_bytes"]
-WITH_BACKHAUL = ["bytes_wired", "wired_latency_mean", "wired_delivered", "wired_lost_overflow", "wired_lost_off"]
-DEVICE_METRICS = schema(
-    round="i4", device="i4", accuracy="f8", bytes_sent="i8", bytes_received="i8", bytes_on_air="i8", energy="f8"
-)
-MERGES = schema(round="i4", time="f8", device="i4", message="i8", sender="i4", weight="f8", share="f8")
-TABLES = {f"network/{name}": SCHEMAS[name] for name in recording.TABLES}
-TABLES |= {"device_metrics": DEVICE_METRICS, "merges": MERGES}
-"""The schemas of the tables that have a file for each round, by their path in the run folder."""
-
-
-def columns(scores: Sequence[str], served: bool, wired: bool = False) -> list[str]:
-    """Those of metrics.csv. The first of the models' `scores` takes the place of accuracy, and the others follow it."""
-    place = COLUMNS.index("accuracy")
-    main = [scores[0], f"{scores[0]}_std", *scores[1:]] if scores else COLUMNS[place : place + 2]
-    return [*COLUMNS[:place], *main, *COLUMNS[place + 2 :], *WITH_SERVER * served, *WITH_BACKHAUL * wired]
-
-
-def read_rows(folder: Path, path: str, number: int) -> pa.Table:
-    """One round of one of TABLES. The scores in `device_metrics` differ from run to run."""
-    if path != "device_metrics":
-        return recording.read_round(folder / path, number, TABLES[path])
-    rows = completed(recording.read_table(file := recording.round_file(folder / path, number), None), DEVICE_METRICS)
-    if missing := [field.name for field in DEVICE_METRICS if field.name != "accuracy" and field not in rows.schema]:
-        raise InputError(f"{file} does not have the columns {', '.join(missing)}.")
-    return rows
 
 
 def of_network(report: Report, period: float, energy: EnergyMeter) -> dict[str, Any]:
@@ -104,8 +67,6 @@ def of_devices(
     arrived = np.isfinite(deliveries["arrived_at"])
     sizes = messages["bytes"][np.searchsorted(messages["message"], deliveries["message"][arrived])]
     scores = scores or {"accuracy": np.full(devices, np.nan)}
-    fields, place = list(DEVICE_METRICS), DEVICE_METRICS.names.index("accuracy")
-    fields[place : place + 1] = schema(**dict.fromkeys(scores, "f8"))
     columns = {
         "device": np.arange(devices),
         **scores,
@@ -118,7 +79,8 @@ def of_devices(
         columns["energy"] = np.bincount(radios["device"], energy.joules(report["radios"]), devices)
     seen = [report["presence"]["device"], radios["device"], messages["sender"], deliveries["receiver"][arrived]]
     rows = np.flatnonzero(np.bincount(np.concatenate(seen)))
-    return table(pa.schema(fields), {"round": report.round} | {name: values[rows] for name, values in columns.items()})
+    layout = device_metrics_layout(list(scores))
+    return table(layout, {"round": report.round} | {name: values[rows] for name, values in columns.items()})
 
 
 def _largest_component(present: NDArray[np.int32], links: Rows) -> int:

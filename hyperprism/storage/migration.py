@@ -1,0 +1,265 @@
+"""Run folders of format 1, as all other code sees them: in the present format. No other module knows of format 1.
+
+Reading converts each round as it is asked for, and leaves the folder as it is. Only --resume upgrades the files.
+
+Format 1 has a file for each round, and no tables `metrics` and `network/presence`. It comes in two kinds. The later
+one keeps each row of metrics.csv in the metadata of that round's `device_metrics`. The earlier one has at most a digest
+of metrics.csv there, and lacks devices.parquet, `network/link_changes` and some columns.
+"""
+
+import contextlib
+import csv
+import hashlib
+import math
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bridge.contract import recording
+from bridge.contract.recording import Recording
+from bridge.contract.report import DEVICES, SCHEMAS, completed, empty, presence_from
+from bridge.contract.stored_table import StoredTable, read_table
+from bridge.support.errors import InputError
+from hyperprism import scenario
+from hyperprism.config.inputs import Tree
+from hyperprism.storage import checkpoints
+from hyperprism.storage.columns import COUNTS, metric_names, metrics_layout
+from hyperprism.storage.folder import FINAL, read_settings, read_summary, score_names, settings_digest
+from hyperprism.storage.metrics import of_network
+from hyperprism.storage.reader import RunReader
+from ns3_scenarios.energy import EnergyMeter
+from ns3_scenarios.settings import NetworkSettings
+
+# What the earlier kind did not measure, or sampled as the rounds ended.
+UNMEASURED = [
+    "network/link_changes", "network/radios.busy_time", "network/radios.train_time", "link_duration",
+    "time_between_contacts", "new_neighbour_rate", "pairs_met", "mean_busy_ratio",
+]  # fmt: skip
+DIGEST, COPY = b"metrics_sha256", b"metrics_csv"
+
+
+def open_run(folder: Path) -> RunReader:
+    summary = read_summary(folder)
+    return (_Format1Reader if summary["format"] == 1 else RunReader)(folder.absolute(), summary)
+
+
+def open_recording(run_folder: Path) -> Recording:
+    present = Recording(run_folder / "network")
+    # A damaged manifest is reported when the recording is opened.
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        if present.manifest()["format"] == 1:
+            return _Format1Recording(present.folder)
+    return present
+
+
+@contextlib.contextmanager
+def replayable(settings: NetworkSettings) -> Iterator[NetworkSettings]:
+    """Settings for the network's process, which is given a temporary copy of a recording that must be converted."""
+    original = settings.network.recording
+    if original is None or not isinstance(source := open_recording(Path(original)), _Format1Recording):
+        yield settings
+        return
+    with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch:
+        source.convert(Path(scratch, "network"))
+        try:
+            yield settings.model_copy(update={"network": settings.network.model_copy(update={"recording": scratch})})
+        except InputError as error:
+            raise InputError(str(error).replace(scratch, original)) from error
+
+
+def checkpoint(saved: dict[str, Any]) -> dict[str, Any]:
+    if saved.get("format") != 1:
+        return saved
+    if "waiting" in saved:
+        saved["waiting"].setdefault("distance", [math.nan] * len(saved["waiting"]["message"]))
+        saved.setdefault("acked", {"sender": [], "exchange": [], "acked_at": []})
+    return saved | {"format": checkpoints.FORMAT}
+
+
+def _settings(tree: Tree) -> Tree:
+    """From a run's settings in format 1 to the present ones. A setting that came later had its default."""
+    return scenario.validated([("scenario.toml", tree)]).tree()
+
+
+def _parsed(lines: list[str], first: int) -> list[pa.Table]:
+    """A table for each row of metrics.csv, or none if these are not the rows from round `first` on."""
+    with contextlib.suppress(ValueError, TypeError, LookupError, OverflowError, csv.Error):
+        rows = [
+            {name: (int if name in COUNTS else float)(cell) if cell else None for name, cell in row.items()}
+            for row in csv.DictReader(lines)
+        ]
+        table = pa.Table.from_pylist(rows, metrics_layout(lines[0].split(",")))
+        if table["round"].to_pylist() == list(range(first, first + len(rows))):
+            return [table.slice(place, 1) for place in range(len(rows))]
+    return []
+
+
+class _Format1Table(StoredTable):
+    def _converted(self, rows: pa.Table) -> pa.Table:
+        return completed(rows, self.layout).replace_schema_metadata()
+
+
+class _SuppliedTable(StoredTable):
+    """`make` gives the rounds that have no file. A run that a later version resumed has files only from then on."""
+
+    def __init__(self, absent: StoredTable, rounds: int, make: Callable[[int], pa.Table]) -> None:
+        super().__init__(absent.folder, absent.layout)
+        self._count, self._make = rounds, make
+
+    @property
+    def rounds(self) -> int:
+        return self._count
+
+    def _round(self, number: int) -> pa.Table:
+        stored = number > self._count or any(number in span for span in self.files.values())
+        return super()._round(number) if stored else self._make(number)
+
+
+class _Format1Recording(Recording):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.tables = {name: _Format1Table(folder / name, SCHEMAS[name]) for name in self.tables}
+        positions = self.tables["positions"]
+        supplied = {
+            "link_changes": lambda _: empty("link_changes"),
+            "presence": lambda n: presence_from(positions.round(n)),
+        }
+        for name, make in supplied.items():
+            if not self.tables[name].rounds:
+                self.tables[name] = _SuppliedTable(self.tables[name], positions.rounds, make)
+
+    def manifest(self) -> Any:
+        manifest = super().manifest()
+        return manifest | {"format": recording.FORMAT} if manifest["format"] == 1 else manifest
+
+    def convert(self, folder: Path) -> None:
+        (exchanges, roster), target = self.open(), Recording(folder)
+        for name, table in target.tables.items():
+            table.copy(self.tables[name], range(1, roster.facts.rounds + 1))
+        target.begin(exchanges, roster)
+
+
+class _Format1Reader(RunReader):
+    # The summary's results were worked out from metrics.csv, by a parser that rounds the last digits.
+    rounding = 1e-12
+
+    def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
+        super().__init__(folder, summary)
+        if summary.get("network") == "ns3":
+            summary.setdefault("engine", "stock")
+        if "mean_busy_ratio" not in summary and not (folder / "devices.parquet").exists():
+            # The earlier kind copies `data_share` from the roster, where the later one derives it from `samples`.
+            self.outdated = "devices.parquet", "devices.csv.data_share"
+        changes = self.recording.tables["link_changes"]
+        if self.outdated or (isinstance(changes, _SuppliedTable) and changes.rounds):
+            self.unmeasured = UNMEASURED
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The summary's digest, if it has one, is of the settings as they were written."""
+        digest = self.summary.get("settings_sha256") or settings_digest(scenario.read(self.folder / "scenario.toml"))
+        return _settings(read_settings(self.folder, {"settings_sha256": digest}))
+
+    @cached_property
+    def recording(self) -> Recording:
+        return _Format1Recording(self.folder / "network")
+
+    @cached_property
+    def tables(self) -> dict[str, StoredTable]:
+        tables = super().tables
+        tables["device_metrics"] = _Format1Table(self.folder / "device_metrics", tables["device_metrics"].layout)
+        if not tables["metrics"].rounds:
+            rows = self._written_metrics(tables["device_metrics"])
+            tables["metrics"] = _SuppliedTable(tables["metrics"], len(rows), lambda number: rows[number - 1])
+        return tables
+
+    @cached_property
+    def metrics(self) -> pa.Table:
+        table, rounds = self.tables["metrics"], self.summary.get("rounds", 0)
+        if self.summary.get("status") not in FINAL:
+            # A kill may have come between a round's `device_metrics` and its row of metrics.csv.
+            rounds = table.rounds or max(0, self.tables["device_metrics"].rounds - 1)
+        return self._metrics_from_tables(rounds) if rounds > table.rounds else super().metrics
+
+    @cached_property
+    def devices(self) -> pd.DataFrame:
+        if (self.folder / "devices.parquet").exists():
+            return super().devices
+        # The numbers of samples are in devices.csv alone, and a published folder may have nothing else.
+        file, count = self.folder / "devices.csv", self.settings["devices"]
+        text = {"dtype": {"name": str, "group": str}, "keep_default_na": False, "na_values": {"entry": "", "exit": ""}}
+        try:
+            devices = pd.read_csv(file, sep=None, engine="python", **text)
+        except (OSError, ValueError, AssertionError, csv.Error) as error:
+            raise InputError(f"{file} is missing or damaged ({error}).") from error
+        if list(devices.get("device", [])) != list(range(count)):
+            raise InputError(f"{file} does not list {count} devices in order. --resume mends it.")
+        if (roster := self.folder / "network" / "devices.parquet").exists():
+            samples = devices.rename(columns=str.strip).filter(regex=r"^(samples|label_\d+)$")
+            return read_table(roster, DEVICES).to_pandas().astype({"device": int}).join(samples)
+        return devices.assign(**{column: devices[column].str.removeprefix("'") for column in ("name", "group")})
+
+    def continued(self, asked: scenario.Scenario) -> scenario.Scenario:
+        """The earlier kind lacks `[compute]`, and settings whose absence has a meaning. Damage is reported later."""
+        with contextlib.suppress(InputError):
+            if "compute" not in scenario.read(self.folder / "scenario.toml"):
+                return asked.changed([("energy.follow_tx_power", None), ("adom.weight_decay", None)])
+        return asked
+
+    def upgrade(self) -> None:
+        """Each table is replaced in one step, and this class reads both formats. So a kill at any point does no harm.
+
+        `metrics` comes first, as it is made from the metadata of `device_metrics`. The run then writes the summary
+        and the settings anew.
+        """
+        for source in reversed(self.tables.values()):
+            rounds = sum(1 for _ in source.intact(source.rounds))
+            StoredTable(source.folder, source.layout).copy(source, range(1, rounds + 1))
+        (self.folder / "metrics-previous.csv").unlink(missing_ok=True)
+        with contextlib.suppress(InputError):
+            self.recording.begin(*self.recording.open())
+
+    def _written_metrics(self, device_metrics: StoredTable) -> list[pa.Table]:
+        """Each round's row as the run wrote it, for as many rounds as can be told."""
+        file = self.folder / "metrics.csv"
+        text = file.read_text(encoding="utf-8-sig", errors="replace") if file.exists() else ""
+        lines, files = text.split("\n")[:-1], {span[0]: name for name, span in device_metrics.files.items()}
+
+        def notes(number: int) -> dict[bytes, bytes]:
+            with contextlib.suppress(KeyError, OSError, pa.ArrowException):
+                return pq.read_schema(files[number]).metadata or {}
+            return {}
+
+        rows: list[pa.Table] = []
+        digest = hashlib.sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest().encode()
+        if notes(len(lines) - 1).get(DIGEST, digest) == digest:
+            rows = _parsed(lines, 1)
+        while row := _parsed(notes(len(rows) + 1).get(COPY, b"").decode(errors="replace").splitlines(), len(rows) + 1):
+            rows += row
+        return rows
+
+    def _metrics_from_tables(self, rounds: int) -> pa.Table:
+        """For the earlier kind, once metrics.csv has been changed. Unknown columns stay empty."""
+        fault = f"{self.folder / 'metrics.csv'} is damaged, or was edited or saved by a spreadsheet"
+        rows, main = [], score_names(self.summary)[0]
+        try:
+            exchanges, roster = self.recording.open()
+            served = exchanges[0].pattern == "down"
+            energy = EnergyMeter.of(NetworkSettings(energy=self.settings["energy"]), roster.devices)
+            for number in range(1, rounds + 1):
+                rows.append(of_network(self.recording.report(number), roster.facts.period, energy))
+                if len(scores := self.table("device_metrics", number)[main].drop_null().to_numpy()):
+                    rows[-1] |= {main: scores.mean(), f"{main}_std": None if served else scores.std()}
+        except InputError as error:
+            raise InputError(f"{fault}, and the other tables cannot replace it. --resume makes it again.") from error
+        if self.summary.get("algorithm"):
+            lost = "loss, consensus_distance, staleness_mean and the algorithm's own columns"
+            warnings.warn(f"{fault}, so {lost} are unknown. --resume makes it again.", stacklevel=6)
+        return pa.Table.from_pylist(rows, metrics_layout(metric_names([main], served)))
