@@ -115,5 +115,5 @@ docker-test:
 	@echo "[2/3] Fetching ns-3 and the rest, and compiling its Python bindings. This takes several minutes."
 	@$(BIN)/pip install -q -c requirements.lock -e ".[dev]"
 	@echo "[3/3] Compiling the radio, and loading ns-3."
-	@$(BIN)/python -c "from ns3_scenarios.engines.stack import bindings; bindings()"
+	@$(BIN)/python -c "from ns3_scenarios.engines.wifi import bindings; bindings()"
 	@touch $@

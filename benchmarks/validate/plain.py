@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ns3_scenarios.bindings.loader import interpreter, load, restart
-from ns3_scenarios.engines import stack
+from ns3_scenarios.engines import wifi
 from ns3_scenarios.engines.scene import Scene
 
 KINDS = ("received", "sent", "arrived")
@@ -26,7 +26,7 @@ def _rows(vector: Any, columns: int) -> np.ndarray:
 
 
 def play_plain(scene: Scene, *, traced: bool) -> Traces:
-    stack.bindings()
+    wifi.bindings()
     ns3 = load("energy", headers=[Path(__file__).with_name("plain.h")])
     # The same random streams as the radio, so that the two can be compared frame by frame.
     restart(ns3, scene.seed, "radio", scene.rounds.start)

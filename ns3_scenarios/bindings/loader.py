@@ -42,7 +42,7 @@ def load(*modules: str, headers: Sequence[str | Path] = ()) -> Any:
     return interpreter().gbl.ns3
 
 
-def load_ours(*parts: str, headers: Sequence[str]) -> Any:
+def load_ours(*parts: str, headers: Sequence[str] = ()) -> Any:
     """The `hyperprism` namespace with these folders of `cpp/`. Whatever a part uses must be loaded before it."""
     for part in parts:
         _load_part(part)

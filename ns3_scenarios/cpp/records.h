@@ -13,6 +13,13 @@ struct Rows
 {
     const Record* first = nullptr;
     int64_t count = 0;
+
+    template <typename Records>
+    void operator=(const Records& records)
+    {
+        first = records.data();
+        count = records.size();
+    }
 };
 
 /// A place at which a mobility model starts, with the first of its random streams.

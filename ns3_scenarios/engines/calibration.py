@@ -8,7 +8,7 @@ from bridge.contract.report import BROADCAST, arrays
 from bridge.contract.rows import Rows
 from bridge.contract.transport import Transport
 from ns3_scenarios.bindings.preflight import in_child
-from ns3_scenarios.engines import stack
+from ns3_scenarios.engines import wifi
 from ns3_scenarios.engines.scene import Scene, Station
 from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.radio.engine import Engine, choose_engine
@@ -22,7 +22,7 @@ NEAR, FAR, CLEAR_LOSS, PROBES = 10.0, 100_000.0, 20.0, 15
 
 def threshold(radio: Radio, frame_bytes: int, engine: Engine = "auto") -> float:
     """The dBm at which half of all full frames get through on a quiet channel."""
-    stack.bindings()
+    wifi.bindings()
     radio = _without_setup(radio)
 
     def ladder(powers: Floats) -> Scene:
@@ -58,7 +58,7 @@ def _without_setup(radio: Radio) -> Radio:
 
 def _preflight(scene: Scene) -> Rows:
     """The deliveries, from a child process, as ns-3 may abort on the user's loss model or attributes."""
-    stack.bindings()
+    wifi.bindings()
     named = scene.radio.model_dump(include={"loss", "loss_attributes", "attributes"})
     return in_child(lambda: _deliveries(scene), ", ".join(f"radio.{k} = {v}" for k, v in named.items() if v))
 

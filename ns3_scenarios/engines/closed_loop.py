@@ -6,9 +6,8 @@ import numpy as np
 
 from bridge.contract.rows import Rows
 from bridge.contract.steps import Notification
-from ns3_scenarios.bindings.loader import load_ours
 from ns3_scenarios.bindings.records import from_cpp
-from ns3_scenarios.engines import simulation, stack
+from ns3_scenarios.engines import medium, simulation, wifi
 from ns3_scenarios.engines.gossip import Gossip
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.engines.setup import check_clock
@@ -18,11 +17,8 @@ from ns3_scenarios.trajectory import Floats
 
 class RadioChannel:
     def __init__(self, scene: Scene, threshold: float, reaction: float) -> None:
-        self._network, _ = stack.build(scene, threshold, simulation.reach_of(scene), Path(), {})
-        if scene.radio.standard in ("ac", "ax"):
-            self._network.DisableBlockAcks()
-        cpp = load_ours(headers=["wifi/closed-loop-simulation.h"])
-        self._simulation = cpp.ClosedLoopSimulation(self._network, reaction)
+        self._network, _ = wifi.build(scene, threshold, simulation.reach_of(scene), Path(), {})
+        self._simulation = medium.bindings().ClosedLoopSimulation(self._network, reaction)
         self._gossip, self._scene = Gossip(self._simulation, scene), scene
 
     def add(self, messages: Rows) -> None:

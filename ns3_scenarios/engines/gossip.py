@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from bridge.contract.report import SCHEMAS, outcome_of, table
 from bridge.contract.rows import Rows, select
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
-from ns3_scenarios.engines import stack
+from ns3_scenarios.engines import medium
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio.airtime import longest_frame
 
 
 def play(network: Any, scene: Scene) -> dict[str, pa.Table]:
     """The block's messages and deliveries."""
-    simulation, messages = stack.bindings()[1].GossipSimulation(network), scene.messages
+    simulation, messages = medium.bindings().GossipSimulation(network), scene.messages
     gossip, sizes = Gossip(simulation, scene), np.full(len(messages["message"]), scene.message_bytes)
     reported = (messages["round"] >= scene.rounds.start) & (messages["round"] < scene.rounds.stop)
     simulation.Run(gossip.to_cpp(messages, sizes, reported), len(sizes))
@@ -29,7 +29,7 @@ class Gossip:
     """Gives a C++ `GossipSimulation` its messages, and makes tables of their fates. `sizes` are their bytes."""
 
     def __init__(self, simulation: Any, scene: Scene) -> None:
-        self._simulation, self._scene, self._cpp = simulation, scene, stack.bindings()[1]
+        self._simulation, self._scene, self._cpp = simulation, scene, medium.bindings()
         self._framing = functools.cache(self._add_framing)
 
     def to_cpp(self, messages: Rows, sizes: NDArray[np.int64], reported: ArrayLike) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from bridge.contract.report import BROADCAST
 from bridge.contract.rows import Rows, select
 from bridge.contract.transport import Transport
 from bridge.support import seeds
@@ -67,6 +68,12 @@ class Scene:
     """Seconds that routes get before the block."""
     engine: Engine = "auto"
     buildings: pa.Table | None = None
+    closed_loop: bool = False
+    """Whether its messages are added as it goes."""
+
+    @property
+    def has_unicast(self) -> bool:
+        return bool(self.closed_loop or self.selections or (self.messages["destination"] != BROADCAST).any())
 
     @property
     def loss_points(self) -> Floats:
@@ -131,7 +138,7 @@ def stage(settings: NetworkSettings, timetable: Timetable, rounds: range) -> Sce
         )
     scene = replace(scene, lifetime=timetable.lifetime, message_bytes=timetable.plan.exchanges[0].bytes)
     if timetable.plan.closed_loop:
-        return _with_devices(scene, fleet)
+        return _with_devices(replace(scene, closed_loop=True), fleet)
     messages = timetable.messages(range(rounds.start - 1, rounds.stop + 1))
     during = (messages["sent_at"] >= scene.start) & (messages["sent_at"] < scene.end)
     return _with_devices(replace(scene, messages=select(messages, during)), fleet)

@@ -12,7 +12,7 @@ from bridge.contract.rows import Rows, select
 from bridge.contract.transport import FRAME_HEADER_BYTES
 from ns3_scenarios.bindings.loader import load, load_ours
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
-from ns3_scenarios.engines import stack
+from ns3_scenarios.engines import wifi
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio.airtime import PACE, slot
 from ns3_scenarios.radio.standards import UDP_IP_BYTES
@@ -31,7 +31,7 @@ ROUTE_SECONDS = 0.25
 
 def bindings(routing: str) -> tuple[Any, Any]:
     """ns-3's namespace and ours, with IP and this routing protocol."""
-    stack.bindings()
+    wifi.bindings()
     protocol = [routing] if routing in HELPERS else []
     helpers = [f"{name}-helper.h" for name in ("internet-stack", *(protocol or ["ipv4-static-routing"]))]
     ns3 = load("traffic-control", "internet", *protocol, headers=helpers)

@@ -10,7 +10,7 @@ from typing import Any
 from bridge.support import plugins
 from bridge.support.errors import InputError
 from ns3_scenarios.bindings.loader import interpreter, load
-from ns3_scenarios.engines.channel import PROBE_DRAWS
+from ns3_scenarios.engines.medium import PROBE_DRAWS
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio.settings import Radio
 

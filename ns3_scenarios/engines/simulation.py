@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bridge.contract.report import SCHEMAS, table
 from bridge.contract.rows import select
 from ns3_scenarios.bindings.records import from_cpp
-from ns3_scenarios.engines import gossip, server, stack
+from ns3_scenarios.engines import gossip, server, wifi
 from ns3_scenarios.engines.pcap import cut
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.engines.setup import check_clock
@@ -28,7 +28,7 @@ def simulate(scene: Scene, threshold: float, *, skip_far: bool = True) -> Tables
         tables = _play(scene, threshold, reach, Path(folder))
         check_clock(scene, scene.end)
         # ns-3 closes its pcap files as the radios are destroyed.
-        stack.bindings()[0].Simulator.Destroy()
+        wifi.bindings()[0].Simulator.Destroy()
         captures = [
             {"round": number, "device": device, "pcap": cut(Path(folder, str(device)), scene, number, device)}
             for number, device in scene.captures
@@ -57,7 +57,7 @@ def network_tables(network: Any, last_round: int, routing_bytes: NDArray[np.int6
 
 def _play(scene: Scene, threshold: float, reach: float, captures: Path) -> Tables:
     defaults = server.defaults(scene.selections.server) if scene.selections else {}
-    network, nodes = stack.build(scene, threshold, reach, captures, defaults)
+    network, nodes = wifi.build(scene, threshold, reach, captures, defaults)
     if not scene.selections:
         return gossip.play(network, scene) | network_tables(network, scene.rounds[-1])
     tables, routing_bytes = server.play(network, nodes, scene, scene.selections)

@@ -1,5 +1,6 @@
 // The only file that is compiled with -fno-access-control.
-#include "ns3-internals.h"
+#include "simulator-internals.h"
+#include "wifi-internals.h"
 
 #include "ns3/abort.h"
 #include "ns3/channel-access-manager.h"

@@ -1,12 +1,11 @@
 #include "ip-network.h"
 
-#include "wifi/trajectory-mobility-model.h"
+#include "mobility/trajectory-mobility-model.h"
 
 #include "ns3/arp-cache.h"
 #include "ns3/ipv4-interface.h"
 #include "ns3/ipv4-l3-protocol.h"
 #include "ns3/ipv4-static-routing.h"
-#include "ns3/wifi-mac-queue.h"
 #include "ns3/wifi-net-device.h"
 
 #include <set>
@@ -29,18 +28,18 @@ IpNetwork::IpNetwork(WifiNetwork& wifi, int server)
       m_server(server)
 {
     wifi.SilenceAbsentDevices();
-    for (int device = 0; device < wifi.GetNDevices(); ++device)
+    for (int device = 0; device < wifi.block.devices; ++device)
     {
-        auto ip = wifi.GetStation(device).node->GetObject<Ipv4L3Protocol>();
-        ip->AddInterface(wifi.GetStation(device).device);
+        auto ip = wifi.stations[device].node->GetObject<Ipv4L3Protocol>();
+        ip->AddInterface(wifi.radios[device].device);
         ip->AddAddress(RADIO_INTERFACE, Ipv4InterfaceAddress(AddressOf(device), Ipv4Mask("255.255.0.0")));
         ip->SetUp(RADIO_INTERFACE);
         // ARP holds three packets, and gives a neighbour up for 100 s.
         Ptr<ArpCache> arp = ip->GetInterface(RADIO_INTERFACE)->GetArpCache();
-        for (int other = 0; other < wifi.GetNDevices(); ++other)
+        for (int other = 0; other < wifi.block.devices; ++other)
         {
             ArpCache::Entry* entry = arp->Add(AddressOf(other));
-            entry->SetMacAddress(wifi.GetStation(other).device->GetAddress());
+            entry->SetMacAddress(wifi.radios[other].device->GetAddress());
             entry->MarkPermanent();
         }
     }
@@ -49,9 +48,9 @@ IpNetwork::IpNetwork(WifiNetwork& wifi, int server)
 void IpNetwork::ComputeRoutes(double everySeconds)
 {
     std::vector<Ptr<Ipv4StaticRouting>> tables;
-    for (int device = 0; device < m_wifi.GetNDevices(); ++device)
+    for (int device = 0; device < m_wifi.block.devices; ++device)
     {
-        auto protocol = m_wifi.GetStation(device).node->GetObject<Ipv4>()->GetRoutingProtocol();
+        auto protocol = m_wifi.stations[device].node->GetObject<Ipv4>()->GetRoutingProtocol();
         tables.push_back(DynamicCast<Ipv4StaticRouting>(protocol));
         while (tables.back()->GetNRoutes())
         {
@@ -59,7 +58,7 @@ void IpNetwork::ComputeRoutes(double everySeconds)
         }
     }
     std::vector<int> nextHops = NextHops();
-    for (int device = 0; device < m_wifi.GetNDevices(); ++device)
+    for (int device = 0; device < m_wifi.block.devices; ++device)
     {
         if (nextHops[device] >= 0)
         {
@@ -75,13 +74,13 @@ void IpNetwork::ComputeRoutes(double everySeconds)
 
 std::vector<int> IpNetwork::NextHops() const
 {
-    int devices = m_wifi.GetNDevices();
+    int devices = m_wifi.block.devices;
     std::vector<int> nextHops(devices, -1);
     std::vector<double> costs(devices, INFINITY);
-    std::vector<bool> open(m_wifi.GetNStations());
+    std::vector<bool> open(m_wifi.stations.size());
     for (int device = 0; device < devices; ++device)
     {
-        open[device] = m_wifi.GetStation(device).path->IsPresentNow();
+        open[device] = m_wifi.stations[device].path->IsPresentNow();
     }
     std::set<std::pair<double, int>> reached; // by cost
     if (open[m_server])
@@ -92,13 +91,13 @@ std::vector<int> IpNetwork::NextHops() const
     {
         int from = reached.extract(reached.begin()).value().second;
         open[from] = false;
-        for (int to : m_wifi.Near(from, m_wifi.GetClock().Now()))
+        for (int to : m_wifi.Near(from, m_wifi.clock.Now()))
         {
             if (!open[to])
             {
                 continue;
             }
-            double spare = m_wifi.WeakerRxPower(from, to) - m_wifi.GetBlock().threshold;
+            double spare = m_wifi.WeakerRxPower(from, to) - m_wifi.block.threshold;
             // Among paths of equal length, the one with the stronger links wins.
             double cost = costs[from] + (spare < LINK_MARGIN ? 3 : 1) + 0.01 / (1 + spare);
             if (spare >= 0 && cost < costs[to])

@@ -1,16 +1,15 @@
 #include "server-simulation.h"
 
-#include "wifi/trajectory-mobility-model.h"
+#include "mobility/trajectory-mobility-model.h"
 
 #include "ns3/inet-socket-address.h"
 #include "ns3/ipv4-header.h"
 #include "ns3/random-variable-stream.h"
 #include "ns3/socket.h"
 #include "ns3/udp-socket-factory.h"
-#include "ns3/wifi-mac-queue.h"
 #include "ns3/wifi-net-device.h"
-#include "ns3/wifi-psdu.h"
 
+#include <algorithm>
 #include <deque>
 
 namespace hyperprism
@@ -56,21 +55,22 @@ ServerSimulation::ServerSimulation(WifiNetwork& wifi, IpNetwork& ip, const Serve
       m_ip(ip),
       m_setup(setup),
       m_jitter(CreateObject<UniformRandomVariable>()),
-      m_hosts(wifi.GetNDevices()),
-      m_routingBytes(wifi.GetBlock().rounds * wifi.GetNDevices())
+      m_hosts(wifi.block.devices),
+      m_routingBytes(wifi.block.rounds * wifi.block.devices)
 {
-    for (int device = 0; device < wifi.GetNDevices(); ++device)
+    for (int device = 0; device < wifi.block.devices; ++device)
     {
-        const Station& station = wifi.GetStation(device);
-        Ptr<Socket> socket = m_hosts[device].socket = Socket::CreateSocket(station.node, UdpSocketFactory::GetTypeId());
+        Ptr<Socket> socket = Socket::CreateSocket(wifi.stations[device].node, UdpSocketFactory::GetTypeId());
+        m_hosts[device].socket = socket;
         socket->Bind(InetSocketAddress(Ipv4Address::GetAny(), PORT));
         socket->SetAllowBroadcast(true);
         socket->SetIpRecvTtl(true);
         socket->SetRecvCallback(MakeCallback(&ServerSimulation::ReadSocket, this, device));
         if (setup.overhear)
         {
-            station.device->SetPromiscReceiveCallback([=, this](Ptr<NetDevice>, Ptr<const Packet> packet, uint16_t,
-                                                                const Address&, const Address&, NetDevice::PacketType) {
+            wifi.radios[device].device->SetPromiscReceiveCallback([=, this](Ptr<NetDevice>, Ptr<const Packet> packet,
+                                                                            uint16_t, const Address&, const Address&,
+                                                                            NetDevice::PacketType) {
                 Overhear(device, *packet);
                 return true;
             });
@@ -82,8 +82,8 @@ ServerSimulation::~ServerSimulation() = default;
 
 void ServerSimulation::Run(const Selection* selections, int count)
 {
-    const RunClock& clock = m_wifi.GetClock();
-    double period = m_wifi.GetBlock().period;
+    const RunClock& clock = m_wifi.clock;
+    double period = m_wifi.block.period;
     for (const Selection& selection : std::span(selections, count))
     {
         auto addTransfer = [&](int sender, int receiver, int bytes) {
@@ -101,15 +101,15 @@ void ServerSimulation::Run(const Selection* selections, int count)
         }
     }
     m_wifi.Connect(*this, nullptr);
-    m_wifi.GetEngine().Run();
+    m_wifi.Run();
     for (const Transfer& transfer : m_transfers)
     {
         m_results.push_back(transfer.result);
         m_fates += transfer.fates;
     }
-    results = {m_results.data(), std::ssize(m_results)};
+    results = m_results;
     fates = m_fates.c_str();
-    routingBytes = {m_routingBytes.data(), std::ssize(m_routingBytes)};
+    routingBytes = m_routingBytes;
 }
 
 void ServerSimulation::BeginRound(int round)
@@ -124,7 +124,7 @@ void ServerSimulation::BeginRound(int round)
         }
     }
     Transfer& broadcast = *m_hosts[m_setup.server].download;
-    broadcast.result.arrived_at = broadcast.result.sent_at = (round - 1) * m_wifi.GetBlock().period;
+    broadcast.result.arrived_at = broadcast.result.sent_at = (round - 1) * m_wifi.block.period;
     QueueBurst(broadcast, broadcast.fates);
     for (Host& host : m_hosts)
     {
@@ -139,12 +139,12 @@ void ServerSimulation::BeginRound(int round)
 void ServerSimulation::EndRound()
 {
     std::vector<int> nextHops = m_ip.NextHops();
-    for (int device = 0; device < m_wifi.GetNDevices(); ++device)
+    for (int device = 0; device < m_wifi.block.devices; ++device)
     {
         Host& host = m_hosts[device];
         for (Transfer& transfer : std::span(host.download, host.download ? 2 : 0))
         {
-            bool inRange = m_wifi.WeakerRxPower(m_setup.server, device) >= m_wifi.GetBlock().threshold;
+            bool inRange = m_wifi.WeakerRxPower(m_setup.server, device) >= m_wifi.block.threshold;
             char reason = MISSING;
             if (!IsPresent(device) || !IsPresent(m_setup.server))
             {
@@ -165,7 +165,7 @@ void ServerSimulation::EndRound()
         host.chunks.clear();
         host.questions.clear();
         host.next.Cancel();
-        m_wifi.GetStation(device).queue->Flush();
+        m_wifi.Flush(device);
     }
     m_round = 0;
 }
@@ -176,7 +176,7 @@ void ServerSimulation::BeginTransfer(Transfer& transfer)
     if (transfer.sender != transfer.receiver)
     {
         transfer.result.distance =
-            m_wifi.GetStation(transfer.sender).path->DistanceTo(*m_wifi.GetStation(transfer.receiver).path);
+            m_wifi.stations[transfer.sender].path->DistanceTo(*m_wifi.stations[transfer.receiver].path);
         transfer.result.rx_power = m_wifi.MeanRxPower(transfer.sender, transfer.receiver);
     }
 }
@@ -356,9 +356,9 @@ void ServerSimulation::Train(Transfer& download)
 {
     const Selection& selection = download.selection;
     double arrived = download.result.arrived_at;
-    double ready = arrived + selection.training, deadline = selection.round * m_wifi.GetBlock().period;
+    double ready = arrived + selection.training, deadline = selection.round * m_wifi.block.period;
     double sent = ready + selection.draw * std::clamp(deadline - m_setup.lifetime - ready, 0.0, m_setup.longest_delay);
-    if (ready < deadline && m_wifi.GetStation(download.receiver).path->IsPresent(arrived, sent))
+    if (ready < deadline && m_wifi.stations[download.receiver].path->IsPresent(arrived, sent))
     {
         Simulator::Schedule(Seconds(sent - arrived), &ServerSimulation::Upload, this, &download + 1, ready);
     }
@@ -377,41 +377,41 @@ void ServerSimulation::Upload(Transfer* upload, double ready)
 }
 
 // A frame counts for the transfer that it serves, on whichever hop. All others count as routing traffic.
-void ServerSimulation::NotifyTransmission(int sender, const WifiPsdu& psdu, int64_t)
+void ServerSimulation::NotifyTransmission(int sender, const Transmission& transmission)
 {
     Transfer* transfer = nullptr;
-    if (psdu.GetHeader(0).IsAck())
+    if (transmission.isAck)
     {
-        transfer = m_hosts[m_wifi.FindDevice(psdu.GetAddr1())].carrying;
+        transfer = m_hosts[transmission.destination].carrying;
     }
     else
     {
-        auto found = m_packets.find(psdu.GetPayload(0)->GetUid());
+        auto found = m_packets.find(transmission.packet);
         transfer = m_hosts[sender].carrying = found == m_packets.end() ? nullptr : found->second.transfer;
     }
     if (!IsPresent(sender))
     {
         return;
     }
-    const Block& block = m_wifi.GetBlock();
+    const Block& block = m_wifi.block;
     if (transfer)
     {
-        transfer->result.bytes_on_air += psdu.GetSize();
+        transfer->result.bytes_on_air += transmission.bytes;
     }
     else if (int round = std::floor(Now() / block.period) + 1 - block.first_round; round >= 0 && round < block.rounds)
     {
-        m_routingBytes[round * block.devices + sender].routing_bytes += psdu.GetSize();
+        m_routingBytes[round * block.devices + sender].routing_bytes += transmission.bytes;
     }
 }
 
 bool ServerSimulation::IsPresent(int device) const
 {
-    return m_wifi.GetStation(device).path->IsPresentNow();
+    return m_wifi.stations[device].path->IsPresentNow();
 }
 
 double ServerSimulation::Now() const
 {
-    return m_wifi.GetClock().Now();
+    return m_wifi.clock.Now();
 }
 
 } // namespace hyperprism

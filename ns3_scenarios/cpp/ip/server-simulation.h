@@ -7,7 +7,6 @@
 
 namespace ns3
 {
-class Packet;
 class Socket;
 class UniformRandomVariable;
 } // namespace ns3
@@ -60,7 +59,7 @@ class ServerSimulation final : private TransmissionObserver
     void ReceiveBitmap(Transfer& transfer, const Datagram& answer);
     void Train(Transfer& download);
     void Upload(Transfer* upload, double ready);
-    void NotifyTransmission(int sender, const ns3::WifiPsdu& psdu, int64_t duration) override;
+    void NotifyTransmission(int sender, const Transmission& transmission) override;
     bool IsPresent(int device) const;
     double Now() const;
 

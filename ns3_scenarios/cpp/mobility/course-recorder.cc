@@ -30,7 +30,7 @@ bool CourseRecorder::Run(ObjectFactory& models, const StartPosition* starts, int
     Simulator::Stop(Seconds(seconds));
     Simulator::Run();
     Simulator::Destroy();
-    changes = {m_changes.data(), std::ssize(m_changes)};
+    changes = m_changes;
     return m_changes.size() <= m_maxChanges;
 }
 

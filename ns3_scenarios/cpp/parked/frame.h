@@ -2,6 +2,7 @@
 #pragma once
 
 #include "chunk-success-rate.h"
+#include "traffic/technology.h"
 
 #include "ns3/wifi-psdu.h"
 
@@ -17,14 +18,11 @@ struct FrameFormat
     ChunkSuccessRate header, payload;
 };
 
-/// One transmission.
-struct Frame
+struct Frame : Transmission
 {
     const FrameFormat* format;
     ns3::Ptr<const ns3::WifiPsdu> psdu;
     uint64_t serial; // counts the transmissions from 1, as the uid of a PPDU does
-    uint64_t packet; // its payload's uid
-    int destination; // a device, or -1 for a broadcast
     bool isControl;
     int64_t nav;       // for how long it reserves the medium after its end
     int64_t lastHeard; // when it ends at the farthest radio

@@ -40,9 +40,9 @@ OfdmReceiver::OfdmReceiver(int station,
       m_settings(settings),
       m_steps(steps),
       m_observer(observer),
-      m_isDevice(station < network.GetNDevices()),
-      m_phy(*network.GetStation(station).phy),
-      m_mac(network.GetStation(station)),
+      m_isDevice(station < network.block.devices),
+      m_phy(*network.radios[station].phy),
+      m_mac(network.radios[station]),
       m_timeline(settings.noiseWatts)
 {
 }
@@ -209,7 +209,7 @@ void OfdmReceiver::Deliver(const Signal& signal, int64_t now)
     const Frame& frame = *signal.frame;
     if (m_phy.sniffed)
     {
-        WifiPhy& phy = *m_network.GetStation(m_station).phy;
+        WifiPhy& phy = *m_network.radios[m_station].phy;
         SignalNoiseDbm powers{WToDbm(signal.watts), WToDbm(signal.watts / m_timeline.Sinr(signal, now))};
         phy.NotifyMonitorSniffRx(frame.psdu, phy.GetFrequency(), frame.format->txVector, powers, {true});
     }
@@ -268,7 +268,7 @@ void OfdmReceiver::AddRxTime(double seconds)
 {
     if (m_isDevice)
     {
-        m_network.AddRadioTime(m_station, WifiPhyState::RX, m_rxStart, seconds);
+        m_network.AddRadioTime(m_station, &RadioTime::rx_time, m_rxStart, seconds);
     }
 }
 

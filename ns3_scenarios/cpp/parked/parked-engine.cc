@@ -2,8 +2,9 @@
 // events, copies of the packet, and the upkeep of a MAC that has nothing to send. Here every radio keeps ns-3's MAC and
 // transmitter, but sends into an empty channel. The engine takes the frame from there, asks ns-3's loss model for its
 // power at each other radio, and gives it to that radio's OfdmReceiver.
+#include "internals/simulator-internals.h"
+#include "mobility/trajectory-mobility-model.h"
 #include "ofdm-receiver.h"
-#include "wifi/trajectory-mobility-model.h"
 
 #include "ns3/abort.h"
 #include "ns3/propagation-delay-model.h"
@@ -29,22 +30,20 @@ int64_t ToNanoseconds(double seconds)
     return std::abs(exact - nearest) < 0.499 && exact < 1e12 ? nearest : Seconds(seconds).GetTimeStep();
 }
 
-class ParkedEngine final : public Engine
+class ParkedEngine final : public WifiNetwork
 {
-  public:
-    void Connect(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) override
+    using WifiNetwork::WifiNetwork;
+
+    void DoConnect() override
     {
-        m_network = &network;
-        m_transmissions = &transmissions;
-        m_receptions = receptions;
-        m_listeners.resize(network.GetNStations());
-        for (int index = 0; index < network.GetNStations(); ++index)
+        WifiNetwork::DoConnect();
+        m_listeners.resize(stations.size());
+        for (int index = 0; index < std::ssize(stations); ++index)
         {
-            const Station& station = network.GetStation(index);
-            station.phy->SetChannel(network.NewChannel());
-            station.phy->TraceConnectWithoutContext("SignalTransmission",
-                                                    MakeCallback(&ParkedEngine::Transmit, this, index));
-            m_nodeIds.push_back(station.node->GetId());
+            radios[index].phy->SetChannel(NewChannel());
+            radios[index].phy->TraceConnectWithoutContext("SignalTransmission",
+                                                          MakeCallback(&ParkedEngine::Transmit, this, index));
+            m_nodeIds.push_back(stations[index].node->GetId());
         }
         m_steps.emplace(*SimulatorInternals().nextUid);
     }
@@ -64,7 +63,6 @@ class ParkedEngine final : public Engine
         m_listeners[sender] = listeners;
     }
 
-  private:
     struct Arrival
     {
         int64_t delay;
@@ -100,21 +98,21 @@ class ParkedEngine final : public Engine
 
     void Transmit(int sender, Ptr<const WifiPpdu> ppdu, const WifiTxVector& txVector)
     {
-        WifiPhy& phy = *m_network->GetStation(sender).phy;
+        WifiPhy& phy = *radios[sender].phy;
         // Only now has ns-3 initialised the MACs, and there is a PPDU to ask for the thresholds with.
         if (!m_settings)
         {
             m_settings.emplace(phy, ppdu);
-            for (int index = 0; index < m_network->GetNStations(); ++index)
+            for (int index = 0; index < std::ssize(stations); ++index)
             {
-                m_receivers.emplace_back(index, *m_network, *m_settings, *m_steps, m_receptions);
+                m_receivers.emplace_back(index, *this, *m_settings, *m_steps, m_receptions);
             }
         }
         int64_t now = Simulator::Now().GetTimeStep();
         Frame& frame = NewFrame(now, ppdu->GetPsdu(), FormatOf(phy, *ppdu, txVector));
-        if (sender < m_network->GetNDevices())
+        if (sender < block.devices)
         {
-            m_transmissions->NotifyTransmission(sender, *frame.psdu, frame.format->duration);
+            m_transmissions->NotifyTransmission(sender, frame);
         }
         m_receivers[sender].StartTx(now, frame);
         FindArrivals(sender, phy.GetTxPowerForTransmission(ppdu) + phy.GetTxGain(), phy.GetRxGain());
@@ -128,20 +126,19 @@ class ParkedEngine final : public Engine
     /// What YansWifiChannel::Send does. The loss model is asked in the same order, because fading draws on each call.
     void FindArrivals(int sender, double txPower, double rxGain)
     {
-        const Ptr<TrajectoryMobilityModel>& from = m_network->GetStation(sender).path;
-        const PropagationLossModel& loss = m_network->GetLoss();
-        double speed = m_network->GetDelay().GetSpeed();
+        const Ptr<TrajectoryMobilityModel>& from = stations[sender].path;
+        double speed = delay->GetSpeed();
         const std::optional<std::vector<int>>& listeners = m_listeners[sender];
         m_arrivals.clear();
-        for (int listener : listeners ? *listeners : m_network->Near(sender, m_network->GetClock().Now()))
+        for (int listener : listeners ? *listeners : Near(sender, clock.Now()))
         {
-            const Ptr<TrajectoryMobilityModel>& to = m_network->GetStation(listener).path;
+            const Ptr<TrajectoryMobilityModel>& to = stations[listener].path;
             double distance = from->DistanceTo(*to);
-            if (listener == sender || distance > m_network->GetBlock().reach)
+            if (listener == sender || distance > block.reach)
             {
                 continue;
             }
-            if (double dbm = loss.CalcRxPower(txPower, from, to) + rxGain; dbm >= m_network->GetSensitivity())
+            if (double dbm = loss->CalcRxPower(txPower, from, to) + rxGain; dbm >= m_sensitivity)
             {
                 m_arrivals.push_back({ToNanoseconds(distance / speed), listener, dbm});
             }
@@ -156,16 +153,8 @@ class ParkedEngine final : public Engine
             m_frames.pop_front();
         }
         const WifiMacHeader& header = psdu->GetHeader(0);
-        return m_frames.emplace_back(Frame{
-            .format = &format,
-            .psdu = psdu,
-            .serial = ++m_serial,
-            .packet = psdu->GetPayload(0)->GetUid(),
-            .destination = m_network->FindDevice(header.GetAddr1()),
-            .isControl = header.IsCtl(),
-            .nav = header.GetDuration().GetTimeStep(),
-            .lastHeard = now + format.duration,
-        });
+        return m_frames.emplace_back(Frame{Describe(*psdu, format.duration), &format, psdu, ++m_serial, header.IsCtl(),
+                                           header.GetDuration().GetTimeStep(), now + format.duration});
     }
 
     const FrameFormat& FormatOf(WifiPhy& phy, const WifiPpdu& ppdu, const WifiTxVector& sent)
@@ -198,9 +187,6 @@ class ParkedEngine final : public Engine
         return m_formats.emplace(key, format).first->second;
     }
 
-    WifiNetwork* m_network = nullptr;
-    TransmissionObserver* m_transmissions = nullptr;
-    ReceptionObserver* m_receptions = nullptr;
     std::optional<StepQueue> m_steps;
     std::optional<ReceiverSettings> m_settings;
     std::vector<OfdmReceiver> m_receivers;
@@ -214,9 +200,9 @@ class ParkedEngine final : public Engine
 
 } // namespace
 
-Engine* NewParkedEngine()
+WifiNetwork* NewParkedEngine(const Block& block)
 {
-    return new ParkedEngine;
+    return new ParkedEngine(block);
 }
 
 } // namespace hyperprism

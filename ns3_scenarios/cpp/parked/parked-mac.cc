@@ -9,10 +9,10 @@ namespace hyperprism
 {
 using namespace ns3;
 
-ParkedMac::ParkedMac(const Station& station)
-    : m_internals(*station.device->GetMac()),
-      m_phy(PeekPointer(station.phy)),
-      m_channelAccess(PeekPointer(station.device->GetMac()->GetChannelAccessManager()))
+ParkedMac::ParkedMac(const WifiRadio& radio)
+    : m_internals(*radio.device->GetMac()),
+      m_phy(PeekPointer(radio.phy)),
+      m_channelAccess(PeekPointer(radio.device->GetMac()->GetChannelAccessManager()))
 {
 }
 

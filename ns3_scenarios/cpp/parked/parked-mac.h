@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frame.h"
-#include "internals/ns3-internals.h"
+#include "internals/wifi-internals.h"
 #include "wifi/wifi-network.h"
 
 namespace ns3
@@ -19,7 +19,7 @@ namespace hyperprism
 class ParkedMac
 {
   public:
-    explicit ParkedMac(const Station& station);
+    explicit ParkedMac(const WifiRadio& radio);
 
     void NotifyCcaBusy(int64_t now, int64_t until);
     void NotifyRxStart(int64_t now, int64_t until, const FrameFormat& format);

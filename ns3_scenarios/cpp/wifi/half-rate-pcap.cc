@@ -1,5 +1,3 @@
-#include "half-rate-pcap.h"
-
 #include "wifi-network.h"
 
 #include "ns3/radiotap-header.h"
@@ -51,10 +49,10 @@ void WriteReceived(Ptr<PcapFileWrapper> file,
 
 } // namespace
 
-void EnableHalfRatePcap(const std::string& path, const WifiNetwork& network, int device)
+void WifiNetwork::EnableHalfRatePcap(const std::string& path, int device)
 {
     auto file = PcapHelper().CreateFile(path, std::ios::out, PcapHelper::DLT_IEEE802_11_RADIO);
-    YansWifiPhy& phy = *network.GetStation(device).phy;
+    YansWifiPhy& phy = *radios[device].phy;
     phy.TraceConnectWithoutContext("MonitorSnifferTx", MakeBoundCallback(&WriteSent, file));
     phy.TraceConnectWithoutContext("MonitorSnifferRx", MakeBoundCallback(&WriteReceived, file));
 }

@@ -1,5 +1,4 @@
 // ns-3 as it is shipped: its Yans channel and PHY carry every frame, and their traces tell the observers.
-#include "engine.h"
 #include "wifi-network.h"
 
 #include "ns3/wifi-phy-listener.h"
@@ -18,7 +17,7 @@ namespace
 class BusyListener final : public WifiPhyListener
 {
   public:
-    BusyListener(WifiNetwork& network, int device)
+    BusyListener(Technology& network, int device)
         : m_network(network),
           m_device(device)
     {
@@ -54,24 +53,23 @@ class BusyListener final : public WifiPhyListener
     // clang-format on
 
   private:
-    WifiNetwork& m_network;
+    Technology& m_network;
     int m_device;
 };
 
-class StockEngine final : public Engine
+class StockEngine final : public WifiNetwork
 {
-  public:
-    void Connect(WifiNetwork& network, TransmissionObserver& transmissions, ReceptionObserver* receptions) override
+    using WifiNetwork::WifiNetwork;
+
+    void DoConnect() override
     {
-        m_network = &network;
-        m_transmissions = &transmissions;
-        m_receptions = receptions;
-        for (int device = 0; device < network.GetNDevices(); ++device)
+        WifiNetwork::DoConnect();
+        for (int device = 0; device < block.devices; ++device)
         {
-            YansWifiPhy& phy = *network.GetStation(device).phy;
+            YansWifiPhy& phy = *radios[device].phy;
             phy.TraceConnectWithoutContext("PhyTxPsduBegin", MakeCallback(&StockEngine::TxBegin, this, device));
-            phy.RegisterListener(m_listeners.emplace_back(std::make_shared<BusyListener>(network, device)));
-            if (receptions)
+            phy.RegisterListener(m_listeners.emplace_back(std::make_shared<BusyListener>(*this, device)));
+            if (m_receptions)
             {
                 phy.TraceConnectWithoutContext("SignalArrival",
                                                MakeCallback(&StockEngine::SignalArrival, this, device));
@@ -86,24 +84,23 @@ class StockEngine final : public Engine
 
     void SetListeners(int sender, const std::vector<int>& listeners) override
     {
-        Ptr<YansWifiChannel> channel = m_network->NewChannel();
+        Ptr<YansWifiChannel> channel = NewChannel();
         for (int listener : listeners)
         {
-            channel->Add(m_network->GetStation(listener).phy);
+            channel->Add(radios[listener].phy);
         }
-        m_network->GetStation(sender).phy->SetChannel(channel);
+        radios[sender].phy->SetChannel(channel);
     }
 
-  private:
     void TxBegin(int sender, WifiConstPsduMap psdus, WifiTxVector txVector, double)
     {
-        Time duration = WifiPhy::CalculateTxDuration(psdus, txVector, m_network->GetStation(sender).phy->GetPhyBand());
-        m_transmissions->NotifyTransmission(sender, *psdus.begin()->second, duration.GetTimeStep());
+        Time duration = WifiPhy::CalculateTxDuration(psdus, txVector, radios[sender].phy->GetPhyBand());
+        m_transmissions->NotifyTransmission(sender, Describe(*psdus.begin()->second, duration.GetTimeStep()));
     }
 
     void SignalArrival(int receiver, Ptr<const WifiPpdu> ppdu, double power, Time duration)
     {
-        if (power >= m_network->GetSensitivity())
+        if (power >= m_sensitivity)
         {
             int64_t now = Simulator::Now().GetTimeStep();
             m_receptions->NotifySignal(receiver, ppdu->GetPsdu()->GetPayload(0)->GetUid(), power, now,
@@ -111,17 +108,14 @@ class StockEngine final : public Engine
         }
     }
 
-    WifiNetwork* m_network = nullptr;
-    TransmissionObserver* m_transmissions = nullptr;
-    ReceptionObserver* m_receptions = nullptr;
     std::vector<std::shared_ptr<BusyListener>> m_listeners;
 };
 
 } // namespace
 
-Engine* NewStockEngine()
+WifiNetwork* NewStockEngine(const Block& block)
 {
-    return new StockEngine;
+    return new StockEngine(block);
 }
 
 } // namespace hyperprism

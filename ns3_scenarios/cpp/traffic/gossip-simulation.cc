@@ -1,11 +1,8 @@
 #include "gossip-simulation.h"
 
-#include "trajectory-mobility-model.h"
+#include "mobility/trajectory-mobility-model.h"
 
-#include "ns3/wifi-mac-queue.h"
-#include "ns3/wifi-mac.h"
-#include "ns3/wifi-net-device.h"
-#include "ns3/wifi-psdu.h"
+#include <algorithm>
 
 namespace hyperprism
 {
@@ -29,16 +26,11 @@ struct GossipSimulation::DeviceState
     Reception* lastReception = nullptr;
 };
 
-GossipSimulation::GossipSimulation(WifiNetwork& network)
+GossipSimulation::GossipSimulation(Technology& network)
     : m_network(network),
-      m_devices(network.GetNDevices()),
+      m_devices(network.block.devices),
       m_firstPacket(Packet().GetUid())
 {
-    for (int device = 0; device < network.GetNDevices(); ++device)
-    {
-        network.GetStation(device).device->GetMac()->TraceConnectWithoutContext(
-            "AckedMpdu", MakeCallback(&GossipSimulation::NotifyAcked, this));
-    }
 }
 
 GossipSimulation::~GossipSimulation() = default;
@@ -53,11 +45,11 @@ void GossipSimulation::Run(const Message* messages, int count)
 {
     for (const Message& message : std::span(messages, count))
     {
-        Simulator::Schedule(m_network.GetClock().ToSimulatorTime(message.sent_at), &GossipSimulation::Send, this,
+        Simulator::Schedule(m_network.clock.ToSimulatorTime(message.sent_at), &GossipSimulation::Send, this,
                             &AddMessage(message));
     }
     m_network.Connect(*this, this);
-    m_network.GetEngine().Run();
+    m_network.Run();
 }
 
 GossipSimulation::MessageState& GossipSimulation::AddMessage(const Message& message)
@@ -71,15 +63,12 @@ void GossipSimulation::Send(MessageState* state)
 {
     MessageState& message = *state;
     const FrameSizes& frames = *message.frames;
-    const Station& sender = m_network.GetStation(message.sender);
     SelectListeners(message.sender, message);
     m_devices[message.sender].sending = &message;
-    Address address = sender.device->GetBroadcast();
     if (message.destination >= 0)
     {
         // The destination will send acknowledgements.
         SelectListeners(message.destination, message);
-        address = m_network.GetStation(message.destination).device->GetAddress();
         if (message.reported)
         {
             ReceptionOf(message, message.destination).addressed = true;
@@ -89,8 +78,8 @@ void GossipSimulation::Send(MessageState* state)
     {
         for (int other : m_network.Near(message.sender, message.expires_at))
         {
-            if (other < m_network.GetNDevices() && other != message.sender &&
-                m_network.GetStation(other).path->IsPresent(message.sent_at, message.sent_at) &&
+            if (other < m_network.block.devices && other != message.sender &&
+                m_network.stations[other].path->IsPresent(message.sent_at, message.sent_at) &&
                 m_network.IsInRange(message.sender, other))
             {
                 ReceptionOf(message, other).addressed = true;
@@ -118,7 +107,7 @@ void GossipSimulation::Send(MessageState* state)
         }
         m_frames.resize(uint32_t(packet->GetUid() - m_firstPacket));
         m_frames.push_back({&message, frame});
-        sender.device->Send(packet, address, EXPERIMENTAL_ETHERTYPE);
+        m_network.Send(message.sender, message.destination, packet);
     }
     Simulator::Schedule(Seconds(std::max(left, 0.0)), &GossipSimulation::Withdraw, this, &message);
 }
@@ -126,23 +115,19 @@ void GossipSimulation::Send(MessageState* state)
 void GossipSimulation::Withdraw(const MessageState* message)
 {
     // By the timetable, whatever else is in the queue has the same deadline.
-    m_network.GetStation(message->sender).queue->Flush();
-}
-
-void GossipSimulation::NotifyDelivery(const Message&, int, const Reception&)
-{
+    m_network.Flush(message->sender);
 }
 
 // A frame costs time at every radio that it is brought to, so it goes only to those that the message can affect.
 void GossipSimulation::SelectListeners(int device, const Message& message)
 {
     DeviceState& state = m_devices[device];
-    const TrajectoryMobilityModel& own = *m_network.GetStation(device).path;
-    double reach = m_network.GetBlock().reach + own.MaxDisplacement(message.expires_at);
+    const TrajectoryMobilityModel& own = *m_network.stations[device].path;
+    double reach = m_network.block.reach + own.MaxDisplacement(message.expires_at);
     std::vector<int> listeners;
     for (int other : m_network.Near(device, message.expires_at))
     {
-        const TrajectoryMobilityModel& theirs = *m_network.GetStation(other).path;
+        const TrajectoryMobilityModel& theirs = *m_network.stations[other].path;
         if (other != device && theirs.TimePresent(message.sent_at, message.expires_at) > 0)
         {
             double distance = own.DistanceTo(theirs);
@@ -156,15 +141,15 @@ void GossipSimulation::SelectListeners(int device, const Message& message)
     {
         state.silenced = false;
         state.listeners = std::move(listeners);
-        m_network.GetEngine().SetListeners(device, state.listeners);
+        m_network.SetListeners(device, state.listeners);
     }
 }
 
-void GossipSimulation::NotifyTransmission(int sender, const WifiPsdu& psdu, int64_t duration)
+void GossipSimulation::NotifyTransmission(int sender, const Transmission& transmission)
 {
     DeviceState& state = m_devices[sender];
     int64_t start = Simulator::Now().GetTimeStep();
-    state.txEnd = start + duration;
+    state.txEnd = start + transmission.duration;
     for (const DeviceState::Signal& signal : state.signals)
     {
         if (signal.fate && signal.end > start)
@@ -172,27 +157,27 @@ void GossipSimulation::NotifyTransmission(int sender, const WifiPsdu& psdu, int6
             *signal.fate = 'h';
         }
     }
-    double now = m_network.GetClock().Now();
-    if (!psdu.GetAddr1().IsGroup())
+    double now = m_network.clock.Now();
+    if (!transmission.isBroadcast)
     {
         // ns-3 knows nothing of absence, and would let a device that has left go on answering.
-        bool absent = !m_network.GetStation(sender).path->IsPresent(now, now);
+        bool absent = !m_network.stations[sender].path->IsPresent(now, now);
         if (absent != state.silenced)
         {
             state.silenced = absent;
-            m_network.GetEngine().SetListeners(sender, absent ? std::vector<int>() : state.listeners);
+            m_network.SetListeners(sender, absent ? std::vector<int>() : state.listeners);
         }
         if (absent)
         {
             return;
         }
     }
-    if (FrameId frame = FindFrame(psdu.GetPayload(0)->GetUid()); frame.message)
+    if (FrameId frame = FindFrame(transmission.packet); frame.message)
     {
         MessageState& message = *frame.message;
         state.sending = frame.message;
-        message.onAir[frame.index] = {now, now + TimeStep(duration).GetSeconds()};
-        message.result.bytes_on_air += psdu.GetSize();
+        message.onAir[frame.index] = {now, now + TimeStep(transmission.duration).GetSeconds()};
+        message.result.bytes_on_air += transmission.bytes;
         // A frame's fate is that of its last attempt.
         auto reception = message.receptions.find(message.destination);
         if (reception != message.receptions.end() && reception->second.fates[frame.index] != '+')
@@ -200,13 +185,13 @@ void GossipSimulation::NotifyTransmission(int sender, const WifiPsdu& psdu, int6
             reception->second.fates[frame.index] = 'w';
         }
     }
-    else if (int peer = m_network.FindDevice(psdu.GetAddr1()); peer >= 0)
+    else if (transmission.destination >= 0)
     {
         // An acknowledgement counts for the message that it serves.
-        MessageState* theirs = m_devices[peer].sending;
+        MessageState* theirs = m_devices[transmission.destination].sending;
         if (MessageState* served = theirs && theirs->destination == sender ? theirs : state.sending)
         {
-            served->result.bytes_on_air += psdu.GetSize();
+            served->result.bytes_on_air += transmission.bytes;
         }
     }
 }
@@ -224,7 +209,7 @@ void GossipSimulation::NotifySignal(int receiver, uint64_t packet, double power,
         }
     }
     char* fate = nullptr;
-    FrameId frame = power < m_network.GetBlock().threshold ? FrameId() : FindFrame(packet);
+    FrameId frame = power < m_network.block.threshold ? FrameId() : FindFrame(packet);
     MessageState* message = frame.message;
     if (message && message->reported && (message->destination < 0 || message->destination == receiver))
     {
@@ -247,7 +232,7 @@ void GossipSimulation::NotifyFrame(int receiver, uint64_t packet, int64_t now)
     }
     MessageState& message = *frame.message;
     auto [start, end] = message.onAir[frame.index];
-    if (!m_network.GetStation(receiver).path->IsPresent(start, end))
+    if (!m_network.stations[receiver].path->IsPresent(start, end))
     {
         return;
     }
@@ -269,15 +254,15 @@ void GossipSimulation::NotifyFrame(int receiver, uint64_t packet, int64_t now)
     }
 }
 
-void GossipSimulation::NotifyAcked(Ptr<const WifiMpdu> mpdu)
+void GossipSimulation::NotifyOutcome(uint64_t packet, bool acked)
 {
-    if (FrameId frame = FindFrame(mpdu->GetPacket()->GetUid()); frame.message)
+    if (FrameId frame = FindFrame(packet); frame.message && acked)
     {
         MessageState& message = *frame.message;
         if (message.acked.insert(frame.index % message.frames->distinct).second &&
             std::ssize(message.acked) == message.frames->needed)
         {
-            message.result.acked_at = m_network.GetClock().Now();
+            message.result.acked_at = m_network.clock.Now();
         }
     }
 }
@@ -290,8 +275,8 @@ void GossipSimulation::CollectMessages(int count)
         m_results.push_back(m_messages[index].result);
         CollectDeliveries(m_messages[index], index);
     }
-    results = {m_results.data(), count};
-    deliveries = {m_deliveries.data(), std::ssize(m_deliveries)};
+    results = m_results;
+    deliveries = m_deliveries;
     fates = m_fates.c_str();
 }
 
@@ -321,7 +306,7 @@ void GossipSimulation::ForgetCollected()
 void GossipSimulation::CollectDeliveries(MessageState& message, int index)
 {
     char unsent = Deadline(message) < message.expires_at ? 'o' : 'e';
-    auto inSeconds = [&](int64_t time) { return time < 0 ? NAN : m_network.GetClock().At(time); };
+    auto inSeconds = [&](int64_t time) { return time < 0 ? NAN : m_network.clock.At(time); };
     for (auto& [receiver, reception] : message.receptions)
     {
         if (!reception.addressed && reception.distinctFrames == 0)
@@ -335,7 +320,7 @@ void GossipSimulation::CollectDeliveries(MessageState& message, int index)
             {
                 reception.fates[frame] = unsent;
             }
-            else if (reception.fates[frame] != '+' && !m_network.GetStation(receiver).path->IsPresent(start, end))
+            else if (reception.fates[frame] != '+' && !m_network.stations[receiver].path->IsPresent(start, end))
             {
                 reception.fates[frame] = 'o';
             }
@@ -363,7 +348,7 @@ GossipSimulation::Reception& GossipSimulation::ReceptionOf(MessageState& message
         {
             int sender = message.sender;
             reception.fates.assign(message.onAir.size(), 'w');
-            reception.distance = m_network.GetStation(sender).path->DistanceTo(*m_network.GetStation(receiver).path);
+            reception.distance = m_network.stations[sender].path->DistanceTo(*m_network.stations[receiver].path);
             reception.meanPower = m_network.MeanRxPower(sender, receiver);
         }
         state.lastMessage = &message;
@@ -374,7 +359,7 @@ GossipSimulation::Reception& GossipSimulation::ReceptionOf(MessageState& message
 
 double GossipSimulation::Deadline(const Message& message) const
 {
-    return std::min(m_network.GetStation(message.sender).path->NextExit(message.sent_at), message.expires_at);
+    return std::min(m_network.stations[message.sender].path->NextExit(message.sent_at), message.expires_at);
 }
 
 } // namespace hyperprism

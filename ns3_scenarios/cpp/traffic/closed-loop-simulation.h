@@ -11,8 +11,7 @@ namespace hyperprism
 class ClosedLoopSimulation final : public GossipSimulation
 {
   public:
-    ClosedLoopSimulation(WifiNetwork& network, double reaction);
-    ~ClosedLoopSimulation() override;
+    ClosedLoopSimulation(Technology& network, double reaction);
 
     /// None may be due before the last pause.
     void Add(const Message* messages, int count);
@@ -37,11 +36,11 @@ class ClosedLoopSimulation final : public GossipSimulation
     void SendDue();
     void BoundDelay(const Message& message);
     void Notify(Notification notification);
-    void FinishFrame(ns3::Ptr<const ns3::WifiMpdu> mpdu);
     void FinishMessage(const MessageState* message);
     void Occupy(int device, int64_t start, int64_t end);
-    void NotifyTransmission(int sender, const ns3::WifiPsdu& psdu, int64_t duration) override;
+    void NotifyTransmission(int sender, const Transmission& transmission) override;
     void NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end) override;
+    void NotifyOutcome(uint64_t packet, bool acked) override;
     void NotifyDelivery(const Message& message, int receiver, const Reception& reception) override;
     void Withdraw(const MessageState* message) override;
 

@@ -1,9 +1,10 @@
-#include "link-tracer.h"
-
-#include "trajectory-mobility-model.h"
-#include "wifi-network.h"
+// This follows the legs of the paths, and not the simulation. It asks for a pair's mean power at every
+// `Block::link_step` metres that the two move, and finds the time of a change by bisection.
+#include "medium.h"
+#include "mobility/trajectory-mobility-model.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace hyperprism
 {
@@ -15,19 +16,18 @@ constexpr double PRECISION_SECONDS = 1e-4, MIN_STEP_SECONDS = 0.01;
 
 struct Pair
 {
-    const WifiNetwork& network;
-    RunClock& clock;
+    Medium& medium;
     int device, other;
 
     bool IsLinked(double time) const
     {
-        clock.Hold(time);
-        const Station &one = network.GetStation(device), &two = network.GetStation(other);
-        if (one.path->DistanceTo(*two.path) > network.GetBlock().link_reach)
+        medium.clock.Hold(time);
+        const Station &one = medium.stations[device], &two = medium.stations[other];
+        if (one.path->DistanceTo(*two.path) > medium.block.link_reach)
         {
             return false;
         }
-        return one.txPower <= two.txPower ? network.IsInRange(device, other) : network.IsInRange(other, device);
+        return one.txPower <= two.txPower ? medium.IsInRange(device, other) : medium.IsInRange(other, device);
     }
 
     /// The pair is in this state at the first time, and no longer at the second.
@@ -44,7 +44,7 @@ struct Pair
     /// Both devices are present throughout the span, which reaches into the round.
     void Trace(int64_t round, Span together, double step, std::vector<LinkChange>& changes) const
     {
-        double period = network.GetBlock().period;
+        double period = medium.block.period;
         double from = std::max(together.entry, (round - 1) * period), until = std::min(together.exit, round * period);
         bool linked = IsLinked(from);
         if (linked && from == std::max(together.entry, 0.0))
@@ -76,22 +76,21 @@ struct Course
 
 } // namespace
 
-void TraceLinks(const WifiNetwork& network, RunClock& clock, int64_t round, std::vector<LinkChange>& changes)
+void Medium::TraceLinks(int64_t round)
 {
-    const Block& block = network.GetBlock();
     double start = (round - 1) * block.period, end = round * block.period;
     std::vector<Course> courses;
     clock.Hold(start);
-    for (int device = 0; device < network.GetNDevices(); ++device)
+    for (int device = 0; device < block.devices; ++device)
     {
-        const TrajectoryMobilityModel& path = *network.GetStation(device).path;
+        const TrajectoryMobilityModel& path = *stations[device].path;
         courses.push_back({path.Position().x, path.Position().y, path.MaxDisplacement(end), path.TopSpeed(end),
                            path.SpansWithin(start, end)});
     }
-    for (int device = 0; device < network.GetNDevices(); ++device)
+    for (int device = 0; device < block.devices; ++device)
     {
         const Course& own = courses[device];
-        for (int other = device + 1; !own.spans.empty() && other < network.GetNDevices(); ++other)
+        for (int other = device + 1; !own.spans.empty() && other < block.devices; ++other)
         {
             const Course& theirs = courses[other];
             double x = own.x - theirs.x, y = own.y - theirs.y, reach = block.link_reach + own.radius + theirs.radius;
@@ -106,7 +105,7 @@ void TraceLinks(const WifiNetwork& network, RunClock& clock, int64_t round, std:
                 {
                     if (Span both{std::max(one.entry, two.entry), std::min(one.exit, two.exit)}; both.entry < both.exit)
                     {
-                        Pair{network, clock, device, other}.Trace(round, both, step, changes);
+                        Pair{*this, device, other}.Trace(round, both, step, m_linkChanges);
                     }
                 }
             }

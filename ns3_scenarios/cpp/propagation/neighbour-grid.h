@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trajectory-mobility-model.h"
+#include "mobility/trajectory-mobility-model.h"
 
 #include <map>
 #include <vector>

@@ -2,7 +2,7 @@
 // on them, with no memory and no draw from ns-3's streams.
 #pragma once
 
-#include "trajectory-mobility-model.h"
+#include "mobility/trajectory-mobility-model.h"
 
 #include <algorithm>
 
@@ -34,6 +34,24 @@ inline double HashToUniform(uint64_t key)
 inline double HashToNormal(uint64_t key)
 {
     return std::sqrt(-2 * std::log(HashToUniform(key))) * std::cos(2 * M_PI * uint32_t(MixBits(key)) / 0x1p32);
+}
+
+/// A gamma variate of scale 1, by Marsaglia and Tsang's rejection method.
+inline double HashToGamma(uint64_t key, double shape)
+{
+    if (shape < 1)
+    {
+        return HashToGamma(key + 1, shape + 1) * std::pow(HashToUniform(key), 1 / shape);
+    }
+    double mode = shape - 1.0 / 3;
+    for (;; key += 2)
+    {
+        double normal = HashToNormal(key), root = 1 + normal / std::sqrt(9 * mode), cube = root * root * root;
+        if (cube > 0 && std::log(HashToUniform(key + 1)) < normal * normal / 2 + mode * (1 - cube + std::log(cube)))
+        {
+            return mode * cube;
+        }
+    }
 }
 
 /// A standard normal value that changes smoothly, and is independent at each whole number of steps.

@@ -1,15 +1,9 @@
 #include "closed-loop-simulation.h"
 
-#include "internals/ns3-internals.h"
-#include "trajectory-mobility-model.h"
+#include "internals/simulator-internals.h"
+#include "mobility/trajectory-mobility-model.h"
 
 #include "ns3/propagation-delay-model.h"
-#include "ns3/wifi-mac-queue.h"
-#include "ns3/wifi-mac.h"
-#include "ns3/wifi-net-device.h"
-#include "ns3/wifi-psdu.h"
-
-#include <span>
 
 namespace hyperprism
 {
@@ -21,29 +15,19 @@ namespace
 constexpr uint32_t PAUSE_RANK = 1, SEND_RANK = 3;
 } // namespace
 
-ClosedLoopSimulation::ClosedLoopSimulation(WifiNetwork& network, double reaction)
+ClosedLoopSimulation::ClosedLoopSimulation(Technology& network, double reaction)
     : GossipSimulation(network),
       m_reaction(reaction),
-      m_occupancies(network.GetNDevices())
+      m_occupancies(network.block.devices)
 {
-    for (int device = 0; device < network.GetNDevices(); ++device)
-    {
-        Ptr<WifiMac> mac = network.GetStation(device).device->GetMac();
-        mac->TraceConnectWithoutContext("AckedMpdu", MakeCallback(&ClosedLoopSimulation::FinishFrame, this));
-        mac->TraceConnectWithoutContext(
-            "DroppedMpdu", Callback<void, WifiMacDropReason, Ptr<const WifiMpdu>>(
-                               [this](WifiMacDropReason, Ptr<const WifiMpdu> mpdu) { FinishFrame(mpdu); }));
-    }
     network.Connect(*this, this);
 }
-
-ClosedLoopSimulation::~ClosedLoopSimulation() = default;
 
 void ClosedLoopSimulation::Add(const Message* messages, int count)
 {
     for (const Message& message : std::span(messages, count))
     {
-        int64_t time = m_network.GetClock().ToSimulatorTime(message.sent_at).GetTimeStep();
+        int64_t time = m_network.clock.ToSimulatorTime(message.sent_at).GetTimeStep();
         if (!m_due.contains(time))
         {
             SimulatorInternals::ScheduleFirst(time, SEND_RANK, [this] { SendDue(); });
@@ -58,8 +42,8 @@ double ClosedLoopSimulation::RunUntil(double time, bool deliveries, bool departu
     m_notifyDepartures = departures;
     m_notifications.clear();
     PauseAt(time);
-    m_network.GetEngine().Run();
-    notifications = {m_notifications.data(), std::ssize(m_notifications)};
+    m_network.Run();
+    notifications = m_notifications;
     quietUntil = INFINITY;
     if (!m_framesLeft.empty() || m_lastFinish + m_longestDelay >= m_pause)
     {
@@ -75,12 +59,12 @@ double ClosedLoopSimulation::RunUntil(double time, bool deliveries, bool departu
 void ClosedLoopSimulation::PauseAt(double time)
 {
     m_pause = time;
-    int64_t nanoseconds = m_network.GetClock().ToSimulatorTime(time).GetTimeStep();
+    int64_t nanoseconds = m_network.clock.ToSimulatorTime(time).GetTimeStep();
     if (m_pauseEvents.insert(nanoseconds).second)
     {
         SimulatorInternals::ScheduleFirst(nanoseconds, PAUSE_RANK, [=, this] {
             m_pauseEvents.erase(nanoseconds);
-            if (nanoseconds == m_network.GetClock().ToSimulatorTime(m_pause).GetTimeStep())
+            if (nanoseconds == m_network.clock.ToSimulatorTime(m_pause).GetTimeStep())
             {
                 Simulator::Stop();
             }
@@ -106,34 +90,21 @@ void ClosedLoopSimulation::SendDue()
 void ClosedLoopSimulation::BoundDelay(const Message& message)
 {
     constexpr double ROUNDING = 1e-6;
-    const TrajectoryMobilityModel& own = *m_network.GetStation(message.sender).path;
+    const TrajectoryMobilityModel& own = *m_network.stations[message.sender].path;
     double moved = own.MaxDisplacement(message.expires_at);
     for (int other : m_network.Near(message.sender, message.expires_at))
     {
-        const TrajectoryMobilityModel& theirs = *m_network.GetStation(other).path;
+        const TrajectoryMobilityModel& theirs = *m_network.stations[other].path;
         double metres = own.DistanceTo(theirs) + moved + theirs.MaxDisplacement(message.expires_at);
-        m_longestDelay = std::max(m_longestDelay, metres / m_network.GetDelay().GetSpeed() + ROUNDING);
+        m_longestDelay = std::max(m_longestDelay, metres / m_network.delay->GetSpeed() + ROUNDING);
     }
 }
 
 void ClosedLoopSimulation::Withdraw(const MessageState* message)
 {
     // Later messages may be waiting behind this one.
-    WifiMacQueue& queue = *m_network.GetStation(message->sender).queue;
-    std::vector<Ptr<WifiMpdu>> expired;
     size_t left = m_framesLeft.contains(message->message) ? m_framesLeft[message->message] : 0;
-    for (auto mpdu = queue.PeekFirstAvailable(SINGLE_LINK_OP_ID); mpdu && expired.size() < left;
-         mpdu = queue.PeekFirstAvailable(SINGLE_LINK_OP_ID, mpdu))
-    {
-        if (FindFrame(mpdu->GetPacket()->GetUid()).message == message)
-        {
-            expired.push_back(mpdu);
-        }
-    }
-    for (const Ptr<WifiMpdu>& mpdu : expired)
-    {
-        queue.Remove(mpdu);
-    }
+    m_network.Withdraw(message->sender, left, [&](uint64_t packet) { return FindFrame(packet).message == message; });
 }
 
 void ClosedLoopSimulation::Notify(Notification notification)
@@ -149,14 +120,15 @@ void ClosedLoopSimulation::NotifyDelivery(const Message& message, int receiver, 
 {
     if (m_notifyDeliveries)
     {
-        Notify({m_network.GetClock().Now(), message.message, receiver, reception.meanPower, false});
+        Notify({m_network.clock.Now(), message.message, receiver, reception.meanPower, false});
     }
 }
 
 // A frame of a unicast is done with once it is acknowledged or given up.
-void ClosedLoopSimulation::FinishFrame(Ptr<const WifiMpdu> mpdu)
+void ClosedLoopSimulation::NotifyOutcome(uint64_t packet, bool acked)
 {
-    const MessageState* message = FindFrame(mpdu->GetPacket()->GetUid()).message;
+    GossipSimulation::NotifyOutcome(packet, acked);
+    const MessageState* message = FindFrame(packet).message;
     auto left = message ? m_framesLeft.find(message->message) : m_framesLeft.end();
     if (left != m_framesLeft.end() && --left->second == 0)
     {
@@ -170,29 +142,29 @@ void ClosedLoopSimulation::FinishMessage(const MessageState* message)
     {
         return;
     }
-    m_lastFinish = m_network.GetClock().Now();
+    m_lastFinish = m_network.clock.Now();
     if (m_notifyDepartures)
     {
-        Notify({m_network.GetClock().Now(), message->message, -1, NAN, !std::isnan(message->result.acked_at)});
+        Notify({m_network.clock.Now(), message->message, -1, NAN, !std::isnan(message->result.acked_at)});
     }
 }
 
-void ClosedLoopSimulation::NotifyTransmission(int sender, const WifiPsdu& psdu, int64_t duration)
+void ClosedLoopSimulation::NotifyTransmission(int sender, const Transmission& transmission)
 {
-    GossipSimulation::NotifyTransmission(sender, psdu, duration);
+    GossipSimulation::NotifyTransmission(sender, transmission);
     int64_t now = Simulator::Now().GetTimeStep();
-    Occupy(sender, now, now + duration);
-    FrameId frame = FindFrame(psdu.GetPayload(0)->GetUid());
+    Occupy(sender, now, now + transmission.duration);
+    FrameId frame = FindFrame(transmission.packet);
     if (frame.message && frame.message->destination < 0 && frame.index + 1 == std::ssize(frame.message->onAir))
     {
-        Simulator::Schedule(TimeStep(duration), &ClosedLoopSimulation::FinishMessage, this, frame.message);
+        Simulator::Schedule(TimeStep(transmission.duration), &ClosedLoopSimulation::FinishMessage, this, frame.message);
     }
 }
 
 void ClosedLoopSimulation::NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end)
 {
     GossipSimulation::NotifySignal(receiver, packet, power, start, end);
-    if (power >= m_network.GetBlock().threshold)
+    if (power >= m_network.block.threshold)
     {
         Occupy(receiver, start, end);
     }
@@ -213,7 +185,7 @@ void ClosedLoopSimulation::MeasureBusyTimes()
     {
         m_busyTimes.push_back({TimeStep(occupancy.total - std::max<int64_t>(0, occupancy.until - now)).GetSeconds()});
     }
-    busyTimes = {m_busyTimes.data(), std::ssize(m_busyTimes)};
+    busyTimes = m_busyTimes;
 }
 
 } // namespace hyperprism

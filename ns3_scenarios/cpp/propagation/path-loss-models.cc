@@ -1,8 +1,5 @@
-#include "path-loss-models.h"
-
-#include "buildings.h"
+// The path loss models that ns-3 lacks, or has only in a form that remembers earlier frames.
 #include "loss-models.h"
-#include "pair-hash.h"
 
 namespace hyperprism
 {

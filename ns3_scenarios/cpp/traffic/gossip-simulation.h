@@ -1,16 +1,11 @@
 #pragma once
 
-#include "wifi-network.h"
+#include "technology.h"
 
-#include <cmath>
 #include <deque>
+#include <map>
 #include <set>
 #include <string>
-
-namespace ns3
-{
-class WifiMpdu;
-}
 
 namespace hyperprism
 {
@@ -22,7 +17,7 @@ namespace hyperprism
 class GossipSimulation : protected TransmissionObserver, protected ReceptionObserver
 {
   public:
-    explicit GossipSimulation(WifiNetwork& network);
+    explicit GossipSimulation(Technology& network);
     ~GossipSimulation() override;
 
     /// The result is the number by which messages name this framing.
@@ -72,23 +67,25 @@ class GossipSimulation : protected TransmissionObserver, protected ReceptionObse
     MessageState& AddMessage(const Message& message);
     void Send(MessageState* message);
     FrameId FindFrame(uint64_t packet) const;
-    void NotifyTransmission(int sender, const ns3::WifiPsdu& psdu, int64_t duration) override;
+    void NotifyTransmission(int sender, const Transmission& transmission) override;
     void NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end) override;
+    void NotifyOutcome(uint64_t packet, bool acked) override;
 
-    /// Take the message's frames out of its sender's queue. The queue's own MaxDelay does not do so at a deadline.
+    /// Take the message's frames out of its sender's queue.
     virtual void Withdraw(const MessageState* message);
 
     /// The message is whole at the receiver from now on.
-    virtual void NotifyDelivery(const Message& message, int receiver, const Reception& reception);
+    virtual void NotifyDelivery(const Message&, int /* receiver */, const Reception&)
+    {
+    }
 
-    WifiNetwork& m_network;
+    Technology& m_network;
 
   private:
     struct DeviceState;
 
     void SelectListeners(int device, const Message& message);
     void NotifyFrame(int receiver, uint64_t packet, int64_t now) override;
-    void NotifyAcked(ns3::Ptr<const ns3::WifiMpdu> mpdu);
     void CollectDeliveries(MessageState& message, int index);
     void ForgetCollected();
     Reception& ReceptionOf(MessageState& message, int receiver);
