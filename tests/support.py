@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 from unittest import mock
 
 import pandas as pd
@@ -14,20 +13,15 @@ import pyarrow as pa
 import torch
 
 import hyperprism
-from benchmarks.validate.bench import in_range_from
 from hyperprism import scenario as scenarios
 from hyperprism.report import figures
 from hyperprism.runs.runner import RunOptions, execute
 from learner.data.mnist import mnist_5k
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload
-from ns3_scenarios.engines.scene import stage
-from ns3_scenarios.engines.simulation import simulate
-from ns3_scenarios.fleet import assemble
-from ns3_scenarios.schedule.timetable import Timetable
-from ns3_scenarios.sources.blocks import blocks, reports_of
+from ns3_scenarios.engines.calibration import threshold
 from ns3_scenarios.sources.ideal import IdealSource
-from ns3_scenarios.sources.neighbours import NeighbourDiscovery
+from ns3_scenarios.sources.simulated import SimulatedSource
 
 COMMAND = str(Path(sys.executable).with_name("hyperprism"))
 # Put before the command, it makes it give up a stopped process sooner.
@@ -53,28 +47,25 @@ def scenario(changes=None):
     return scenarios.resolve("adhoc50", (SMALL | (changes or {})).items())
 
 
+def channel(settings):
+    """The links of a scenario, in this process."""
+    if settings.network.kind == "ideal":
+        return IdealSource(settings, settings.plan())
+    return SimulatedSource(settings, settings.plan(), workers=0)
+
+
 def timetable(settings):
-    fleet = assemble(settings, settings.rounds)
-    here = SimpleNamespace(play=lambda scenes: [(simulate(each, in_range(settings)), 0) for each in scenes])
-    return Timetable(
-        settings.schedule, fleet, settings.plan(), settings.seed, NeighbourDiscovery(settings, fleet, here).neighbours
-    )
+    return channel(settings).timetable
 
 
 def in_range(settings):
-    return in_range_from(settings.radio, settings.transport.frame_bytes)
+    return threshold(settings.radio, settings.transport.frame_bytes)
 
 
 def network(settings):
     """The roster and the reports, made in this process."""
-    if settings.network.kind == "ideal":
-        source = IdealSource(settings, settings.plan())
-        return source.roster, list(source.reports())
-    times = timetable(settings)
-    reports = []
-    for block in blocks(1, times.fleet.roster.facts.rounds, settings.network.block_rounds):
-        reports += reports_of(block, times, simulate(stage(settings, times, block), in_range(settings)))
-    return times.fleet.roster, reports
+    source = channel(settings)
+    return source.roster, list(source.reports())
 
 
 def joined(reports, name):

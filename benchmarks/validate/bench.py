@@ -22,7 +22,6 @@ from ns3_scenarios.trajectory import Trajectory
 
 # The logistic model on MNIST, with its header.
 MODEL_BYTES = 31_416
-_thresholds: dict[tuple[str, int], float] = {}
 
 
 def scene(
@@ -54,16 +53,9 @@ def crowd(radio: Radio, count: int = 16, seed: int = 0) -> Scene:
     return scene([Station.of(path, radio.tx_power) for path in paths], sends, radio, seed=seed, period=0.5)
 
 
-def in_range_from(radio: Radio, frame_bytes: int) -> float:
-    key = radio.model_dump_json(), frame_bytes
-    if key not in _thresholds:
-        _thresholds[key] = threshold(radio, frame_bytes)
-    return _thresholds[key]
-
-
 def play(played: Scene, *, everyone: bool = False) -> dict[str, pd.DataFrame]:
     """With `everyone`, each message is addressed to all devices, in range or not."""
-    edge = -np.inf if everyone else in_range_from(played.radio, played.transport.frame_bytes)
+    edge = -np.inf if everyone else threshold(played.radio, played.transport.frame_bytes)
     return {name: table.to_pandas() for name, table in simulate(played, edge).items()}
 
 

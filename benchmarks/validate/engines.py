@@ -1,36 +1,29 @@
 """The parked engine against stock ns-3, on random scenarios. Every table must be identical."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
-from benchmarks.validate.bench import in_range_from
 from benchmarks.validate.check import Check
 from benchmarks.validate.random_scenarios import draw
+from bridge.contract.report import Tables
+from ns3_scenarios.engines.calibration import threshold
 from ns3_scenarios.engines.scene import Scene, stage
-from ns3_scenarios.engines.simulation import Tables, simulate
-from ns3_scenarios.fleet import assemble
-from ns3_scenarios.schedule.timetable import Timetable
+from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.sources.neighbours import NeighbourDiscovery
+from ns3_scenarios.sources.simulated import SimulatedSource
 
 SCENES = 400
 
 
 def play(scene: Scene, engine: str) -> Tables:
     # The reference skips no radio, so that the search for near ones is checked as well.
-    threshold = in_range_from(scene.radio, scene.transport.frame_bytes)
-    return simulate(replace(scene, engine=engine), threshold, skip_far=engine == "parked")
+    edge = threshold(scene.radio, scene.transport.frame_bytes)
+    return simulate(replace(scene, engine=engine), edge, skip_far=engine == "parked")
 
 
 def random_scene(number: int) -> Scene:
     drawn, plan = draw(number)
     settings = NetworkSettings.model_validate(drawn).timed_for(plan)
-    fleet = assemble(settings, plan.rounds)
-    here = SimpleNamespace(play=lambda scenes: [(play(scene, "parked"), 0) for scene in scenes])
-    timetable = Timetable(
-        settings.schedule, fleet, plan, settings.seed, NeighbourDiscovery(settings, fleet, here).neighbours
-    )
-    return stage(settings, timetable, range(1, plan.rounds + 1))
+    return stage(settings, SimulatedSource(settings, plan, workers=0).timetable, range(1, plan.rounds + 1))
 
 
 def compare(number: int) -> tuple[list[str], str]:

@@ -1,9 +1,9 @@
 """What the network answers: one roster, then a report for each round."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from pydantic import Field
 from bridge.contract.rows import Rows
 from bridge.support.settings import Table
 
-Columns = Mapping[str, Any]
+Tables = dict[str, pa.Table]
 BROADCAST = -1
 # The settings that a roster may set. None of them names a file or code, because a roster can come from another host.
 DECIDED = r'^(devices|mobility\.(area|target_density)|(groups\.".*"\.)?mobility\.(format|coordinates))$'
@@ -76,7 +76,7 @@ def completed(rows: pa.Table, layout: pa.Schema) -> pa.Table:
     return rows
 
 
-def table(layout: pa.Schema, columns: Columns) -> pa.Table:
+def table(layout: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
     """Build a table from arrays. A scalar fills its column; a missing column, and NaN, are null."""
     rows = max((len(values) for values in columns.values() if np.ndim(values)), default=0)
 
@@ -147,11 +147,3 @@ class Report:
     @functools.cached_property
     def _arrays(self) -> dict[str, Rows]:
         return {}
-
-
-class Source(Protocol):
-    """Whatever makes reports: the ns-3 radio, ideal graphs, or a recording. The first two also close the loop."""
-
-    roster: Roster
-
-    def reports(self) -> Iterator[Report]: ...

@@ -24,6 +24,7 @@ from learner.rounds.closed_loop import Ask, ProtocolLearner
 from learner.rounds.workload import Workload
 from ns3_scenarios.runtime.job import NetworkJob
 from ns3_scenarios.settings import Network
+from ns3_scenarios.sources.closed_loop import ClosedLoop
 from ns3_scenarios.sources.ideal import IdealSource
 
 
@@ -60,7 +61,7 @@ class ShortLoop:
             ideal = Network(kind="ideal", graph="random", density=0.0)
             settings = settings.model_copy(update={"network": ideal})
         source = IdealSource(settings, plan)
-        loop = source.closed_loop()
+        loop = ClosedLoop(source)
         yield source.roster, lambda step: _with_power(loop.step(step), step)
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import bridge
 import ns3_scenarios
+from bridge.contract.report import Tables
 from bridge.contract.wire import Packet
 from bridge.support.errors import InputError
 from bridge.support.files import checksum, replacing
 from ns3_scenarios.bindings.installation import cache_root, version
 from ns3_scenarios.engines.scene import Scene
-from ns3_scenarios.engines.simulation import Tables
 
 DEFAULT_LIMIT_MB = 2000
 

@@ -18,10 +18,17 @@ from ns3_scenarios.trajectory import Floats
 FRAMES = 16
 # Even free space loses 80 dB between these metres. A median of several receivers evens out a random model.
 NEAR, FAR, CLEAR_LOSS, PROBES = 10.0, 100_000.0, 20.0, 15
+_thresholds: dict[tuple[str, int, Engine], float] = {}
 
 
 def threshold(radio: Radio, frame_bytes: int, engine: Engine = "auto") -> float:
     """The dBm at which half of all full frames get through on a quiet channel."""
+    if (key := (radio.model_dump_json(), frame_bytes, engine)) not in _thresholds:
+        _thresholds[key] = _measure_threshold(radio, frame_bytes, engine)
+    return _thresholds[key]
+
+
+def _measure_threshold(radio: Radio, frame_bytes: int, engine: Engine) -> float:
     wifi.bindings()
     radio = _without_setup(radio)
 

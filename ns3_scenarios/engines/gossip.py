@@ -1,24 +1,24 @@
 """The ns-3 scenario of gossip: broadcasts and unicasts straight on the MAC."""
 
-import functools
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from bridge.contract.report import SCHEMAS, outcome_of, table
+from bridge.contract.report import SCHEMAS, Tables, outcome_of, table
 from bridge.contract.rows import Rows, select
+from bridge.contract.steps import Notification
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
 from ns3_scenarios.engines import medium
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio.airtime import longest_frame
 
 
-def play(network: Any, scene: Scene) -> dict[str, pa.Table]:
+def play(network: Any, scene: Scene) -> Tables:
     """The block's messages and deliveries."""
     simulation, messages = medium.bindings().GossipSimulation(network), scene.messages
-    gossip, sizes = Gossip(simulation, scene), np.full(len(messages["message"]), scene.message_bytes)
+    gossip, sizes = Gossip(simulation, network, scene), np.full(len(messages["message"]), scene.message_bytes)
     reported = (messages["round"] >= scene.rounds.start) & (messages["round"] < scene.rounds.stop)
     simulation.Run(gossip.to_cpp(messages, sizes, reported), len(sizes))
     tables = gossip.tables(messages, sizes)
@@ -28,19 +28,21 @@ def play(network: Any, scene: Scene) -> dict[str, pa.Table]:
 class Gossip:
     """Gives a C++ `GossipSimulation` its messages, and makes tables of their fates. `sizes` are their bytes."""
 
-    def __init__(self, simulation: Any, scene: Scene) -> None:
-        self._simulation, self._scene, self._cpp = simulation, scene, medium.bindings()
-        self._framing = functools.cache(self._add_framing)
+    def __init__(self, simulation: Any, network: Any, scene: Scene) -> None:
+        self.simulation, self.network, self.scene, self._cpp = simulation, network, scene, medium.bindings()
+        self._framings: dict[int, int] = {}
 
     def to_cpp(self, messages: Rows, sizes: NDArray[np.int64], reported: ArrayLike) -> Any:
+        for size in set(sizes.tolist()) - self._framings.keys():
+            self._framings[size] = self._add_framing(size)
         given = {name: messages[name] for name in ("message", "sender", "destination", "sent_at")}
-        framings, expiry = [self._framing(size) for size in sizes.tolist()], messages["sent_at"] + self._scene.lifetime
+        framings, expiry = [self._framings[size] for size in sizes.tolist()], messages["sent_at"] + self.scene.lifetime
         return to_cpp(self._cpp.Message, **given, reported=reported, framing=framings, expires_at=expiry)
 
-    def tables(self, messages: Rows, sizes: NDArray[np.int64]) -> dict[str, pa.Table]:
+    def tables(self, messages: Rows, sizes: NDArray[np.int64]) -> Tables:
         """Of the next messages that were sent, which are given in the order of their numbers."""
-        self._simulation.CollectMessages(len(sizes))
-        results, measured = from_cpp(self._simulation.results), from_cpp(self._simulation.deliveries)
+        self.simulation.CollectMessages(len(sizes))
+        results, measured = from_cpp(self.simulation.results), from_cpp(self.simulation.deliveries)
         rows = np.searchsorted(messages["message"], results["message"])
         measured |= self._fates(sizes[rows][measured["index"]])
         measured["addressed"] = measured["addressed"] > 0
@@ -50,8 +52,20 @@ class Gossip:
             "deliveries": table(SCHEMAS["deliveries"], select(messages, rows[measured["index"]]) | measured),
         }
 
+    def notifications(self) -> list[Notification]:
+        """Of a closed loop, since its last pause."""
+        if not self.simulation.notifications.count:
+            return []
+        rows = zip(*(values.tolist() for values in from_cpp(self.simulation.notifications).values()), strict=True)
+        return [
+            Notification(at, message, receiver, power, False)
+            if receiver >= 0
+            else Notification(at, message, None, None, bool(acknowledged))
+            for at, message, receiver, power, acknowledged in rows
+        ]
+
     def _add_framing(self, size: int) -> int:
-        scene, transport = self._scene, self._scene.transport
+        scene, transport = self.scene, self.scene.transport
         frames, needed = np.array(transport.frames(size), dtype=np.int64), transport.needed(size)
         framing = to_cpp(
             self._cpp.Framing,
@@ -60,11 +74,11 @@ class Gossip:
             longest_frame=longest_frame(scene.radio, int(frames.max())),
             captured=bool(scene.captures),
         )
-        return int(self._simulation.AddFraming(framing, frames, len(frames)))
+        return int(self.simulation.AddFraming(framing, frames, len(frames)))
 
     def _fates(self, sizes: NDArray[np.int64]) -> Rows:
         """The `frames` and the `outcome` of each delivery, given the size of its message."""
-        transport, letters = self._scene.transport, np.frombuffer(self._simulation.fates.encode(), "S1")
+        transport, letters = self.scene.transport, np.frombuffer(self.simulation.fates.encode(), "S1")
         distinct, which = np.unique(sizes, return_inverse=True)
         counts = np.array([transport.count(size) for size in distinct.tolist()], int)[which]
         starts = counts.cumsum() - counts

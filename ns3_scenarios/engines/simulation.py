@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bridge.contract.report import SCHEMAS, table
+from bridge.contract.report import SCHEMAS, Tables, table
 from bridge.contract.rows import select
+from ns3_scenarios.bindings.loader import load
 from ns3_scenarios.bindings.records import from_cpp
 from ns3_scenarios.engines import gossip, server, wifi
 from ns3_scenarios.engines.pcap import cut
@@ -18,17 +19,14 @@ from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.engines.setup import check_clock
 from ns3_scenarios.radio import link_budget
 
-Tables = dict[str, pa.Table]
-
 
 def simulate(scene: Scene, threshold: float, *, skip_far: bool = True) -> Tables:
     """`threshold` is the mean power, in dBm, from which a pair counts as in range."""
-    reach = reach_of(scene) if skip_far and threshold > -math.inf else math.inf
     with tempfile.TemporaryDirectory() as folder:
-        tables = _play(scene, threshold, reach, Path(folder))
+        tables = _play(scene, *build(scene, threshold, Path(folder), skip_far))
         check_clock(scene, scene.end)
         # ns-3 closes its pcap files as the radios are destroyed.
-        wifi.bindings()[0].Simulator.Destroy()
+        load().Simulator.Destroy()
         captures = [
             {"round": number, "device": device, "pcap": cut(Path(folder, str(device)), scene, number, device)}
             for number, device in scene.captures
@@ -36,9 +34,12 @@ def simulate(scene: Scene, threshold: float, *, skip_far: bool = True) -> Tables
     return tables | {"captures": pa.Table.from_pylist(captures, SCHEMAS["captures"])}
 
 
-def reach_of(scene: Scene) -> float:
+def build(scene: Scene, threshold: float, captures: Path = Path(), skip_far: bool = True) -> tuple[Any, Any]:
+    """Restart ns-3, and make the scene's C++ `Technology` and its nodes. This alone knows which technology it is."""
     strongest = max(station.tx_power for station in scene.devices + scene.background_senders)
-    return link_budget.reach(scene.radio, strongest)
+    reach = link_budget.reach(scene.radio, strongest) if skip_far and threshold > -math.inf else math.inf
+    defaults = server.defaults(scene.selections.server) if scene.selections else {}
+    return wifi.build(scene, threshold, reach, captures, defaults)
 
 
 def network_tables(network: Any, last_round: int, routing_bytes: NDArray[np.int64] | int = 0) -> Tables:
@@ -55,9 +56,7 @@ def network_tables(network: Any, last_round: int, routing_bytes: NDArray[np.int6
     }
 
 
-def _play(scene: Scene, threshold: float, reach: float, captures: Path) -> Tables:
-    defaults = server.defaults(scene.selections.server) if scene.selections else {}
-    network, nodes = wifi.build(scene, threshold, reach, captures, defaults)
+def _play(scene: Scene, network: Any, nodes: Any) -> Tables:
     if not scene.selections:
         return gossip.play(network, scene) | network_tables(network, scene.rounds[-1])
     tables, routing_bytes = server.play(network, nodes, scene, scene.selections)

@@ -7,17 +7,19 @@ import signal
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import Literal, cast
+from typing import Literal
 
 from bridge.contract.plan import Plan
-from bridge.contract.report import Report, Roster, Source
+from bridge.contract.report import Report, Roster
 from bridge.contract.steps import Answer
 from bridge.contract.wire import Packet
 from bridge.support.errors import InputError, RunError
 from bridge.support.processes import start_child
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.runtime.job import NetworkJob
-from ns3_scenarios.sources.closed_loop import Reactive
+from ns3_scenarios.sources.channel import Channel
+from ns3_scenarios.sources.closed_loop import ClosedLoop
+from ns3_scenarios.sources.replay import ReplaySource
 
 
 def start(job: NetworkJob, method: Literal["fork", "spawn"]) -> tuple[BaseProcess, Connection]:
@@ -25,11 +27,11 @@ def start(job: NetworkJob, method: Literal["fork", "spawn"]) -> tuple[BaseProces
     return start_child(method, functools.partial(_produce, job))
 
 
-def _open(job: NetworkJob, plan: Plan) -> Source:
+def _open(job: NetworkJob, plan: Plan) -> Channel | ReplaySource:
     settings = job.settings.timed_for(plan)
     settings.check_traffic(plan)
     kind = settings.network.source
-    source: Callable[..., Source] = pkgutil.resolve_name(f"ns3_scenarios.sources.{kind.entry_point}")
+    source: Callable[..., Channel | ReplaySource] = pkgutil.resolve_name(f"ns3_scenarios.sources.{kind.entry_point}")
     if not kind.simulated:
         return source(settings, plan)
     return source(settings, plan, job.workers, Cache.from_environment() if job.cache else None)
@@ -44,7 +46,7 @@ def _produce(job: NetworkJob, pipe: Connection) -> None:
 
     try:
         source = _open(job, plan := Plan.model_validate(pipe.recv()))
-        loop = cast(Reactive, source).closed_loop() if plan.closed_loop else None
+        loop = ClosedLoop(source) if isinstance(source, Channel) and plan.closed_loop else None
         facts = source.roster.facts
         send(source.roster.with_facts(made_by=job.made_by | facts.made_by))
         while loop:

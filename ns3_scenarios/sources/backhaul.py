@@ -6,19 +6,17 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from bridge.contract.report import SCHEMAS, outcome_of, table
+from bridge.contract.report import SCHEMAS, Tables, outcome_of, table
 from bridge.contract.rows import Rows, select
 from bridge.contract.steps import Notification
-from ns3_scenarios.fleet import Fleet
-from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.sources.channel import Channel
-from ns3_scenarios.trajectory import Floats
 
 
 class WithBackhaul:
-    """A channel that carries the unicasts between two wired devices, and leaves all else to the one that it wraps."""
+    """Carries the unicasts between two wired devices, and leaves all else to the channel that it wraps."""
 
-    def __init__(self, air: Channel, settings: NetworkSettings, fleet: Fleet) -> None:
+    def __init__(self, air: Channel) -> None:
+        settings, fleet = air.settings, air.fleet
         self._air, self._link, self._reaction, self._fleet = air, settings.backhaul, settings.schedule.reaction, fleet
         self._wired = np.array([settings.role(name) != "device" for name in fleet.roster.devices["group"].to_pylist()])
         self._measured = settings.network.source.has_frames
@@ -48,13 +46,7 @@ class WithBackhaul:
     def quiet_until(self) -> float:
         return min(self._air.quiet_until(), self._next_event())
 
-    def busy_times(self) -> Floats:
-        return self._air.busy_times()
-
-    def switch_off(self, device: int, time: float) -> None:
-        self._air.switch_off(device, time)
-
-    def tables(self, number: int, messages: Rows) -> dict[str, pa.Table]:
+    def tables(self, number: int, messages: Rows) -> Tables:
         wired = self._is_wired(messages)
         tables, own = self._air.tables(number, select(messages, ~wired)), select(messages, wired)
         if not wired.any():

@@ -1,9 +1,8 @@
-"""The network's half of a closed loop, over the ns-3 radio or over ideal links."""
+"""The network's half of a closed loop, over any channel."""
 
 import math
 import time
 from collections import defaultdict
-from typing import Protocol
 
 import numpy as np
 
@@ -12,36 +11,26 @@ from bridge.contract.report import Report
 from bridge.contract.rows import Rows
 from bridge.contract.steps import Agenda, Answer, Progress, Send, Step
 from bridge.support.errors import RunError
-from ns3_scenarios.schedule.timetable import Timetable
-from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.sources.backhaul import WithBackhaul
 from ns3_scenarios.sources.batteries import Batteries
-from ns3_scenarios.sources.blocks import reports_of
 from ns3_scenarios.sources.channel import Channel
 from ns3_scenarios.trajectory import Floats
 
 SEND = np.dtype([(name, float if name.endswith("_at") else int) for name in Send._fields])
 
 
-class Reactive(Protocol):
-    """A source of reports that can also take its messages as it goes."""
-
-    def closed_loop(self) -> "ClosedLoop": ...
-
-
 class ClosedLoop:
     """It pauses as each round begins, to give its agenda, and a lifetime later, to report on the round before."""
 
-    def __init__(self, timetable: Timetable, settings: NetworkSettings, channel: Channel) -> None:
-        self._timetable, self._transport = timetable, settings.transport
-        self._fleet, self._schedule = timetable.fleet, timetable.schedule
-        self._channel = WithBackhaul(channel, settings, self._fleet) if settings.has_backhaul else channel
-        self._batteries, self._exits = Batteries(settings, self._fleet, timetable.plan), list[tuple[int, float]]()
+    def __init__(self, channel: Channel) -> None:
+        self._channel, self._fleet, self._schedule = channel, channel.fleet, channel.settings.schedule
+        self._links = WithBackhaul(channel) if channel.settings.has_backhaul else channel
+        self._busy, self._seconds = channel.busy_times(), 0.0
+        self._batteries, self._exits = Batteries(channel.settings, self._fleet, channel.plan), list[tuple[int, float]]()
         self._trained: dict[int, Floats] = defaultdict(lambda: np.zeros(len(self._fleet)))
         self._switch_off()
         self._now, self._begun, self._reported = -math.inf, 0, 0
         self._sends: dict[int, dict[int, Send]] = defaultdict(dict)
-        self._busy, self._seconds = np.zeros(len(self._fleet)), 0.0
 
     def step(self, step: Step) -> Answer:
         started = time.perf_counter()
@@ -68,21 +57,21 @@ class ClosedLoop:
                 raise RunError(f"Message {send.message} is to be sent at {send.sent_at} s, which has passed.")
             if max(send.sender, send.destination) >= len(self._fleet) or send.sender == send.destination:
                 raise RunError(f"Message {send.message} is not from one device of the roster to another.")
-            self._transport.check(send.bytes)
+            self._channel.settings.transport.check(send.bytes)
             self._sends[number][send.message] = send
         # Nothing is sent after the round in which the last report is made.
         if due := [send for send in sends if send.message // MESSAGES_PER_ROUND <= self._fleet.roster.facts.rounds + 1]:
-            self._channel.add(_rows(due))
+            self._links.add(_rows(due))
 
     def _advance(self, step: Step, limit: float) -> Answer:
         live = step.replay_until is None
         if self._reported == self._fleet.roster.facts.rounds:
             raise RunError(f"There is no step after round {self._reported}.")
         begin_at, report_at = self._pauses()
-        self._now, heard = self._channel.run_until(min(limit, begin_at, report_at), live, live and step.departures)
+        self._now, heard = self._links.run_until(min(limit, begin_at, report_at), live, live and step.departures)
         agenda = self._begin_round(live) if self._now == begin_at else None
         report = self._report() if self._now == report_at else None
-        quiet_until = min(self._channel.quiet_until(), *self._pauses())
+        quiet_until = min(self._links.quiet_until(), *self._pauses())
         exits, self._exits = self._exits, []
         progress = Progress(
             number=step.number, now=self._now, quiet_until=quiet_until, notifications=heard, agenda=agenda, exits=exits
@@ -109,7 +98,7 @@ class ClosedLoop:
             first, last = path.leg_at([start, end])
             legs += [(device, *leg) for leg in path.legs[first : last + 1].tolist()]
         busy = ((self._busy - before) / period).tolist()
-        ticks = self._timetable.ticks(start, end)
+        ticks = self._channel.timetable.ticks(start, end)
         return Agenda(round=self._begun, ticks=ticks, entries=entries, legs=legs, channel_busy=busy)
 
     def _report(self) -> Report | None:
@@ -119,14 +108,14 @@ class ClosedLoop:
         own = [paths[sender].present(at) for sender, at in zip(sent["sender"], sent["sent_at"], strict=True)]
         sent["others"] = self._fleet.count_present(sent["sent_at"]) - np.array(own, int)
         sent["cycle"] = sent["exchange"] = np.zeros(len(own), int)
-        tables = self._channel.tables(number, sent)
+        tables = self._links.tables(number, sent)
         seconds, self._seconds = self._seconds, 0.0
-        (report,) = reports_of(range(number, number + 1), self._timetable, tables, seconds)
+        (report,) = self._channel.reports_of(range(number, number + 1), tables, seconds)
         report = self._batteries.account(report, self._trained[number])
         del self._trained[number]
         self._switch_off()
         # The rounds before the plan's first are only replayed.
-        return report if number >= self._timetable.plan.first_round else None
+        return report if number >= self._channel.plan.first_round else None
 
     def _switch_off(self) -> None:
         exits, self._batteries.exits = self._batteries.exits, []

@@ -1,30 +1,31 @@
 """Reports from the ns-3 radio."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.contract.plan import Plan
-from bridge.contract.report import Report
-from ns3_scenarios.engines import setup
+from bridge.contract.report import Report, Tables, arrays
+from bridge.contract.rows import Rows
+from bridge.contract.steps import Notification
+from ns3_scenarios.bindings.records import from_cpp
+from ns3_scenarios.engines import medium, setup, simulation
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.engines.calibration import loss_grows, threshold
-from ns3_scenarios.engines.closed_loop import RadioChannel
-from ns3_scenarios.engines.scene import stage
+from ns3_scenarios.engines.gossip import Gossip
+from ns3_scenarios.engines.scene import silent, stage
 from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import assemble
 from ns3_scenarios.radio.engine import choose_engine, needs_stock
 from ns3_scenarios.radio.loss_models import has_memory
-from ns3_scenarios.schedule import selection
 from ns3_scenarios.schedule.offered_load import OfferedLoad, offered_load
 from ns3_scenarios.schedule.server_load import ServerLoad, server_load
-from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.sources.batteries import Batteries
-from ns3_scenarios.sources.blocks import blocks, reports_of
-from ns3_scenarios.sources.closed_loop import ClosedLoop
+from ns3_scenarios.sources.channel import Channel, blocks
 from ns3_scenarios.sources.density import with_target_density
-from ns3_scenarios.sources.neighbours import NeighbourDiscovery
 from ns3_scenarios.trajectory import Floats
 
 
@@ -34,61 +35,96 @@ def estimate(settings: NetworkSettings, plan: Plan, places: Floats | None = None
     )
 
 
-class SimulatedSource:
+class SimulatedSource(Channel):
+    """A closed loop is one simulation in this process. An open loop is one for each block, which the workers play."""
+
     def __init__(self, settings: NetworkSettings, plan: Plan, workers: int = 1, cache: Cache | None = None) -> None:
-        self._workers = Workers(settings.radio, settings.transport, workers, cache)
+        # The user's own function may read or write anything.
+        self._workers = Workers(workers, None if settings.radio.setup else cache)
+        self._links = functools.lru_cache(3)(self._probe)
         settled: dict[str, object] = {}
         notices = []
         if (target := settings.mobility.target_density) is not None:
             settings = with_target_density(settings, plan, self._workers)
             settled = {"mobility.area": settings.mobility.area, "mobility.target_density": None}
             notices.append(f"An area of {settings.mobility.area} m gives the target density of {target:g}.")
-        fleet = assemble(settings, plan.rounds)
-        facts = fleet.roster.facts
-        notices += selection.notices(settings.server, fleet) if plan.served else []
-        self._length = settings.network.block_rounds
-        if settings.has_batteries and not plan.closed_loop:
-            self._length = 1
-            notices.append("A round's energy decides who is on in the next, so each round is a block, on one core.")
-        elif has_memory(settings.radio) and not plan.closed_loop:
-            self._length = facts.rounds
-            notices.append(f"{settings.radio.loss} may remember earlier frames, so the run is one block on one core.")
+        super().__init__(settings, plan, assemble(settings, plan.rounds))
+        facts, engine = self.roster.facts, choose_engine(settings.network.engine, settings.radio)
+        notices += [] if plan.closed_loop else self._open_loop_notices()
         if not settings.radio.model and not loss_grows(settings.radio):
             notices.append(
                 f"The loss of {settings.radio.loss} does not grow with distance, so far devices hear each other as "
                 "well as near ones. For fading on top of a path loss, use radio.fading."
             )
-        middle = np.array([facts.rounds * facts.period / 2])
-        if len(places := fleet.places(middle)[fleet.present(middle)]) and not plan.closed_loop:
-            notices += estimate(settings, plan, places).warnings(settings)
         notices += setup.notices(settings.radio)
         if settings.pcap.devices and max(settings.pcap.rounds) > facts.rounds:
             notices.append(f"pcap.rounds goes up to {max(settings.pcap.rounds)}, but the run ends at {facts.rounds}.")
         if settings.network.engine == "auto" and (setting := needs_stock(settings.radio)):
             notices.append(f"The parked engine does not cover {setting}, so the radio runs on the slower stock engine.")
-        self._settings = settings
-        neighbours = NeighbourDiscovery(settings, fleet, self._workers).neighbours
-        self._timetable = Timetable(settings.schedule, fleet, plan, settings.seed, neighbours)
-        more = {"settled": facts.settled | settled, "notices": facts.notices + notices}
-        more["made_by"] = {"engine": choose_engine(settings.network.engine, settings.radio)}
-        self.roster = fleet.roster.with_facts(**more)
+        self.roster = self.roster.with_facts(
+            settled=facts.settled | settled, notices=facts.notices + notices, made_by={"engine": engine}
+        )
 
-    def closed_loop(self) -> ClosedLoop:
-        settings = self._settings
-        self._workers.close()
-        in_range_from = threshold(settings.radio, settings.transport.frame_bytes, settings.network.engine)
-        scene = stage(settings, self._timetable, range(1, self.roster.facts.rounds + 2))
-        channel = RadioChannel(scene, in_range_from, settings.schedule.reaction)
-        return ClosedLoop(self._timetable, settings, channel)
+    def linked(self, number: int) -> NDArray[np.bool_]:
+        """From ns-3 itself, so that it holds for any loss model."""
+        links = self._links((number - 1) // self.settings.network.block_rounds)
+        linked, wanted = np.zeros((len(self.fleet),) * 2, bool), links["round"] == number - 1
+        linked[links["sender"][wanted], links["receiver"][wanted]] = True
+        return linked
+
+    def add(self, messages: Rows) -> None:
+        self._live.simulation.Add(self._live.to_cpp(messages, messages["bytes"], True), len(messages["bytes"]))
+
+    def run_until(self, time: float, deliveries: bool, departures: bool) -> tuple[float, list[Notification]]:
+        now = self._live.simulation.RunUntil(time, deliveries, departures)
+        setup.check_clock(self._live.scene, now)
+        return now, self._live.notifications()
+
+    def quiet_until(self) -> float:
+        return float(self._live.simulation.quietUntil)
+
+    def tables(self, number: int, messages: Rows) -> Tables:
+        return self._live.tables(messages, messages["bytes"]) | simulation.network_tables(self._live.network, number)
+
+    def busy_times(self) -> Floats:
+        self._live.simulation.MeasureBusyTimes()
+        return np.asarray(from_cpp(self._live.simulation.busyTimes)["busy_time"])
+
+    def switch_off(self, device: int, time: float) -> None:
+        self._live.network.SwitchOff(device, time)
 
     def reports(self) -> Iterator[Report]:
-        plan, last = self._timetable.plan, self.roster.facts.rounds
-        batteries, in_turn = Batteries(self._settings, self._timetable.fleet, plan), self._settings.has_batteries
+        settings, first, last = self.settings, self.plan.first_round, self.roster.facts.rounds
+        batteries, in_turn = Batteries(settings, self.fleet, self.plan), settings.has_batteries
+        length = 1 if in_turn else last if has_memory(settings.radio) else settings.network.block_rounds
         # Only the rounds before a resumed run's first can tell what is left in its batteries.
-        wanted = list(blocks(1 if in_turn else plan.first_round, last, self._length))
+        wanted = list(blocks(1 if in_turn else first, last, length))
         for together in [[block] for block in wanted] if in_turn else [wanted]:
-            scenes = (stage(self._settings, self._timetable, block) for block in together)
-            for block, (tables, seconds) in zip(together, self._workers.play(scenes), strict=True):
-                reports = map(batteries.account, reports_of(block, self._timetable, tables, seconds))
-                yield from (report for report in reports if report.round >= plan.first_round)
+            scenes = (stage(settings, self.timetable, block) for block in together)
+            for block, played in zip(together, self._workers.play(scenes), strict=True):
+                reports = map(batteries.account, self.reports_of(block, *played))
+                yield from (report for report in reports if report.round >= first)
         self._workers.close()
+
+    @functools.cached_property
+    def _live(self) -> Gossip:
+        self._workers.close()
+        scene = stage(self.settings, self.timetable, range(1, self.roster.facts.rounds + 2))
+        network, _ = simulation.build(scene, threshold(scene.radio, scene.transport.frame_bytes, scene.engine))
+        return Gossip(medium.bindings().ClosedLoopSimulation(network, self.settings.schedule.reaction), network, scene)
+
+    def _probe(self, block: int) -> Rows:
+        """The scene holds no message, so it costs next to nothing, and is cached like any other."""
+        length = self.settings.network.block_rounds
+        scene = silent(self.settings, self.fleet, range(block * length, (block + 1) * length))
+        ((tables, _),) = self._workers.play([scene])
+        return arrays(tables["links"])
+
+    def _open_loop_notices(self) -> Iterator[str]:
+        settings, middle = self.settings, np.array([self.roster.facts.rounds * self.roster.facts.period / 2])
+        if settings.has_batteries:
+            yield "A round's energy decides who is on in the next, so each round is a block, on one core."
+        elif has_memory(settings.radio):
+            yield f"{settings.radio.loss} may remember earlier frames, so the run is one block on one core."
+        if len(places := self.fleet.places(middle)[self.fleet.present(middle)]):
+            yield from estimate(settings, self.plan, places).warnings(settings)

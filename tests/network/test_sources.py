@@ -1,11 +1,11 @@
 """What the sources of reports say before round 1, and how much they make."""
 
 import pytest
-from support import IDEAL, in_range, scenario, timetable
+from support import IDEAL, channel, in_range, scenario
 
 from ns3_scenarios.engines.scene import stage
 from ns3_scenarios.engines.simulation import simulate
-from ns3_scenarios.sources.blocks import blocks, reports_of
+from ns3_scenarios.sources.channel import blocks
 from ns3_scenarios.sources.ideal import IdealSource
 from ns3_scenarios.sources.simulated import SimulatedSource
 
@@ -46,9 +46,9 @@ def test_ideal_links_make_only_the_round_that_is_asked_for(monkeypatch):
 def test_a_block_that_is_cut_short_begins_as_the_whole_one(algorithm):
     busy = {"schedule": {"period": 0.05, "train_time": 0.0, "lifetime": 0.04}, "background.senders": 1}
     settings = scenario(busy | {"learning.algorithm": algorithm, "rounds": 3, "radio.fading": "nakagami"})
-    times, (short,) = timetable(settings), blocks(1, 3, 10)
+    source, (short,) = channel(settings), blocks(1, 3, 10)
     cut, whole = (
-        list(reports_of(block, times, simulate(stage(settings, times, block), in_range(settings))))
+        list(source.reports_of(block, simulate(stage(settings, source.timetable, block), in_range(settings))))
         for block in (short, range(1, 11))
     )
     assert (short, len(cut)) == (range(1, 5), 3)

@@ -5,17 +5,12 @@ from types import SimpleNamespace
 
 import pandas as pd
 import torch
-from support import digits, in_range, joined, scenario
+from support import channel, digits, joined, scenario
 
 from bridge.support import plugins
 from learner.rounds.closed_loop import ProtocolLearner
 from learner.rounds.workload import Workload
-from ns3_scenarios.engines.closed_loop import RadioChannel
-from ns3_scenarios.engines.scene import stage
-from ns3_scenarios.fleet import assemble
-from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.sources.closed_loop import ClosedLoop
-from ns3_scenarios.sources.ideal import IdealSource
 
 SAMPLES = Path(__file__).with_name("sample_protocols.py")
 TIMETABLED = f"{Path(__file__).parents[2] / 'benchmarks/speed/protocols.py'}:Timetabled"
@@ -26,13 +21,8 @@ BUSY = {
 
 
 def network(settings):
-    if not settings.network.source.has_frames:
-        source = IdealSource(settings, settings.plan())
-        return source.roster, source.closed_loop()
-    times = Timetable(settings.schedule, assemble(settings, settings.rounds), settings.plan(), settings.seed)
-    scene = stage(settings, times, range(1, settings.rounds + 2))
-    channel = RadioChannel(scene, in_range(settings), settings.schedule.reaction)
-    return times.fleet.roster, ClosedLoop(times, settings, channel)
+    source = channel(settings)
+    return source.roster, ClosedLoop(source)
 
 
 def play(changes, between=lambda ask, step: ask(step), dtype=torch.float32):

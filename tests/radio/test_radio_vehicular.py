@@ -10,11 +10,12 @@ from shapely import box
 from support import scenario
 
 from benchmarks.validate import coherence, highway, references
-from benchmarks.validate.bench import in_range_from, play, scene
+from benchmarks.validate.bench import play, scene
 from benchmarks.validate.published import DELIVERY_RATIOS, Setup
 from benchmarks.validate.ranges import measured_range
 from bridge.support.errors import InputError
 from ns3_scenarios.buildings.placement import corners_of
+from ns3_scenarios.engines.calibration import threshold
 from ns3_scenarios.engines.scene import Station
 from ns3_scenarios.radio import loss_table
 from ns3_scenarios.radio.link_budget import expected_range
@@ -44,7 +45,7 @@ def loss_at(metres, height=0.0, **radio):
 )
 def test_the_weakest_signal_that_is_received(radio, dbm):
     radio = Radio(**radio)
-    assert in_range_from(radio, 2250) == pytest.approx(dbm, abs=0.04)
+    assert threshold(radio, 2250) == pytest.approx(dbm, abs=0.04)
     far = expected_range(radio, radio.tx_power)
     assert far == pytest.approx(references.log_distance_range(16.02 - dbm, radio.hertz, 3), rel=0.002)
 
