@@ -4,6 +4,8 @@
 """
 
 import atexit
+import contextlib
+import fcntl
 import functools
 import hashlib
 import importlib.metadata
@@ -12,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,7 +22,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from bridge.support.errors import RunError
-from bridge.support.files import checksum
+from bridge.support.files import checksum, opened
 from ns3_scenarios.bindings.installation import cache_root, installation, version
 
 SOURCES = Path(__file__).parents[1] / "cpp"
@@ -36,12 +39,18 @@ COMMON_HEADERS = (
 )  # fmt: skip
 # cppyy's default adds -march=native, which would tie the precompiled header to this processor.
 CLING_FLAGS = {"EXTRA_CLING_ARGS": "-O2"}
+# Other checkouts and versions may share the folder, so a build is not deleted just for being another than ours.
+UNUSED_DAYS = 7
+_in_use: dict[Path, int] = {}
 
 
-def prepare() -> None:
-    """Compile whatever is missing. Commands do so before they start the network, so that the user sees the wait."""
-    libraries()
+def prepare(*flags: str) -> None:
+    """Compile whatever is missing, and delete old builds.
+
+    Commands do so before they start the network, so that the user sees the wait.
+    """
     precompiled_header()
+    _delete_unused(libraries(*flags).parent)
 
 
 def libraries(*flags: str) -> Path:
@@ -62,19 +71,40 @@ def _cached(what: str, wait: str, key: tuple[str, ...], make: Callable[[Path], N
     compiler = subprocess.run(["g++", "--version"], capture_output=True, text=True).stdout
     name = hashlib.sha256(os.fsencode("\0".join([version(), compiler, *key]))).hexdigest()[:32]
     root = Path(os.environ.get("HYPERPRISM_BUILD") or cache_root() / "compiled").expanduser().absolute()
-    if (root / name).is_dir():
+    if _claim(root / name):
         return root / name
     root = _writable(root)
     with FileLock(root / "lock"), tempfile.TemporaryDirectory(prefix=".", dir=root) as scratch:
-        if not (root / name).is_dir():
+        if not _claim(root / name):
             print(f"Compiling {what}. This happens once, and takes about {wait}.", file=sys.stderr, flush=True)
             (draft := Path(scratch, name)).mkdir()
             make(draft)
             for file in draft.iterdir():
                 with file.open("rb") as written:
                     os.fsync(written)
-            draft.rename(root / name)
+            _claim(draft.rename(root / name))
     return root / name
+
+
+def _claim(build: Path) -> bool:
+    """Whether the build exists. If so it is marked as used now, and locked for as long as this process lives."""
+    with contextlib.suppress(OSError):
+        if build not in _in_use:
+            _in_use[build] = os.open(build, os.O_RDONLY)
+        fcntl.flock(_in_use[build], fcntl.LOCK_SH)
+        os.utime(build)
+    return build.is_dir()
+
+
+def _delete_unused(root: Path) -> None:
+    for build in root.glob("[0-9a-f]" * 32):
+        with contextlib.suppress(OSError), opened(build) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # HYPERPRISM_BUILD may name a folder that holds other things too.
+            ours = {file.suffix for file in build.iterdir()} in ({".so"}, {".pch"})
+            if ours and time.time() - build.stat().st_mtime > UNUSED_DAYS * 86_400:
+                # Half a build must never stand under its name.
+                shutil.rmtree(build.rename(root / f".{os.getpid()}.{build.name}"))
 
 
 def _writable(root: Path) -> Path:
@@ -120,7 +150,6 @@ def _run(command: list[str | Path], what: str, folder: Path, text: str = "") -> 
 
 if __name__ == "__main__":
     try:
-        libraries(*sys.argv[1:])
-        precompiled_header()
+        prepare(*sys.argv[1:])
     except RunError as error:
         sys.exit(str(error))

@@ -3,6 +3,9 @@
 import ctypes
 import os
 import shutil
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -46,6 +49,24 @@ def test_the_key_holds_the_source_the_version_of_ns3_and_the_compiler(source, tm
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     folders.append(compiler.libraries())
     assert [answer(folder) for folder in dict.fromkeys(folders)] == [42, 43, 43, 43]
+
+
+def test_a_build_goes_once_nobody_has_used_it_for_a_week(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "precompiled_header", lambda: None)
+    ours = compiler.libraries()
+    stale, recent, held, foreign = (shutil.copytree(ours, ours.with_name(letter * 32)) for letter in "abcd")
+    (foreign / "notes.txt").touch()
+    code = f"import {compiler.__name__} as c; print(c._claim(c.Path({str(held)!r})), flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        assert other.stdout.readline() == b"True\n"
+        for build, days in {ours: 8, stale: 8, recent: 6, held: 8, foreign: 8}.items():
+            os.utime(build, (time.time() - days * 86_400,) * 2)
+        compiler.prepare()
+        assert set(ours.parent.glob("*/")) == {ours, recent, held, foreign}
+        other.communicate(b"\n")
+    compiler.prepare()
+    assert set(ours.parent.glob("*/")) == {ours, recent, foreign}
+    assert time.time() - ours.stat().st_mtime < 86_400
 
 
 def test_a_failure_quotes_the_compiler_and_leaves_nothing(source, tmp_path):
