@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 
 from bridge.support.errors import RunError
 from ns3_scenarios.bindings import compiler
+from ns3_scenarios.bindings.installation import installation
 
 COMPILING = "Compiling the radio's C++"
 
@@ -87,3 +89,11 @@ def test_a_cache_that_cannot_be_written_costs_only_time(source, monkeypatch, cap
     assert answer(compiler.libraries()) == answer(compiler.libraries()) == 42
     said = capsys.readouterr().err
     assert (said.count("Set HYPERPRISM_BUILD"), said.count(COMPILING)) == (1, 1)
+
+
+@pytest.mark.parametrize(("parts", "wifi"), [(["mobility", "propagation", "traffic"], False), (["wifi"], True)])
+def test_what_technologies_share_includes_no_header_of_wifi(parts, wifi):
+    unit = "".join(f'#include "{file}"\n' for part in parts for file in (compiler.SOURCES / part).glob("*.cc"))
+    command = ["g++", "-std=c++20", "-M", "-I", compiler.SOURCES, "-I", installation() / "include", "-x", "c++", "-"]
+    headers = subprocess.check_output(command, input=unit, text=True).replace(str(compiler.SOURCES), "")
+    assert bool(re.search(r"(wifi|txop)[\w-]*\.h", headers)) == wifi
