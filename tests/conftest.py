@@ -3,10 +3,12 @@ import os
 import shutil
 from pathlib import Path
 
+import matplotlib
 import pytest
 from hypothesis import settings
 from support import with_figures
 
+from hyperprism.report import drawing
 from ns3_scenarios.bindings.compiler import libraries
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -27,6 +29,19 @@ def private_folders(tmp_path_factory):
         patch.setenv("HYPERPRISM_OFFLINE", "1")
         patch.setenv("HYPERPRISM_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HYPERPRISM_DATA", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def as_on_any_machine():
+    """The machine's fonts, and its user's settings for matplotlib, colours and the cache, change no result."""
+    own = [file for file in drawing._font_files() if file.startswith(str(Path(matplotlib.get_data_path()).resolve()))]
+    matplotlib.rcdefaults()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drawing, "_font_files", lambda: own)
+        patch.setenv("MATPLOTLIBRC", os.devnull)
+        for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "PY_COLORS", "GITHUB_ACTIONS", "COLUMNS", "HYPERPRISM_CACHE_MB"):
+            patch.delenv(name, raising=False)
         yield
 
 

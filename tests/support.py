@@ -112,6 +112,12 @@ def command(*words, cwd=None, env=None):
     return subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True, cwd=cwd, env=environment)
 
 
+def has_tex(program, *files):
+    """TeX comes in many packages, so a program may be there without the files that it needs."""
+    found = shutil.which(program) and shutil.which("kpsewhich")
+    return bool(found) and not subprocess.run(["kpsewhich", *files], capture_output=True).returncode
+
+
 def states_during(action, folder, copies):
     """Copies of `folder` in every state that a kill during `action` could leave."""
     states, seen = [], [None]

@@ -163,8 +163,8 @@ def test_divergence_is_a_status_and_not_a_table_of_nan(tmp_path):
     assert made.metrics["loss"].notna().all()
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_a_gpu_that_is_not_there_is_an_error_unless_auto(tmp_path):
+def test_a_gpu_that_is_not_there_is_an_error_unless_auto(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="finds no GPU"):
         run(tmp_path, IDEAL | {"learning.backend": "cuda"})
     assert run(tmp_path, IDEAL | {"learning.backend": "auto", "rounds": 1}).settings["learning"]["backend"] == "cpu"

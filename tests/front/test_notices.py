@@ -87,8 +87,8 @@ def test_a_letter_comes_from_any_font_that_has_it_or_gets_a_notice(tmp_path):
         figure.suptitle(text)
         return drawing.save(lambda: figure, [tmp_path / "title.png"], 50, {})
 
-    # matplotlib's usual font lacks the first, and its STIX font has it. Unicode has not assigned the second.
-    assert titled("\N{SCRIPT SMALL G}") == []
+    # The figures' font lacks the first, and matplotlib's DejaVu has it. Unicode has not assigned the second.
+    assert titled("\N{ARMENIAN CAPITAL LETTER AYB}") == []
     (notice,) = titled("\u0378")
     assert "missing from font" in notice
 

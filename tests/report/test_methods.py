@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import IDEAL, run
+from support import IDEAL, has_tex, run
 
 import hyperprism
 from hyperprism.analysis.summary import headcount
@@ -65,7 +65,7 @@ def test_every_built_in_choice_has_its_words_and_its_entry():
 
 
 def test_bibtex_reads_every_entry_without_a_warning(tmp_path):
-    if not shutil.which("bibtex"):
+    if not has_tex("bibtex", "plain.bst"):
         pytest.skip("needs bibtex, from texlive-latex-base")
     (tmp_path / "all.bib").write_text(ALL)
     (tmp_path / "paper.aux").write_text("\\citation{*}\n\\bibstyle{plain}\n\\bibdata{all}\n")

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,9 @@ def protocol(tmp_path_factory):
 @pytest.fixture(scope="module")
 def tab():
     api = pytest.importorskip("playwright.sync_api", reason="the dev extra is not installed")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    # On Ubuntu the second may be a script that only says how to install it.
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium or subprocess.run([chromium, "--version"], capture_output=True).returncode:
         pytest.skip("needs chromium")
     with api.sync_playwright() as playwright:
         yield Reader(

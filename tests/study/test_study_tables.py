@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from studies import made_up
+from support import has_tex
 
 import hyperprism
 from hyperprism.analysis.estimates import estimate, seeds_needed
@@ -154,7 +155,7 @@ def test_names_are_no_formulas_in_a_spreadsheet(named):
 
 
 def test_the_latex_table_compiles_and_fits_and_names_stay_text(named, tmp_path):
-    if not shutil.which("pdflatex"):
+    if not has_tex("pdflatex", "booktabs.sty", "geometry.sty"):
         pytest.skip("needs pdflatex, from texlive-latex-base and texlive-latex-recommended")
     long = {f"{name} with WIDE, and very many, words in its name": [[0.7, 0.9], [0.1, 0.5], [0.95, 1]] for name in "AB"}
     wide = made_up(tmp_path / "wide", long)
