@@ -1,4 +1,4 @@
-"""What a page's charts are made of. A run has the same colour and dash in all of them."""
+"""What a chart is made of, on a page and in print. A run has the same colour and dash in all of them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperprism.analysis.scores import Score
 from hyperprism.report.sample import MAX_POINTS, SampledRun, evenly_spaced, numbers
 
 # Okabe and Ito's, with grey for black, so that each shows on a dark page too.
@@ -39,10 +38,6 @@ class Axis:
             return cls(f"{name}, logarithmic", "", ".4~g", {"type": "log"})
         return cls(name, "", ".4~g")
 
-    @classmethod
-    def of_score(cls, score: Score, traces: list[Trace]) -> "Axis":
-        return cls(score.label, "%", ".1f", {}) if score.percent else cls.of_error(score.label, traces)
-
 
 ROUND = Axis("round", digits=",d")
 
@@ -56,6 +51,8 @@ class Chart:
     note: str
     meanings: dict[str, str] = field(default_factory=dict)
     """Of the names on an axis."""
+    covers: str = ""
+    """A sentence on the rounds that it is made from, if those are not all."""
 
 
 def colour(place: int) -> str:

@@ -1,7 +1,7 @@
 """The figures of one run, as PNG and PDF."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,22 +15,31 @@ from hyperprism.analysis.labels import algorithm_label
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import scores_of
 from hyperprism.analysis.summary import attackers, headcount, links
-from hyperprism.report import drawing
-from hyperprism.report.axes import by_round, line, nothing
+from hyperprism.report import drawing, learning_charts, network_charts, printed
+from hyperprism.report.charts import Chart
 from hyperprism.report.infrastructure import Infrastructure, infrastructure
-from hyperprism.report.learning_figures import accuracy, accuracy_spread, cost
 from hyperprism.report.maps import outlines
-from hyperprism.report.network_figures import age_of_information, busy_ratio, contacts, delivery_by_distance
 from hyperprism.report.sample import SampledRun, evenly_spaced
-from hyperprism.storage.columns import LOSSES
 
-SAMPLED_ROUNDS, SAMPLED_DELIVERIES = 50, 2_000_000
 PATH_ROUNDS, PATH_DEVICES = 40, 12
 # The total length of the links that are drawn, in widths of the map. More would only fill it with grey.
 MAX_LINK_LENGTH = 500
 # With a fixed height for titles, matplotlib need not lay out the ticks a second time.
 STYLE = {"agg.path.chunksize": 2000, "axes.titley": 1.0, "font.size": 11.5}
-Picture = Callable[[Figure, SampledRun], None]
+Samples = Sequence[SampledRun]
+# The charts of each figure, side by side. `topology` and `paths` are maps, and are drawn only for print.
+CHARTS: dict[str, Callable[[Samples], list[Chart]]] = {
+    "density": lambda run: [network_charts.density(run), *[network_charts.updates(run)] * run[0].served],
+    "delivery_times": lambda run: [network_charts.delivery_times(run)],
+    "losses": lambda run: [network_charts.losses(run)],
+    "contacts": network_charts.of_contacts,
+    "delivery_by_distance": lambda run: [network_charts.delivery_by_distance(run)],
+    "age_of_information": lambda run: [network_charts.age_of_information(run)],
+    "busy_ratio": lambda run: [network_charts.busy_ratio(run)],
+    "accuracy": lambda run: [learning_charts.of_score(run, run[0].score, "rounds"), learning_charts.loss(run)],
+    "cost": lambda run: [learning_charts.of_score(run, run[0].score, cost) for cost in ("energy", "bytes")],
+    "accuracy_spread": learning_charts.spreads,
+}
 
 
 def draw(run: Run) -> list[str]:
@@ -38,87 +47,39 @@ def draw(run: Run) -> list[str]:
     return [notice for picture in pictures_of(run) for notice in save(run, picture)]
 
 
-def pictures_of(run: Run) -> list[Picture]:
+def pictures_of(run: Run) -> list[str]:
     if run.metrics.empty:
         return []
-    pictures: list[Picture] = [density, topology, paths]
-    gossip = "updates" not in run.metrics
+    pictures, gossip = ["density", "topology", "paths"], "updates" not in run.metrics
     if run.metrics["bytes_on_air"].notna().any():
-        pictures += [delivery_times, losses, contacts, *[delivery_by_distance, age_of_information] * gossip]
+        pictures += ["delivery_times", "losses", "contacts", *["delivery_by_distance", "age_of_information"] * gossip]
     if run.summary.get("mean_busy_ratio") is not None:
-        pictures += [busy_ratio]
+        pictures += ["busy_ratio"]
     if run.metrics[scores_of(run.summary)[0].name].notna().any():
-        pictures += [accuracy, *[cost] * (losses in pictures), *[accuracy_spread] * gossip]
+        pictures += ["accuracy", *["cost"] * ("losses" in pictures), *["accuracy_spread"] * gossip]
     return pictures
 
 
-def save(run: Run, picture: Picture) -> list[str]:
-    name = picture.__name__.replace("accuracy", scores_of(run.summary)[0].name)
+def save(run: Run, picture: str) -> list[str]:
+    name = picture.replace("accuracy", scores_of(run.summary)[0].name)
     files = [run.folder / "figures" / f"{name}.{kind}" for kind in ("png", "pdf")]
     return drawing.save(functools.partial(_figure, run, picture), files, 120, STYLE)
 
 
-def _figure(run: Run, picture: Picture) -> Figure:
+def _figure(run: Run, picture: str) -> Figure:
     summary, settings = run.summary, run.settings
     task = f"{algorithm_label(summary['algorithm'])} on {summary['dataset']}, " if summary["algorithm"] else ""
-    figure = Figure(figsize=(6.4, 5.6) if picture in (topology, paths) else (8, 3.8))
-    figure.subplots_adjust(left=0.11, right=0.96, bottom=0.14, top=0.84, wspace=0.28)
+    figure = Figure(figsize=(8, 3.8) if picture in CHARTS else (6.4, 5.6))
+    figure.subplots_adjust(left=0.11, right=0.96, bottom=0.17, top=0.84, wspace=0.28)
     caption = f"{task}{headcount(settings)}{attackers(run)}, {links(run)}, seed {settings['seed']}"
     figure.suptitle(caption, fontsize=min(11.5, 18 * 8 * figure.get_figwidth() / len(caption)), color="0.3")
-    picture(figure, SampledRun(run))
-    return figure
-
-
-def density(figure: Figure, sample: SampledRun) -> None:
-    run = sample.run
-    axes = figure.subplots()
-    lines = {
-        "delivery_ratio": ("delivery ratio (PDR): share of the devices in range reached", ":"),
-        "link_density": ("link density: share of the pairs that are in range", "--"),
-        "density": ("density: share of all other devices reached", "-"),
-    }
-    shares = run.metrics
-    if "updates" in shares:
-        shares = shares.assign(density=shares["updates"] / shares["selected"])
-        lines["delivery_ratio"] = ("delivery ratio (PDR) of downloads and uploads", ":")
-        lines["density"] = ("share of the selected devices whose update was in time", "-")
-    for column, (label, style) in lines.items():
-        line(axes, shares["round"], shares[column], label=label, linestyle=style)
-    axes.legend(loc="best", fontsize=9)
-    by_round(axes, title="Updates" if "updates" in shares else "Density", ylabel="share", ylim=(0, 1.03))
-
-
-def delivery_times(figure: Figure, sample: SampledRun) -> None:
-    run = sample.run
-    rows = max(1, run.metrics[["delivered", *LOSSES.values()]].sum(axis=1).max())
-    rounds = evenly_spaced(run.metrics["round"].to_numpy(), max(1, min(SAMPLED_ROUNDS, SAMPLED_DELIVERIES // rows)))
-    arrived = run.reader.read("network/deliveries", rounds).query("arrived_at.notna() and not wired")
-    axes = figure.subplots()
-    axes.set(
-        title=f"Delivery times{sample.share_of(rounds)}",
-        xlabel="milliseconds from sending to complete reception",
-        ylabel="deliveries",
-    )
-    if arrived.empty:
-        nothing(axes, "No message arrived")
+    if picture in CHARTS:
+        charts = CHARTS[picture]([SampledRun(run)])
+        for axes, chart in zip(figure.subplots(1, len(charts), squeeze=False)[0], charts, strict=True):
+            printed.draw(axes, chart)
     else:
-        seconds = (arrived["arrived_at"] - arrived["sent_at"]).to_numpy()
-        axes.hist(1000 * seconds, bins=60, log=True, histtype="stepfilled")
-        axes.minorticks_off()
-        axes.yaxis.set_major_formatter("{x:,g}")
-
-
-def losses(figure: Figure, sample: SampledRun) -> None:
-    totals, everything = sample.losses, max(1, sample.receptions)
-    axes = figure.subplots()
-    bars = axes.barh(totals.index, totals)
-    axes.bar_label(bars, [f"{total:,} ({total / everything:.1%})" for total in totals], padding=3)
-    axes.invert_yaxis()
-    title = (
-        f"Losses by cause{sample.share_of(sample.loss_rounds)} ({sample.receptions - totals.sum():,} were delivered)"
-    )
-    axes.set(title=title, xlabel="messages lost, counted at each receiver", xlim=(0, 1.35 * max(1, totals.max())))
-    figure.subplots_adjust(left=0.14)
+        {"topology": topology, "paths": paths}[picture](figure, SampledRun(run))
+    return figure
 
 
 def topology(figure: Figure, sample: SampledRun) -> None:
@@ -137,7 +98,7 @@ def topology(figure: Figure, sample: SampledRun) -> None:
     if built := infrastructure(sample):
         _draw_infrastructure(axes, built)
     if places.empty:
-        return nothing(axes, "Nobody is present")
+        return printed.nothing(axes, "Nobody is present")
     _segments(axes, shown, color="0.6" if len(shown) < 200 else "0.75", linewidth=0.5, zorder=1)
     dot: dict[str, Any] = {"s": min(36, 8000 / len(places)), "edgecolors": "black", "linewidths": 0.6, "zorder": 2}
     scores = run.reader.read("device_metrics", [last]).set_index("device")[sample.score.name][places.index]

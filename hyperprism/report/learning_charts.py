@@ -1,4 +1,4 @@
-"""A page's charts of the models and their data."""
+"""The charts of the models and their data."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -16,7 +16,7 @@ MAX_OWN_COLUMNS = 8
 
 
 def of_models(samples: Sequence[SampledRun]) -> list[Chart]:
-    return [*_scores(samples), *_spreads(samples), _loss(samples), _powers(samples), *_own_columns(samples)]
+    return [*_scores(samples), *spreads(samples), loss(samples), _powers(samples), *_own_columns(samples)]
 
 
 def of_data(samples: Sequence[SampledRun]) -> list[Chart]:
@@ -25,50 +25,61 @@ def of_data(samples: Sequence[SampledRun]) -> list[Chart]:
     return [*_splits(samples), Chart("Samples held", ROUND, Axis("samples"), held, note)]
 
 
-def _scores(samples: Sequence[SampledRun]) -> Iterator[Chart]:
-    """A main score is drawn against rounds, time and bytes, and any other against rounds."""
-    sent = "bytes_on_air" if all(sample.has_radio for sample in samples) else "bytes_sent"
-    traffic, meaning = terms.OF_RUNS[sent]
-    axes = {
-        "rounds": (ROUND, ""),
-        "time": (Axis("simulated time", "s"), "Time is that of the simulation, not of the computer."),
-        "bytes": (Axis(traffic, "MB"), f"{meaning} It is added up from the start."),
-    }
+def _scores(samples: Sequence[SampledRun]) -> list[Chart]:
+    """A main score is drawn against rounds, time, bytes and energy, and any other against rounds."""
+    axes = ["rounds", "time", "bytes", *["energy"] * all(sample.has_radio for sample in samples)]
     scores = [scores_of(sample.run.summary) for sample in samples]
-    shown = dict.fromkeys(
-        (score, x) for own in scores for score in own for x in axes if score == own[0] or x == "rounds"
-    )
+    shown = ((score, x) for own in scores for score in own for x in axes if score == own[0] or x == "rounds")
+    return [of_score(samples, score, against) for score, against in dict.fromkeys(shown)]
+
+
+def of_score(samples: Sequence[SampledRun], score: Score, against: str) -> Chart:
+    sent = "bytes_on_air" if all(sample.has_radio for sample in samples) else "bytes_sent"
+    (traffic, meaning), added = terms.OF_RUNS[sent], " It is added up from the start."
+    axis, note = {
+        "rounds": (ROUND, terms.of_score(score)),
+        "time": (Axis("simulated time", "s"), "Time is that of the simulation, not of the computer."),
+        "bytes": (Axis(traffic, "MB"), meaning + added),
+        "energy": (Axis("energy of all devices", "J"), terms.OF_RUNS["energy"][1] + added),
+    }[against]
     served = sum(sample.served for sample in samples)
     whose = "the server's model" if served == len(samples) else "the mean over devices"
     whose += ", or the server's model" * (0 < served < len(samples))
-    for score, against in shown:
-        traces, banded = [], len(samples) == 1 and score == scores[0][0] and not served
-        for place, sample in ((place, sample) for place, sample in enumerate(samples) if score in scores[place]):
-            table = sample.metrics
-            x = {"rounds": table["round"], "time": table["time"], "bytes": table[sent].fillna(0).cumsum() / 1e6}
-            y = score.scale * table[score.name]
-            if (final := sample.run.summary.get(f"final_{score.name}")) is not None:
-                # The last round is always scored, but stands in metrics.csv only if `evaluation.every` divides it.
-                y.iloc[-1] = score.scale * final
-            if banded:
-                traces += _band(x[against], y, score.scale * table[f"{score.name}_std"])
-            traces += line(x[against], y, sample.name if len(samples) > 1 else whose.removeprefix("the "), place)
-        axis, note = axes[against]
-        note = (note or terms.of_score(score)) + f" A line is {whose}"
-        note += ", and the band is one standard deviation between them." if banded else "."
-        yield Chart(f"{score.heading} against {against}", axis, Axis.of_score(score, traces), traces, note)
+    traces, banded = [], len(samples) == 1 and score == samples[0].score and not served
+    for place, sample in ((place, each) for place, each in enumerate(samples) if score in scores_of(each.run.summary)):
+        table, spent = sample.metrics, sample.metrics[[sent, "energy"]].fillna(0).cumsum()
+        x = {"rounds": table["round"], "time": table["time"], "bytes": spent[sent] / 1e6, "energy": spent["energy"]}
+        y = score.scale * table[score.name]
+        if (final := sample.run.summary.get(f"final_{score.name}")) is not None:
+            # The last round is always scored, but stands in metrics.csv only if `evaluation.every` divides it.
+            y.iloc[-1] = score.scale * final
+        if banded:
+            half = score.scale * table[f"{score.name}_std"]
+            traces += _band(x[against], y - half, y + half, "one standard deviation")
+        traces += line(x[against], y, sample.name if len(samples) > 1 else whose.removeprefix("the "), place)
+        if len(samples) == 1 and score == sample.score and (local := f"local_{score.name}") in table:
+            traces += line(x[against], score.scale * table[local], "on each device's own test data", 1)
+    note += f" A line is {whose}" + (", and the band is one standard deviation between them." if banded else ".")
+    return Chart(f"{score.heading} against {against}", axis, _axis(samples, score, traces), traces, note)
 
 
-def _band(x: pd.Series, middle: pd.Series, half: pd.Series) -> list[Trace]:
-    look = {"fillcolor": f"{colour(0)}33", "line": {"width": 0}, "mode": "lines", "hoverinfo": "skip"}
+def _axis(samples: Sequence[SampledRun], score: Score, traces: list[Trace]) -> Axis:
+    if score.percent:
+        return Axis(score.label, "%", ".1f", {})
+    targets = ", ".join(samples[0].run.summary.get("columns", {}).get("outputs", [])) if len(samples) == 1 else ""
+    return Axis.of_error(score.label + f" of {targets:.30}" * bool(targets), traces)
+
+
+def _band(x: pd.Series, low: pd.Series, high: pd.Series, name: str, opacity: str = "33") -> list[Trace]:
+    look = {"fillcolor": colour(0) + opacity, "line": {"width": 0}, "mode": "lines", "hoverinfo": "skip"}
     return [
         edge | look | {"fill": fill, "showlegend": False}
-        for sign, fill in ((-1, "none"), (1, "tonexty"))
-        for edge in line(x, middle + sign * half, "", 0)
+        for y, fill in ((low, "none"), (high, "tonexty"))
+        for edge in line(x, y, name, 0)
     ]
 
 
-def _spreads(samples: Sequence[SampledRun]) -> Iterator[Chart]:
+def spreads(samples: Sequence[SampledRun]) -> list[Chart]:
     def curves(score: Score, sample: SampledRun) -> dict[str, pd.Series]:
         if sample.served or sample.score != score:
             return {}
@@ -76,19 +87,26 @@ def _spreads(samples: Sequence[SampledRun]) -> Iterator[Chart]:
         names = {"worst_tenth": "mean of the worst tenth", "median": "median", best: "best device"}
         return {name: score.scale * sample.spread.set_index("round")[column] for column, name in names.items()}
 
-    note = "The worst tenth is the tenth of the devices that scored worst in that round."
-    note += " A line is their mean." * (len(samples) > 1)
+    note, charts = "The worst tenth is the tenth of the devices that scored worst in that round.", []
+    note += " A line is their mean." if len(samples) > 1 else " The bands hold all devices, and their middle half."
     for score in dict.fromkeys(sample.score for sample in samples):
-        traces = lines(samples, partial(curves, score))
-        yield Chart(f"Spread of {score.label} between devices", ROUND, Axis.of_score(score, traces), traces, note)
+        if (traces := lines(samples, partial(curves, score))) and len(samples) == 1:
+            rounds, spread = samples[0].spread["round"], score.scale * samples[0].spread
+            middle = _band(rounds, spread["lower_quartile"], spread["upper_quartile"], "middle half", "44")
+            traces = _band(rounds, spread["lowest"], spread["highest"], "all devices", "22") + middle + traces
+        y = _axis(samples, score, traces)
+        charts.append(Chart(f"Spread of {score.label} between devices", ROUND, y, traces, note))
+    return charts
 
 
-def _loss(samples: Sequence[SampledRun]) -> Chart:
+def loss(samples: Sequence[SampledRun]) -> Chart:
     """Losses of different kinds do not share an axis."""
     kinds = {Path(each.run.settings["learning"]["loss"]).name for each in samples}
     traces = lines(samples, columns({"loss": "loss"})) if len(kinds) == 1 else []
+    scaled = all("output_means" in each.run.summary.get("columns", ()) for each in samples)
     note = "The function that training minimises, measured on the test data. Lower is better."
-    return Chart("Loss", ROUND, Axis.of_error(kinds.pop(), traces), traces, note)
+    name = kinds.pop() + " of the standardised target" * scaled
+    return Chart("Loss", ROUND, Axis.of_error(name, traces), traces, note)
 
 
 def _powers(samples: Sequence[SampledRun]) -> Chart:

@@ -1,4 +1,4 @@
-"""A page's charts of the deliveries, the channel and the contacts."""
+"""The charts of the deliveries, the channel and the contacts."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,12 @@ import pandas as pd
 
 from hyperprism.report import terms
 from hyperprism.report.charts import COLOURS, ROUND, Axis, Chart, Curves, colour, columns, lines
-from hyperprism.report.sample import DELIVERY_CURVES, SampledRun, numbers
+from hyperprism.report.sample import SampledRun, numbers
 
 
 def of_network(samples: Sequence[SampledRun]) -> list[Chart]:
-    charts = _updates, _losses, _density, _present, _traffic, _delivery_times, _distance, _busy, _ages
-    return [chart(samples) for chart in charts]
+    charts = updates, losses, density, _present, _traffic, delivery_times, delivery_by_distance, busy_ratio
+    return [chart(samples) for chart in (*charts, age_of_information)]
 
 
 def of_contacts(samples: Sequence[SampledRun]) -> list[Chart]:
@@ -23,7 +23,7 @@ def of_contacts(samples: Sequence[SampledRun]) -> list[Chart]:
     return [_contacts(samples, name, meaning) for name, meaning in meanings.items()]
 
 
-def _updates(samples: Sequence[SampledRun]) -> Chart:
+def updates(samples: Sequence[SampledRun]) -> Chart:
     def curves(sample: SampledRun) -> dict[str, pd.Series]:
         table = sample.metrics.set_index("round")
         return {"updates in time": 100 * table["updates"] / table["selected"]} if sample.served else {}
@@ -32,7 +32,7 @@ def _updates(samples: Sequence[SampledRun]) -> Chart:
     return Chart("Updates in time", ROUND, Axis.percent("updates in time"), lines(samples, curves), note)
 
 
-def _losses(samples: Sequence[SampledRun]) -> Chart:
+def losses(samples: Sequence[SampledRun]) -> Chart:
     causes = [cause for cause in terms.CAUSES if any(sample.losses[cause] for sample in samples)]
     traces = []
     for place, sample in enumerate(samples):
@@ -49,10 +49,10 @@ def _losses(samples: Sequence[SampledRun]) -> Chart:
         note = f"{sample.losses.sum():,} of {sample.receptions:,} possible receptions were missed. {note}"
         meanings = {cause: f"{sample.losses[cause]:,} missed. {meaning}" for cause, meaning in meanings.items()}
     x, y = Axis.percent("share of possible receptions", whole=False), Axis("", layout={"autorange": "reversed"})
-    return Chart("Losses by cause", x, y, traces, note + _coverage(samples, "loss_rounds"), meanings)
+    return Chart("Losses by cause", x, y, traces, note, meanings, _coverage(samples, "loss_rounds"))
 
 
-def _density(samples: Sequence[SampledRun]) -> Chart:
+def density(samples: Sequence[SampledRun]) -> Chart:
     def curves(sample: SampledRun) -> dict[str, pd.Series]:
         """An upload has one receiver, so the density says nothing about a run with a server."""
         names = [] if sample.served and several else ["density", "link_density", "delivery_ratio"][sample.served :]
@@ -81,45 +81,49 @@ def _traffic(samples: Sequence[SampledRun]) -> Chart:
     return Chart("Traffic", ROUND, Axis("traffic in a round", "MB"), lines(samples, columns(names, 1e-6)), note)
 
 
-def _delivery_times(samples: Sequence[SampledRun]) -> Chart:
+def delivery_times(samples: Sequence[SampledRun]) -> Chart:
     def curves(sample: SampledRun) -> dict[str, pd.Series]:
         times = 1000 * (sample.arrivals["arrived_at"] - sample.arrivals["sent_at"])
         return {"deliveries": pd.Series(100 * shares, np.quantile(times, shares))} if len(times) else {}
 
     shares = np.union1d(np.linspace(0, 1, 201), 1 - np.geomspace(1e-4, 1e-2, 20))
-    note = terms.OF_RUNS["mean_latency"][1] + _coverage(samples, "rounds")
-    traces = lines(samples, _on_radio(curves))
-    return Chart("Delivery times", Axis("latency", "ms"), Axis.percent("deliveries by then"), traces, note)
+    x, y, note = Axis("latency", "ms"), Axis.percent("deliveries by then"), terms.OF_RUNS["mean_latency"][1]
+    return Chart("Delivery times", x, y, lines(samples, _on_radio(curves)), note, covers=_coverage(samples, "rounds"))
 
 
-def _distance(samples: Sequence[SampledRun]) -> Chart:
-    curves = _on_radio(lambda sample: _percent(sample.delivery_by_distance.set_index("distance"), DELIVERY_CURVES))
+def delivery_by_distance(samples: Sequence[SampledRun]) -> Chart:
+    names = {"message_ratio": "whole messages", "frame_ratio": "single frames"}
+    traces = lines(samples, _on_radio(lambda each: _percent(each.delivery_by_distance.set_index("distance"), names)))
     note = "The share of the messages that arrived whole, over all devices at that distance from the sender, in range "
-    note += "or not." + _coverage(samples, "radio_rounds")
+    note += "or not."
     x, y = Axis("distance", "m", ",.3~r"), Axis.percent("share received")
-    return Chart("Delivery against distance", x, y, lines(samples, curves), note)
+    return Chart("Delivery against distance", x, y, traces, note, covers=_coverage(samples, "radio_rounds"))
 
 
-def _busy(samples: Sequence[SampledRun]) -> Chart:
+def busy_ratio(samples: Sequence[SampledRun]) -> Chart:
     names = {"mean": "mean over devices", "max": "the device with the busiest channel"}
     traces = lines(samples, _on_radio(lambda sample: _percent(sample.busy_ratio, names)))
-    note = terms.OF_RUNS["mean_busy_ratio"][1] + _coverage(samples, "rounds")
-    return Chart("Channel busy ratio", ROUND, Axis.percent("share of the time", whole=False), traces, note)
+    y, note = Axis.percent("share of the time", whole=False), terms.OF_RUNS["mean_busy_ratio"][1]
+    return Chart("Channel busy ratio", ROUND, y, traces, note, covers=_coverage(samples, "rounds"))
 
 
-def _ages(samples: Sequence[SampledRun]) -> Chart:
-    names = {"mean": "mean over devices", "90%": "90th percentile of devices"}
+def age_of_information(samples: Sequence[SampledRun]) -> Chart:
+    names = {"mean": "mean over devices", "90%": "90th percentile of devices", "50%": "median device"}
     curves = _on_radio(lambda each: {} if each.served else {name: each.ages[key] for key, name in names.items()})
-    note = "How old a device's newest message from a neighbour is, on average." + _first_rounds(samples)
-    return Chart("Age of information", ROUND, Axis("age", "s", ",.3~r"), lines(samples, curves), note)
+    y, note = Axis("age", "s", ",.3~r"), "How old a device's newest message from a neighbour is, on average."
+    return Chart("Age of information", ROUND, y, lines(samples, curves), note, covers=_first_rounds(samples))
 
 
 def _contacts(samples: Sequence[SampledRun], name: str, meaning: str) -> Chart:
-    traces = lines(samples, _on_radio(lambda sample: {name: 100 * sample.contact_distributions[name]}))
+    def curves(sample: SampledRun) -> dict[str, pd.Series]:
+        shares = sample.contact_distributions[name]
+        return {name: 100 * pd.concat([pd.Series({0.0: 1.0}), shares])} if len(shares) else {}
+
+    traces = lines(samples, _on_radio(curves))
     steps = [trace | {"line": trace["line"] | {"shape": "hv"}} for trace in traces]
     note = f"{meaning} Times that the run cuts off count for as long as they are known to last (Kaplan-Meier)."
     x, y = Axis(name, "s", ",.3~r"), Axis.percent("share that lasts longer")
-    return Chart(name.capitalize(), x, y, steps, note + _first_rounds(samples))
+    return Chart(name.capitalize(), x, y, steps, note, covers=_first_rounds(samples))
 
 
 def _on_radio(curves: Curves) -> Curves:

@@ -1,6 +1,5 @@
 """The sample of a run's rounds that a report reads, which keeps the report small however long the run is."""
 
-from collections.abc import Sized
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +24,6 @@ RADIO_ROUNDS, MAX_PAIRS = 25, 1_000_000
 MAX_FIRST_ROUNDS, MAX_LOSS_ROUNDS = 300, 1000
 # Of each curve.
 MAX_POINTS = 500
-DELIVERY_CURVES = {"message_ratio": "whole messages", "frame_ratio": "single frames"}
 
 
 class SampledRun:
@@ -110,10 +108,6 @@ class SampledRun:
     def spread(self) -> pd.DataFrame:
         scored = self.metrics["round"][self.metrics[self.score.name].notna()].to_numpy()
         return spread(self.run.reader.read("device_metrics", evenly_spaced(scored, MAX_FRAMES)), self.score)
-
-    def share_of(self, rounds: Sized, which: str = "") -> str:
-        """Words for a title, if these are not all of the run's rounds."""
-        return f" in {which}{len(rounds):,} of {len(self.metrics):,} rounds" * (len(rounds) < len(self.metrics))
 
 
 def evenly_spaced(values: NDArray[Any], count: int) -> NDArray[Any]:

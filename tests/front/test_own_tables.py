@@ -54,8 +54,8 @@ def test_a_run_with_everything_resumes_from_its_own_folder(tmp_path):
     assert whole.summary["final_rmse"] == whole.summary["min_rmse"] < whole.metrics["rmse"].min()
     assert f"2 attackers (own.py:opposite): RMSE {whole.summary['final_rmse']:.4g}, MAE" in result_lines(whole)[0]
     with with_figures():
-        assert figures.accuracy in figures.pictures_of(whole)
-    assert (figures.save(whole, figures.accuracy), (whole.folder / "figures/rmse.png").exists()) == ([], True)
+        assert "accuracy" in figures.pictures_of(whole)
+    assert (figures.save(whole, "accuracy"), (whole.folder / "figures/rmse.png").exists()) == ([], True)
     assert whole.accuracy_spread["worst_tenth"].iloc[-1] == last["rmse"].max()
     page = runs.write([whole], tmp_path / "report.html").read_text()
     assert ("RMSE against rounds" in page, "Accuracy against" in page, "=<b>1" in page) == (True, False, False)

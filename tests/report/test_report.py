@@ -17,7 +17,7 @@ from support import IDEAL, run
 
 import hyperprism
 from hyperprism import scenario
-from hyperprism.report import downloads
+from hyperprism.report import downloads, figures
 from hyperprism.report.command import report
 from hyperprism.report.settings import RunSettings
 from hyperprism.storage.folder import settings_digest
@@ -122,7 +122,7 @@ def test_a_run_opens_with_its_answer_and_what_was_changed(radio, sent_alone, rea
     _, verb, file = shlex.split(page.inner_text(".command"))
     assert (verb, scenario.resolve(str(radio.folder / file)).radio.fading) == ("run", "nakagami")
     assert titles(page) == [
-        "Accuracy against rounds", "Accuracy against time", "Accuracy against bytes",
+        "Accuracy against rounds", "Accuracy against time", "Accuracy against bytes", "Accuracy against energy",
         "Spread of accuracy between devices", "Loss", "HyperPrism's powers", "Losses by cause", "Density",
         "Devices present", "Traffic", "Delivery times", "Delivery against distance", "Channel busy ratio",
         "Age of information", "Contact time", "Data split",
@@ -263,6 +263,19 @@ def test_the_charts_hold_the_runs_numbers(radio):
     median = (radio.deliveries["arrived_at"] - radio.deliveries["sent_at"]).median()
     assert times["x"][times["y"].index(50)] == pytest.approx(1000 * median)
     assert np.sum(chart(file, "Data split")[0]["z"], axis=0).tolist() == radio.devices["samples"].tolist()
+
+
+def test_a_figure_for_print_holds_what_the_pages_chart_does(radio):
+    def panels(name):
+        return figures._figure(radio, name).axes
+
+    for axes in (*panels("accuracy"), *panels("cost"), *panels("accuracy_spread"), *panels("delivery_by_distance")):
+        traces = chart(radio.folder / "report.html", axes.get_title())
+        lines = [[list(values) for values in line.get_data()] for line in axes.lines]
+        assert lines == [[trace["x"], trace["y"]] for trace in traces if "fill" not in trace] != []
+        assert 2 * len(axes.collections) == sum("fill" in trace for trace in traces)
+    (losses,), (bars,) = panels("losses"), chart(radio.folder / "report.html", "Losses by cause")
+    assert [bar.get_width() for bar in losses.patches] == bars["x"]
 
 
 def test_delivery_against_distance_counts_those_who_heard_nothing(radio):
