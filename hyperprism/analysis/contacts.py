@@ -50,22 +50,14 @@ def present_time(radios: Any) -> Any:
 
 def contacts(run: RunReader, rounds: int) -> pd.DataFrame:
     """A row for each time that two devices were in range of each other, in the first so many rounds."""
-    changes = join([NO_CHANGES, *(changes for changes, _ in _link_changes(run, rounds))])
-    changes = select(changes, np.argsort(changes["pair"], kind="stable"))
-    first = np.flatnonzero(changes["linked"])
-
-    def later(places: int, name: str, otherwise: Any) -> NDArray[Any]:
-        """Of the same pair's change that comes so many places after each start."""
-        rows = np.minimum(first + places, len(changes["pair"]) - 1)
-        exists = (rows == first + places) & (changes["pair"][rows] == changes["pair"][first])
-        return np.where(exists, changes[name][rows], otherwise)
-
-    device, other = np.divmod(changes["pair"][first], run.settings["devices"])
-    start, end = changes["time"][first], later(1, "time", rounds * run.settings["schedule"]["period"])
+    changes = pd.DataFrame(join([NO_CHANGES, *(changes for changes, _ in _link_changes(run, rounds))]))
+    times, moved = (changes.groupby("pair")[name] for name in ("time", "moved"))
+    device, other = np.divmod(changes["pair"], run.settings["devices"])
+    start, end = changes["time"], times.shift(-1).fillna(rounds * run.settings["schedule"]["period"])
     table = {"device": device, "other": other, "start": start, "end": end, "duration": end - start}
-    table |= {"start_seen": changes["moved"][first], "end_seen": later(1, "moved", False)}
-    table |= {"time_to_next": later(2, "time", np.nan) - end}
-    return pd.DataFrame(table).sort_values(["start", "device", "other"], ignore_index=True)
+    table |= {"start_seen": changes["moved"], "end_seen": moved.shift(-1, fill_value=False)}
+    table |= {"time_to_next": times.shift(-2) - end}
+    return pd.DataFrame(table)[changes["linked"]].sort_values(["start", "device", "other"], ignore_index=True)
 
 
 def distributions(run: RunReader, rounds: int) -> dict[str, pd.Series]:
