@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from bridge.support.input_file import InputFile, quoted
@@ -11,6 +12,11 @@ EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{group}'\u2019\s]\d{{3}})+([{mark}]\d*)?") for mark, group in (".,", ",.")
 }
+
+
+def is_number(text: str) -> bool:
+    text = text.replace("\u2212", "-")
+    return any(pattern.fullmatch(text) for pattern in (NUMBER, *GROUPED.values()))
 
 
 def number(text: str, what: str) -> float:
@@ -26,13 +32,7 @@ def number(text: str, what: str) -> float:
 
 def cell_number(text: str, what: str, mark: str) -> float:
     """A table's number, in which whatever is not the table's decimal mark can only group thousands."""
-    if mark == ".":
-        try:
-            if math.isfinite(value := float(text)):
-                return value
-        except ValueError:
-            pass
-    text = text.replace("\u2212", "-")
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     if GROUPED[mark].fullmatch(text):
         text = re.sub(rf"[^-\d{mark}]", "", text)
     elif ("," if mark == "." else ".") in text and NUMBER.fullmatch(text):
@@ -43,7 +43,8 @@ def cell_number(text: str, what: str, mark: str) -> float:
 def decimal_mark(file: InputFile, cells: Iterable[tuple[int, str]]) -> str:
     """The mark of the first cell that can be read in only one way."""
     doubt = None
-    for line, cell in cells:
+    for line, signed in cells:
+        cell = signed.lstrip("\u2212")
         if EITHER_MARK.fullmatch(cell):
             doubt = doubt or ((line, cell) if "," in cell else None)
             continue

@@ -1,9 +1,9 @@
 """Times as files spell them: seconds, clock readings and dates."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
 
 from bridge.support.input_file import InputFile, quoted
 from bridge.support.numbers import number
@@ -56,42 +56,42 @@ def day_first(file: InputFile, cells: Iterable[tuple[int, str]], alone: bool) ->
     return False
 
 
-def has_zone(text: str, day_is_first: bool) -> bool:
-    return _date(text, day_is_first).tzinfo is not None
-
-
-def date_reader(day_is_first: bool) -> Callable[[str], float]:
+class Dates:
     """Turns one column's dates into POSIX seconds. A date without a time zone is taken as it stands."""
-    zoned: set[bool] = set()
 
-    @lru_cache(maxsize=4096)
-    def read(text: str) -> float:
+    def __init__(self, day_is_first: bool = False) -> None:
+        self._day_is_first, self._zone_names = day_is_first, set[str | None]()
+        self.zoned: bool | None = None
+
+    def __call__(self, text: str) -> float:
         try:
-            moment = _date(text, day_is_first)
+            moment = self._parsed(text)
             time = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         except (ValueError, ArithmeticError):
-            raise ValueError(f"time is not a date like those of the other rows ({quoted(text)}).") from None
-        zoned.add(moment.tzinfo is not None)
-        if len(zoned) > 1:
+            like = "2026-12-31 23:59:59" if self.zoned is None else "those of the other rows"
+            raise ValueError(f"time is not a date like {like} ({quoted(text)}).") from None
+        if self.zoned == (moment.tzinfo is None):
             raise ValueError(f"some dates have a time zone and some have none ({quoted(text)}). Give all a zone.")
+        if len(self._zone_names - {None}) > 1:
+            raise ValueError(f"the time zone changes ({quoted(text)}). Give zones as offsets, such as +02:00.")
+        self.zoned = moment.tzinfo is not None
         return time
 
-    return read
+    def _parsed(self, text: str) -> datetime:
+        if not DATE.search(text):
+            raise ValueError(text)
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+        # dateutil swaps day and month without a word when the order asked for does not fit.
+        if (date := YEAR_LAST.match(text)) and int(date[3 if self._day_is_first else 1]) > 12:
+            raise ValueError(text)
+        from dateutil import parser  # type: ignore[import-untyped]
 
+        day_first = self._day_is_first and bool(date)
+        moment: datetime = parser.parse(text, default=datetime(2000, 1, 1), dayfirst=day_first, tzinfos=self._offset)
+        return moment
 
-def _date(text: str, day_is_first: bool) -> datetime:
-    if not DATE.search(text):
-        raise ValueError(text)
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        date = YEAR_LAST.match(text)
-    # dateutil swaps day and month without a word when the order asked for does not fit.
-    if date and int(date[3 if day_is_first else 1]) > 12:
-        raise ValueError(text)
-    from dateutil import parser  # type: ignore[import-untyped]
-
-    moment: datetime = parser.parse(
-        text, default=datetime(2000, 1, 1), dayfirst=day_is_first and bool(date), tzinfos=lambda _, offset: offset
-    )
-    return moment
+    def _offset(self, name: str | None, offset: int | None) -> int | None:
+        """A name such as CST stands for several zones, so it gives no offset."""
+        self._zone_names.add(name if offset is None else None)
+        return offset

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.support import tables
 from bridge.support.errors import InputError
+from bridge.support.headers import listed, plain
 from bridge.support.input_file import some
 from learner.data.dataset import Dataset, held_out
 from learner.data.sheet import MAX_CELLS, Sheet
@@ -63,7 +63,7 @@ def load(data: Data, task: str | None) -> Dataset:
 def _roles(sheet: Sheet, data: Data) -> list[tuple[str, str]]:
     """The role and the title of each column that is used, beginning with the targets."""
     if not data.target:
-        raise sheet.file.error(f"data.target must name the column to predict. There are {tables.listed(sheet.titles)}.")
+        raise sheet.file.error(f"data.target must name the column to predict. There are {listed(sheet.titles)}.")
     given = {"target": data.target, "owner": [data.owner or ""], "time": [data.time or ""], "features": data.features}
     roles = [(role, sheet.place(title, f"data.{role}")) for role in given for title in given[role] if title]
     places = [place for role, place in roles if role in ("target", "features")]
@@ -73,7 +73,7 @@ def _roles(sheet: Sheet, data: Data) -> list[tuple[str, str]]:
         taken = {place for _, place in roles}
         others = [place for place, title in enumerate(sheet.titles) if title and place not in taken]
         text = [place for place in others if sheet.is_text(place)]
-        numeric = sorted(set(others) - set(text), key=lambda place: (tables.plain(sheet.titles[place]), place))
+        numeric = sorted(set(others) - set(text), key=lambda place: (plain(sheet.titles[place]), place))
         roles += [("features", place) for place in numeric]
         used, unused = (some([repr(sheet.titles[place]) for place in each], 10) for each in (numeric, text))
         rest = f" This leaves out {unused}, as text is used only if it is named there." * bool(text)
@@ -90,7 +90,7 @@ def _columns(sheet: Sheet, roles: list[tuple[str, str]], as_names: Spellings, da
             absent = (values := sheet.names(place, as_names[key])) == ""
         else:
             try:
-                values = sheet.seconds(place, data.start, data.time_unit) if role == "time" else sheet.numbers(place)
+                values = sheet.seconds(place, data.start, data.time_unit) if role == "time" else sheet.quantities(place)
             except InputError as error:
                 advice = " To leave the column out, name the others in data.features." * (
                     role == "features" and not data.features

@@ -11,9 +11,8 @@ import numpy as np
 from bridge.support import plugins
 from bridge.support.errors import InputError
 from bridge.support.files import checksum
+from bridge.support.headers import find_header, listed
 from bridge.support.input_file import InputFile
-from bridge.support.numbers import NUMBER, cell_number, decimal_mark
-from bridge.support.tables import SEPARATORS, Header, listed, split, text_rows
 from ns3_scenarios.trajectory import Floats
 
 MAX_ROWS, MAX_LOSS = 100_000, 1000.0
@@ -48,8 +47,7 @@ def distance_at(loss: str | list[list[float]], decibels: float) -> float:
 def _from_file(loss: str, _content: str) -> Floats:
     if plugins.REFERENCE.fullmatch(loss):
         return _checked(_sampled(loss), lambda _: loss)
-    rows = _read(InputFile(Path(loss)))
-    return _checked([row for _, row in rows], lambda row: f"{loss}, line {rows[row][0]}")
+    return _read(InputFile(Path(loss)))
 
 
 def _checked(rows: list[list[float]], where: Callable[[int], str]) -> Floats:
@@ -92,37 +90,33 @@ def _sampled(reference: str) -> list[list[float]]:
     return done
 
 
-def _read(file: InputFile) -> list[tuple[int, list[float]]]:
-    header, places = _header(file)
-    cells = []
-    for line, row in text_rows(file, header, None, max(places) + 1):
-        cells.append((line, [row[place] for place in places]))
-        if len(cells) > MAX_ROWS:
-            raise file.error(f"the table has more than {MAX_ROWS:,} rows, which is the limit.")
-    if len(cells) < 2:
-        raise file.error("a table of path losses needs at least two rows.")
-    mark, rows = decimal_mark(file, ((line, cell) for line, row in cells for cell in row)), []
-    for line, (metres, decibels) in cells:
-        try:
-            rows.append((line, [cell_number(metres, "the distance", mark), cell_number(decibels, "the loss", mark)]))
-        except ValueError as error:
-            raise file.error(str(error), line) from None
-    return rows
+def _read(file: InputFile) -> Floats:
+    from bridge.support.tables import Table
+
+    if not (header := find_header(file, _has_both)) or not _has_both(header.cells):
+        raise file.error(
+            "a table of path losses needs a header with the titles distance and loss, and rows of metres and dB."
+        )
+    places = [place for found in _places(header.cells) for place in found]
+    if len(places) > 2 or any(OTHER_UNIT.search(_words(header.cells[place])) for place in places):
+        raise file.error(f"give one distance in metres and one loss in dB, not {listed(header.cells)}.", header.line)
+    table = Table(file, header)
+    if not 2 <= len(table.lines) <= MAX_ROWS:
+        raise file.error(f"a table of path losses needs at least two rows, and may have {MAX_ROWS:,}.")
+    table.require(places)
+    table.choose_mark(places)
+    rows = np.column_stack([table.numbers(place) for place in places])
+    return _checked(rows.tolist(), lambda row: f"{file.path}, line {table.lines[row]}")
 
 
-def _header(file: InputFile) -> tuple[Header, list[int]]:
-    """With the places of the distance and of the loss."""
-    for line, text in file.head:
-        for separator in SEPARATORS:
-            titles = split(text, separator)
-            words = [" ".join(re.findall(r"[a-z]+", title.lower())) for title in titles]
-            found = [[place for place, word in enumerate(words) if kind.search(word)] for kind in (DISTANCE, LOSS)]
-            below = next((split(row, separator) for at, row in file.head if at > line and re.search(r"\d", row)), [])
-            if not all(found) or found[0] == found[1] or not any(NUMBER.fullmatch(cell) for cell in below):
-                continue
-            if any(len(places) > 1 or OTHER_UNIT.search(words[places[0]]) for places in found):
-                raise file.error(f"give one distance in metres and one loss in dB, not {listed(titles)}.", line)
-            return Header(line, separator, titles), [places[0] for places in found]
-    raise file.error(
-        "a table of path losses needs a header with the titles distance and loss, and rows of metres and dB."
-    )
+def _has_both(titles: list[str]) -> bool:
+    distances, losses = _places(titles)
+    return bool(distances and losses) and distances != losses
+
+
+def _places(titles: list[str]) -> list[list[int]]:
+    return [[place for place, title in enumerate(titles) if kind.search(_words(title))] for kind in (DISTANCE, LOSS)]
+
+
+def _words(title: str) -> str:
+    return " ".join(re.findall(r"[a-z]+", title.lower()))

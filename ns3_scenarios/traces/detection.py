@@ -3,9 +3,9 @@
 import re
 
 from bridge.support.errors import InputError
+from bridge.support.headers import find_header, listed, plain, split
 from bridge.support.input_file import InputFile, quoted
 from bridge.support.numbers import NUMBER
-from bridge.support.tables import listed, plain, split
 from ns3_scenarios.traces.options import ReadOptions
 from ns3_scenarios.traces.registry import FORMATS
 from ns3_scenarios.traces.tables.columns import EXAMPLE, THING
@@ -24,19 +24,17 @@ def detect(file: InputFile, options: ReadOptions) -> str:
 
 def unknown_columns(file: InputFile, options: ReadOptions) -> InputError:
     """The error for lines of text in which no positions were found."""
-    lines = [(line, text) for line, text in file.head if not text.startswith(("#", "%"))] or file.head
-    separator = next((each for each in ";\t|," if each in lines[-1][1]), " ")
-    rows = [(line, cells) for line, text in lines if len(cells := split(text, separator)) > 1]
-    if rows and not options.names_columns and _are_contacts([cells for _, cells in rows]):
+    if not (header := find_header(file)):
+        line, text = next((each for each in file.head if not each[1].startswith(("#", "%"))), file.head[0])
+        return file.error(f"{quoted(text)} does not begin a trace in any of the formats {', '.join(FORMATS)}.", line)
+    line, separator, cells = header.line, header.separator, header.cells
+    rows = [row for _, text in file.head if not text.startswith(("#", "%")) and len(row := split(text, separator)) > 1]
+    if not options.names_columns and _are_contacts(rows):
         return file.error(
             "this holds contacts (which two devices met, and when), not positions. The radio needs to know where "
             "devices are. If these are positions after all, name their columns with mobility.columns.",
-            rows[0][0],
+            line,
         )
-    if not rows or len(rows[-1][1]) < 2:
-        line, text = lines[0]
-        return file.error(f"{quoted(text)} does not begin a trace in any of the formats {', '.join(FORMATS)}.", line)
-    line, cells = next(row for row in rows if len(row[1]) == len(rows[-1][1]))
     if options.names_columns:
         return file.error(f"mobility.columns finds no position in the columns {listed(cells)}.", line)
     waypoints = (

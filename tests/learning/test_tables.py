@@ -79,6 +79,7 @@ def test_missing_values(tmp_path):
     filled = load(tmp_path, holes, missing="mean")
     assert (filled.train_images[:, 1].tolist(), filled.train_labels.tolist()) == ([10.5, 20.5, 30.5], FUEL[:3])
     assert any("1 row of 4 had a missing value" in notice for notice in filled.notices)
+    assert any("'NA' is a name" in notice for notice in load(tmp_path, CLEAN.replace("\nb", "\nNA")).notices)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,7 @@ def test_missing_values(tmp_path):
         (CLEAN.replace("20.25", ""), {}, r"line 3: the column 'speed' has no value.* data\.missing"),
         (CLEAN.replace("\nb", "\n", 1), {}, "line 4: the column 'vehicle' has no value"),
         (CLEAN.replace("30.5", "fast"), {}, r"line 4: the value of 'speed' is not a number \('fast'\)"),
-        (CLEAN.replace("30.5", "inf"), {}, "line 4: the column 'speed' holds inf"),
+        (CLEAN.replace("30.5", "inf"), {}, "line 4: the value of 'speed' is not a number"),
         (CLEAN.replace("00,", "00 kg,"), {"features": "load"}, "line 2: the value of 'load' is not a number"),
         (CLEAN.replace(",town,", ",old,town,"), {}, "line 2: the row has 8 cells"),
         ("vehicle;x;fuel\na;1,200;3\nb;2;4\n", {}, "line 2: 1,200 could be 1.200 or 1200"),
@@ -103,6 +104,7 @@ def test_missing_values(tmp_path):
         (CLEAN, {"time": "when", "start": "noon"}, r"data\.start is 'noon'"),
         (CLEAN, {"time": "when", "start": 5.0}, r"data\.start is 5"),
         (CLEAN.partition("\n")[0], {}, "the table has no rows"),
+        (CLEAN.partition("\n")[2], {}, "the table has no header"),
         (b"PAR1 and no more", {}, "the Parquet file is cut short"),
     ],
     ids=lambda each: each[:30] if isinstance(each, str) and "\n" not in each else "",

@@ -190,7 +190,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("t.csv", "1,47\n20,73\n", "needs a header"),
         ("t.csv", "distance (km),loss\n1,47\n2,73\n", "one distance in metres"),
         ("t.csv", "distance,loss\n1,-47\n2,-73\n", "line 2.*not a gain or a received power"),
-        ("t.csv", "distance,loss\n1,47\n2,x\n", "line 3: the loss is not a number"),
+        ("t.csv", "distance,loss\n1,47\n2,x\n", "line 3: the value of 'loss' is not a number"),
         ("t.csv", "distance,loss\n1,47\n1,48\n", "line 3: 1 m comes twice"),
         ("f.py:f", "f = lambda metres: float('nan')", "the loss at 1 m is nan"),
         ("f.py:f", "f = lambda metres: 1 / 0", "ZeroDivisionError"),

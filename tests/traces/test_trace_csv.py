@@ -38,6 +38,7 @@ def test_spellings_of_one_table(tmp_path, text):
         ("03.04.2026 10:00:00", "04.04.2026 10:00:00", 86400),
         ("03/04/2026 10:00:00", "03/04/2026 10:00:30", 30),
         ("4 Mar 2026 10:00:00", "4 Mar 2026 10:01:00", 60),
+        ("2026-03-04 10:00 CET", "2026-03-04 10:01 CET", 60),
         ("09:59:59.5", "10:00:01", 1.5),
     ],
 )
@@ -51,18 +52,20 @@ def test_dates(tmp_path, first, second, apart):
         ("", "line 1: there are no rows"),
         ("a;0;1;1\na;1;2\n", "line 3: the row has 3 cells, but the header has 4"),
         ("a;0;1;1\na;1;2;2;2\n", "line 3: the row has 5 cells"),
-        ("a;0;1;1\n\na;1;;2\n", "line 4: x is missing"),
-        ("a;0;1;1\n;1;2;2\n", "line 3: id is missing"),
-        ("a;0;1;NaN\n", "line 2: y is not a number ('NaN')"),
-        ("a;soon;1;1\n", "line 2: time is not a number ('soon')"),
+        ("a;0;1;1\n\na;1;;2\n", "line 4: the value of 'x' is missing"),
+        ("a;0;1;1\n;1;2;2\n", "line 3: the value of 'id' is missing"),
+        ("a;0;1;NaN\n", "line 2: the value of 'y' is not a number ('NaN')"),
+        ("a;soon;1;1\n", "line 2: the value of 'time' is not a number ('soon')"),
         ("a;0;1e300;1\n", "line 2: 1e+300 is too large"),
         ('a;0;1;"1\n', "line 2: a quoted cell is malformed or never closed"),
         ("a;0;1,234;1\n", "line 2: 1,234 could be 1.234 or 1234"),
-        ("a;0;1,5;1\na;1;2.5;1\n", "line 3: x is '2.5', but the file's decimal mark is ','"),
+        ("a;0;1,5;1\na;1;2.5;1\n", "line 3: the value of 'x' is '2.5', but the file's decimal mark is ','"),
         ("a;03/04/2026 10:00;1;1\na;04/04/2026 10:00;9;9\n", "line 2: 03/04/2026 could have the day or the month"),
         ("a;13/04/2026 10:00;1;1\na;04/14/2026 10:00;9;9\n", "line 3: time is not a date like"),
         ("a;2026-03-04 10:00;1;1\na;12;9;9\n", "line 3: time is not a date like"),
         ("a;2026-03-04 10:00;1;1\na;2026-03-04 11:00Z;9;9\n", "line 3: some dates have a time zone"),
+        ("a;2026-03-29 01:59 CET;1;1\na;2026-03-29 03:00 CEST;9;9\n", "line 3: the time zone changes"),
+        ("a;2026.01.05_10.00.00;1;1\n", "line 2: time is not a date like 2026-12-31 23:59:59"),
         ("a;0;200;0\na;5;210;0\nTotal;5;410;0\n", "line 4: 'Total' looks like a summary"),
         ("a;46095.5;200;0\na;46095.501;210;0\n", "set mobility.time_unit = 86400"),
         ("a;0;0;0\nb;0;9;9\na;0;30;40\n", "line 4: device a is 50.0 m from where line 2 has it"),
@@ -82,6 +85,10 @@ def test_ids_that_nearly_match_get_a_notice(tmp_path):
 def test_rows_that_lack_unused_cells_get_one_notice(tmp_path):
     (notice,) = load(tmp_path, "id,time,x,y,note\na,0,200,0\na,5,210,0\n").notices
     assert "line 2: the row is shorter than the header" in notice
+
+
+def test_the_height_of_a_vehicle_is_no_position(tmp_path):
+    assert load(tmp_path, "id,x,y,length,width,height\na,200,0,12,2.5,3.8\n").ignored == ["length", "width", "height"]
 
 
 def test_times_need_an_id(tmp_path):

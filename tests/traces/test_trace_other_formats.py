@@ -35,7 +35,7 @@ def test_gpx_tracks_of_one_name_stay_apart(tmp_path):
         (gpx(MOTION)[:-20], "ends before </gpx>"),
         (plt([(0, 0, 0)]) + "45,7\n", "line 8: '45,7' is not LATITUDE"),
         (parquet({"id": ["a"], "t": [0], "x": [1], "y": [1]})[:-9], "Parquet file is cut short"),
-        (parquet({"id": ["a", "a"], "t": [0, 1], "x": [1, None], "y": [1, 1]}), "row 2: x is missing"),
+        (parquet({"id": ["a", "a"], "t": [0, 1], "x": [1, None], "y": [1, 1]}), "row 2: the value of 'x' is missing"),
         ("0 9 0 9 0 9\n0 a 1 1\n9 a 2\n", "line 3: the line has 3 values"),
         ("0 0 9 0 9 0 9\n0 5,1,1 2,2,2\n", "line 2: time runs backwards"),
     ],
@@ -97,7 +97,7 @@ WALK = "t,x,y\n0,200,0\n9,209,0\n"
 @pytest.mark.parametrize(
     ("first", "second", "message"),
     [
-        (WALK, WALK + "9,far,0\n", r"b\.csv, line 4: x is not a number"),
+        (WALK, WALK + "9,far,0\n", r"b\.csv, line 4: the value of 'x' is not a number"),
         (WALK, WALK + "9,900,0\n", r"b\.csv, line 4: device b is 691.0 m from where b\.csv, line 3"),
         (WALK, "t,lat,lon\n0,45,7\n", "this has degrees and numbers for times, but a.csv has x and y"),
         (WALK, "t,x,y\n2020-01-01 10:00,1,1\n", "this has x and y and dates"),

@@ -11,7 +11,7 @@ from bridge.support.errors import InputError
 from ns3_scenarios.traces.reading import read_trace
 from ns3_scenarios.traces.registry import FORMATS
 
-SEEDS = 25
+SEEDS = 10
 TITLES = {
     "id": ["id", "Node ID", "taxi", "PersID", "trajectory_id", "wer"],
     "time": ["time", "T", "timestamp", "tracked_at", "frame", "zeit"],

@@ -5,12 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from bridge.support.headers import find_header
 from bridge.support.input_file import InputFile
 from bridge.support.numbers import number
 from bridge.support.times import bounded
 from ns3_scenarios.traces.options import ReadOptions
 from ns3_scenarios.traces.samples import Collector, Samples
-from ns3_scenarios.traces.tables.columns import find_header
+from ns3_scenarios.traces.tables.columns import roles_in
 from ns3_scenarios.traces.words import are_numbers, first_word_rows, word_rows
 
 # A table without a header is taken to have no more columns than this.
@@ -45,8 +46,9 @@ def waypoint_width(file: InputFile, options: ReadOptions) -> int | None:
     if options.names_columns or not rows or len(rows[0]) < 3 or not are_numbers(rows[0]):
         return None
     # "# time x y" above rows of waypoints is a comment, but any other header belongs to a table.
-    header = find_header(file.head, {})
-    if header and ("id" in header.roles or "time" not in header.roles or len(header.titles) == len(rows[0])):
+    header = find_header(file, lambda titles: len(roles_in(titles, {})))
+    roles = roles_in(header.cells, {}) if header else set()
+    if header and roles and ("id" in roles or "time" not in roles or len(header.cells) == len(rows[0])):
         return None
     flat, solid = ([words for words in rows if _fits(words, width)] for width in (3, 4))
     fitting, width = (solid, 4) if len(solid) > len(flat) else (flat, 3)

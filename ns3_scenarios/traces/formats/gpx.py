@@ -25,7 +25,7 @@ class _GpxHandler:
         self.open: list[str] = []
         self.text: list[str] = []
         self.point: dict[str, str] = {}
-        self.date = times.date_reader(False)
+        self.date = times.Dates()
         self.parser = expat.ParserCreate()
         self.parser.StartElementHandler = self.start
         self.parser.EndElementHandler = self.end

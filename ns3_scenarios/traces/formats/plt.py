@@ -6,7 +6,7 @@ from itertools import dropwhile, islice
 
 from bridge.support.input_file import InputFile, quoted
 from bridge.support.numbers import number
-from bridge.support.times import bounded, date_reader
+from bridge.support.times import Dates, bounded
 from ns3_scenarios.traces.options import ReadOptions
 from ns3_scenarios.traces.samples import Collector, Samples
 
@@ -25,7 +25,7 @@ def read(file: InputFile, options: ReadOptions) -> Samples:
     header = list(islice(lines, HEADER_LINES))
     if len(header) < HEADER_LINES or re.search(r"\d\.\d", header[-1][1]):
         raise file.error('the header is not six lines that begin with "Geolife trajectory" or "OziExplorer".', 1)
-    collector, date = Collector(), date_reader(False)
+    collector, date = Collector(), Dates()
     recordings: list[tuple[float, float]] = []
     for line, text in lines:
         cells = [cell.strip() for cell in text.split(",")]

@@ -1,11 +1,11 @@
 """Finds a table's header, and the columns that hold the id, the time and the position."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from bridge.support.headers import listed, places_of, plain
 from bridge.support.input_file import FileMessages
-from bridge.support.tables import SEPARATORS, Header, listed, places_of, plain, split
 from bridge.support.times import DURATIONS
 from ns3_scenarios.traces.options import ReadOptions
 
@@ -42,7 +42,7 @@ ROLES: dict[str, tuple[list[str], dict[str, float]]] = {
     "lat": (["(?:gps|location|position)?(?:latitude|lat)", "y(?=deg)"], ANGLES),
 }
 
-
+MAX_TITLES = 2000
 PLANE, GLOBE = ("x", "y"), ("lon", "lat")
 EXAMPLE = "as in mobility.columns = {id = 1, time = 2, x = 3, y = 4}, or with lat and lon for degrees"
 
@@ -54,21 +54,13 @@ class Column(NamedTuple):
     unit: str = ""
 
 
-def find_header(lines: Iterable[tuple[int, str]], named: Mapping[str, str | int]) -> Header | None:
-    """The line that names a position's two columns and the most others, since a title can mention x and y too."""
-    wanted = {role: plain(title) for role, title in named.items() if title and isinstance(title, str)}
-    headers = []
-    for line, text in lines:
-        if len(text) > 10_000 or not (wanted or re.search("[xX]|lat|easting", text, re.IGNORECASE)):
-            continue
-        for separator in SEPARATORS:
-            titles = split(text.lstrip("#% "), separator)
-            roles = {role for role, title in wanted.items() if title in map(plain, titles)}
-            if roles or re.search("[xX]|lat|easting", text, re.IGNORECASE):
-                roles |= {role for role in ROLES if candidates(role, titles)}
-            if roles and any(set(axes) <= roles | named.keys() for axes in (PLANE, GLOBE)):
-                headers.append(Header(line, separator, titles, frozenset(roles)))
-    return max(headers, key=lambda header: (len(header.roles), header.separator != " "), default=None)
+def roles_in(titles: list[str], named: Mapping[str, str | int]) -> set[str]:
+    """The roles that these titles fill, if a position is among them."""
+    roles = {role for role, title in named.items() if title and isinstance(title, str) and places_of(title, titles)}
+    # Most lines are rows, which this tells sooner.
+    if roles or (len(titles) <= MAX_TITLES and re.search("x|lat|easting", "".join(titles).lower())):
+        roles |= {role for role in ROLES if candidates(role, titles)}
+    return roles if any(set(axes) <= roles | named.keys() for axes in (PLANE, GLOBE)) else set()
 
 
 def candidates(role: str, titles: list[str]) -> list[Column]:
@@ -94,6 +86,9 @@ def choose(file: FileMessages, titles: list[str], line: int, options: ReadOption
                 raise file.error(f"mobility.columns gives {column.title!r} as both {twice[0]} and {role}.", line)
             chosen[role] = column
     taken = {column.place for column in chosen.values()}
+    # Beside a length and a width, a height is the size of a vehicle.
+    if {"length", "width"} <= set(map(plain, titles)):
+        taken.update(places_of("height", titles))
     free = ["" if place in taken else title for place, title in enumerate(titles)]
     settled = {"z" if role == "alt" else role for role in options.columns}
     fitting = {role: found for role in ROLES if role not in settled and (found := candidates(role, free))}

@@ -2,20 +2,21 @@
 
 import math
 import re
-from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
+from bridge.support.headers import plain
 from bridge.support.input_file import InputFile, some
-from bridge.support.tables import plain
+from bridge.support.tables import Floats, Table
 from bridge.support.times import CLOCK
 from ns3_scenarios.traces.samples import LINE, Samples
 from ns3_scenarios.traces.tables.columns import ANY_ID, THING, Column, candidates
 from ns3_scenarios.traces.words import are_numbers
 
-# A row's cells, its time and its place.
-Reading = tuple[list[str], float, tuple[float, float]]
+# How many rows a guess is checked against.
+CHECKED_ROWS = 2000
 
 
 def check_time(file: InputFile, samples: Samples) -> None:
@@ -30,16 +31,12 @@ def check_time(file: InputFile, samples: Samples) -> None:
             )
 
 
-def check_placement(file: InputFile, titles: list[str], unused: list[int], first: list[Reading]) -> None:
+def check_placement(table: Table, unused: list[int]) -> None:
     """For a table in which no time was found and no id repeats. A column that runs one way may be the time."""
-    numbering = {column.place for column in candidates("id", titles)}
+    numbering = {column.place for column in candidates("id", table.titles)}
     for place in unused:
-        cells = [_cell(cells, place) for cells, _, _ in first]
-        if (
-            place in numbering
-            or re.fullmatch(r"(unnamed\d*|index|no|nr)?", plain(titles[place]))
-            or len(set(cells)) < 5
-        ):
+        title, cells = table.titles[place], _first(table, place)
+        if place in numbering or re.fullmatch(r"(unnamed\d*|index|no|nr)?", plain(title)) or len(set(cells)) < 5:
             continue
         if are_numbers(cells):
             steps = np.diff([float(cell.replace(",", ".")) for cell in cells])
@@ -47,19 +44,18 @@ def check_placement(file: InputFile, titles: list[str], unused: list[int], first
         else:
             runs_one_way = all(CLOCK.search(cell) for cell in cells)
         if runs_one_way:
-            raise file.error(
-                f"no column is known to be the time, but {titles[place]!r} runs like one. Name it with "
+            raise table.file.error(
+                f"no column is known to be the time, but {title!r} runs like one. Name it with "
                 'mobility.columns.time, or set that to "" if each row is a device that stands still.'
             )
 
 
-def check_id(
-    file: InputFile, samples: Samples, titles: list[str], chosen: Column, unused: list[int], first: list[Reading]
-) -> None:
-    """`first` are the table's first rows, and `unused` the places of the columns that have no role."""
+def check_id(table: Table, samples: Samples, chosen: Column, unused: list[int], motion: Sequence[Floats]) -> None:
+    """`unused` are the places of the columns that have no role, and `motion` the rows' times, x and y."""
+    file, titles, first = table.file, table.titles, np.column_stack([values[:CHECKED_ROWS] for values in motion])
     named_like_ids = [column.place for column in candidates("id", titles)]
     others = sorted(unused, key=lambda place: place not in named_like_ids)
-    repeating = [place for place in others if len({_cell(cells, place) for cells, _, _ in first}) < len(first)]
+    repeating = [place for place in others if len(set(_first(table, place))) < len(first)]
     begin, end = samples.extent()
     if begin < end and all(len(rows) == 1 for rows in samples.rows.values()):
         hint = f", while {some([repr(titles[place]) for place in repeating])} do" * bool(repeating)
@@ -71,15 +67,15 @@ def check_id(
         return
     file.tell(f"the id is taken from the column {chosen.title!r}. To name another, set mobility.columns.id.")
     # Titles such as lane_id end in "id" too. Rows of several devices that are taken for one make a path that zigzags.
-    steps = _steps(first, chosen.place)
+    steps = _steps(first, _first(table, chosen.place))
     # With no id at all, the rows make one path. If that is the shorter, the column splits a single device.
-    if len({time for _, time, _ in first}) == len(first) and sum(_steps(first, len(titles))) < 0.9 * sum(steps):
+    if len(set(first[:, 0])) == len(first) and sum(_steps(first, [""] * len(first))) < 0.9 * sum(steps):
         raise file.error(
             f"all rows make one path, which {chosen.title!r} splits. Name the column of the device with "
             'mobility.columns.id, or set that to "" if all rows are of one device.'
         )
     for place in repeating:
-        rival = _steps(first, place)
+        rival = _steps(first, _first(table, place))
         if len(rival) >= len(steps) / 2 and 0 < 3 * sum(rival) / max(len(rival), 1) < sum(steps) / max(len(steps), 1):
             raise file.error(
                 f"the rows of one {chosen.title!r} jump about, while those of one {titles[place]!r} make a path. Name "
@@ -87,13 +83,11 @@ def check_id(
             )
 
 
-def _cell(cells: list[str], place: int) -> str:
-    return cells[place] if place < len(cells) else ""
+def _first(table: Table, place: int) -> list[str]:
+    return list(table.columns[place][:CHECKED_ROWS].to_pylist())
 
 
-def _steps(readings: list[Reading], place: int) -> list[float]:
-    """The lengths of all steps if this column were the id."""
-    paths = defaultdict(list)
-    for cells, time, point in readings:
-        paths[_cell(cells, place)].append((time, point))
-    return [math.dist(here, there) for path in paths.values() for (_, here), (_, there) in pairwise(sorted(path))]
+def _steps(motion: Floats, ids: list[str]) -> list[float]:
+    """The lengths of all steps if these were the rows' ids."""
+    rows = sorted(zip(ids, motion.tolist(), strict=True))
+    return [math.dist(here[1:], there[1:]) for (one, here), (other, there) in pairwise(rows) if one == other]

@@ -1,0 +1,94 @@
+"""Finds the separator and the header of a table of text.
+
+`csv.Sniffer` and the sniffers of data frames go by the shape of the lines alone, so a title above the header or a
+decimal comma misleads them. Here the caller says which titles it is looking for.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from bridge.support.input_file import InputFile
+from bridge.support.numbers import is_number
+from bridge.support.times import CLOCK, DATE
+
+# The later ones are the likelier to stand inside a cell.
+SEPARATORS = ";\t|, "
+
+
+@dataclass(frozen=True)
+class Header:
+    """A table's first line."""
+
+    line: int
+    separator: str
+    cells: list[str]
+    has_titles: bool
+    """False if the table begins with its first row."""
+
+
+def find_header(
+    file: InputFile,
+    fit: Callable[[list[str]], int] = lambda _: 0,
+    is_row: Callable[[list[str]], bool] = lambda cells: any(map(is_number, cells)),
+) -> Header | None:
+    """The line with the best `fit`, which counts the titles that are wanted. None if no line has two cells.
+
+    A title may mention the columns too, so a tie goes to the line that has the most rows of its own width below it.
+    """
+    ranked = []
+    for order, separator in enumerate(SEPARATORS):
+        rows = Counter[int]()
+        for line, text in reversed(file.head):
+            cells, comment = split(text.lstrip("#% "), separator), text.startswith(("#", "%"))
+            if len(cells) < 2 or (separator == " " and re.search(r"[,;|] ", text) and not comment):
+                continue
+            rows[len(cells)] += not comment and is_row(cells)
+            has_titles = bool(wanted := fit(cells)) or not any(map(_is_value, cells))
+            if has_titles or not comment:
+                # A spreadsheet pads a title with empty cells.
+                rank = wanted, rows[len(cells)], -order, 2 * sum(map(bool, cells)) > len(cells), -line
+                ranked.append((rank, Header(line, separator, cells, has_titles)))
+    if not ranked:
+        return None
+    _, header = max(ranked, key=lambda each: each[0])
+    if header.has_titles:
+        return header
+    # A first row with a slip in it must be refused, and not passed over as a title.
+    above = [(line, text) for line, text in file.head if line < header.line and not text.startswith(("#", "%"))]
+    slips = (line for line, text in above if sum(map(is_number, split(text, header.separator))) > 1)
+    return replace(header, line=next(slips, header.line))
+
+
+def _is_value(cell: str) -> bool:
+    return bool(is_number(cell) or DATE.search(cell) or CLOCK.search(cell))
+
+
+def split(text: str, separator: str) -> list[str]:
+    with suppress(csv.Error):
+        cells = next(csv.reader([spaced(text, separator)], delimiter=separator, skipinitialspace=True), [])
+        return [cell.strip() for cell in cells]
+    return []
+
+
+def spaced(text: str, separator: str) -> str:
+    """Columns that are lined up with spaces are apart by any number of them."""
+    return " ".join(text.split()) if separator == " " else text
+
+
+def plain(title: str) -> str:
+    """In lower case and without punctuation."""
+    return re.sub(r"[\W_]", "", re.sub("[\u00b5\u03bc]", "u", title.lower()).replace("\u00b0", "deg"))
+
+
+def places_of(wanted: str, titles: list[str]) -> list[int]:
+    """The columns with this title or, if there is none, with this title in another case or punctuation."""
+    exact = [place for place, title in enumerate(titles) if title == wanted]
+    return exact or [place for place, title in enumerate(titles) if plain(title) == plain(wanted)]
+
+
+def listed(cells: list[str]) -> str:
+    return ", ".join(f"{number} = {cell[:30]!r}" for number, cell in enumerate(cells[:30], 1))
