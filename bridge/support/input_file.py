@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from bridge.support.errors import InputError
 MAX_BYTES = 2 * 10**9
 MAX_LINE = 16 * 10**6
 GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
+UNENDED = "the file ends without a line break. If it was cut short, its last number is wrong."
 
 
 def quoted(text: str) -> str:
@@ -24,6 +26,11 @@ def quoted(text: str) -> str:
 
 def some(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def natural(name: str) -> tuple[list[str], str]:
+    """Orders car2 before car10."""
+    return [part.zfill(40) if part.isdecimal() else part for part in re.split(r"(\d+)", name)], name
 
 
 @dataclass
@@ -53,6 +60,8 @@ class FileMessages:
 @dataclass
 class InputFile(FileMessages):
     max_bytes: int | None = None
+    # The line that `lines` gave last, or 0 once it has ended.
+    _line = 0
 
     def __post_init__(self) -> None:
         limit = self.max_bytes or MAX_BYTES
@@ -114,16 +123,26 @@ class InputFile(FileMessages):
                     if len(line) > MAX_LINE:
                         raise self.error(f"the line is longer than {MAX_LINE:,} characters.", number)
                     if not line.isspace():
+                        self._line = number
                         yield number, line
                     number += 1
+                self._line = 0
             except UnicodeDecodeError as error:
                 number += error.object.count(b"\n", 0, error.start)
                 raise self.error("this is not UTF-8 text. Save the file as UTF-8.", number) from None
             except GZIP_ERRORS as error:
                 raise self._damaged(error, number) from None
 
+    @contextmanager
+    def blaming_lines(self) -> Iterator[None]:
+        """While `lines` is being read, a ValueError becomes an error that names the line."""
+        try:
+            yield
+        except ValueError as error:
+            raise self.error(str(error), self._line) if self._line else error from None
+
     def skip_title(self, text: str, line: int) -> None:
         self.tell(f"{quoted(text)} was taken for a title.", line)
 
     def doubt_ending(self, line: int) -> None:
-        self.tell("the file ends without a line break. If it was cut short, its last number is wrong.", line)
+        self.tell(UNENDED, line)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 
 from bridge.contract.report import Roster
-from bridge.support.input_file import quoted, some
+from bridge.support.input_file import natural, quoted, some
 
 
 def match(owners: Collection[str], roster: Roster, traced: bool) -> tuple[list[str | None], list[str]]:
@@ -25,7 +25,7 @@ def match(owners: Collection[str], roster: Roster, traced: bool) -> tuple[list[s
         for device in devices:
             if device not in paired and spelling(names[device]) in free:
                 paired[device] = free.pop(spelling(names[device]))
-    notices, ordered = [], sorted(owners, key=_naturally)
+    notices, ordered = [], sorted(owners, key=lambda name: (natural(name.casefold())[0], name))
     if not paired:
         paired = dict(zip(devices, ordered, strict=False))
         if traced:
@@ -43,7 +43,3 @@ def _loosely(name: str) -> str:
     """A spreadsheet turns 007 into 7 or 7.0, and people change the letter case."""
     number = re.fullmatch(r"0*(\d+)([.,]0*)?", name.strip())
     return number[1] if number else unicodedata.normalize("NFC", name.strip()).casefold()
-
-
-def _naturally(name: str) -> tuple[list[str], str]:
-    return [part.zfill(30) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())], name

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from bridge.support.errors import InputError
 from bridge.support.processes import describe_exit, start_child
-from bridge.support.settings import nearest
+from bridge.support.settings import builtin_hint
 from ns3_scenarios.bindings.loader import load
 
 Result = TypeVar("Result")
@@ -68,7 +68,7 @@ def check_type(kind: str, parent: str, attributes: Mapping[str, object], setting
     base = ns3.TypeId.LookupByName(parent)
     usable = {str(each.GetName()): each for each in types if each.IsChildOf(base) and each.HasConstructor()}
     if kind not in usable:
-        raise InputError(f"{setting}: ns-3 cannot make a {parent} called {kind}.{_hint(kind, list(usable))}")
+        raise InputError(f"{setting}: ns-3 cannot make a {parent} called {kind}. {builtin_hint(kind, usable)}")
     names: list[str] = []
     owner = usable[kind]
     while owner.HasParent():
@@ -76,9 +76,4 @@ def check_type(kind: str, parent: str, attributes: Mapping[str, object], setting
         owner = owner.GetParent()
     for name in attributes:
         if name not in names:
-            raise InputError(f"{setting}: {kind} has no attribute {name}.{_hint(name, names)}")
-
-
-def _hint(word: str, choices: list[str]) -> str:
-    guess = nearest(word, choices)
-    return f" Did you mean {guess}?" if guess else f" There are: {', '.join(choices)}."
+            raise InputError(f"{setting}: {kind} has no attribute {name}. {builtin_hint(name, names)}")

@@ -80,7 +80,7 @@ class _SumoPolygons:
         return int((depth % 2).sum())
 
     def _root(self, tag: str, _: dict[str, str]) -> None:
-        if tag not in ("additional", "shapes", "polygons"):
+        if tag not in ("additional", "additionals", "shapes", "polygons"):
             raise ValueError(f"the root element is <{tag}>, so this is no polygon file. SUMO's polyconvert makes one.")
         self._parser.StartElementHandler = self._element
 
@@ -116,7 +116,7 @@ def _geojson(file: InputFile, content: bytes) -> Footprints:
             kind = geometry["type"] if geometry else "empty"
             if kind not in ("Polygon", "MultiPolygon"):
                 found.passed_over[f"of type {kind!r}"] += 1
-            elif tags.get("building", "no") in ("no", None) and (tagged or any(map(tags.get, OTHER_AREAS))):
+            elif tags.get("building", "no") in ("no", "", None) and (tagged or any(map(tags.get, OTHER_AREAS))):
                 found.passed_over["without the property building"] += 1
             else:
                 found.polygons += _polygons(file, place, geometry)

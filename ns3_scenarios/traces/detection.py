@@ -1,6 +1,7 @@
 """Tells a trace's format from its first lines, or says why it cannot."""
 
 import re
+from dataclasses import replace
 
 from bridge.support.errors import InputError
 from bridge.support.headers import find_header, listed, plain, split
@@ -17,7 +18,7 @@ SECOND_END = re.compile(f"(?:{THING}|id|{THING}id)(?:2|b|j)|j|target|dst|to|rece
 
 def detect(file: InputFile, options: ReadOptions) -> str:
     for name, spec in FORMATS.items():
-        if spec.load().recognises(file, options):
+        if spec.load().recognises(file, replace(options, format=name)):
             return name
     raise unknown_columns(file, options)
 

@@ -34,9 +34,9 @@ class TraceFolder(FileMessages):
         return f"{self.files[number].relative_to(self.path)}, {super().where(line)}"
 
 
-def read_folder(folder: TraceFolder, format: str, options: ReadOptions) -> tuple[str, Samples]:
-    options = replace(options, in_folder=True)
-    format = _find_files(folder, format, options)
+def read_folder(folder: TraceFolder, options: ReadOptions) -> tuple[str, Samples]:
+    format = _find_files(folder, options.format, options)
+    options = replace(options, format=format, in_folder=True)
     if not FORMATS[format].in_folder:
         allowed = ", ".join(name for name, spec in FORMATS.items() if spec.in_folder)
         raise folder.error(f"a folder may hold {allowed}, but this holds {format}. Name one file in mobility.file.")
@@ -44,8 +44,8 @@ def read_folder(folder: TraceFolder, format: str, options: ReadOptions) -> tuple
     recordings: dict[str, list[tuple[float, float]]] = defaultdict(list)
     timesteps, count = [], 0
     for number, (path, device) in enumerate(zip(folder.files, _device_names(folder), strict=True)):
-        file = InputFile(path, folder.notices)
-        own = FORMATS[format].load().read(file, options)
+        with (file := InputFile(path, folder.notices)).blaming_lines():
+            own = FORMATS[format].load().read(file, options)
         if number == 0:
             first, folder.counted = own, file.counted
         elif (traits := _traits(own)) != _traits(first):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class ReadOptions:
+    format: str = "auto"
     coordinates: str = "auto"
     activity: Path | None = None
     # For each role, a title or a number that counts from 1. An empty title says that there is no such column.

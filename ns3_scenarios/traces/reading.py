@@ -1,8 +1,7 @@
 """From a trace file or folder, and the `mobility` settings, to trajectories."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bridge.contract.plan import MAX_DEVICES
@@ -14,7 +13,7 @@ from ns3_scenarios.traces.detection import detect
 from ns3_scenarios.traces.folder import TraceFolder, read_folder
 from ns3_scenarios.traces.heights import count_from_ground
 from ns3_scenarios.traces.options import ReadOptions
-from ns3_scenarios.traces.registry import COORDINATES, FORMATS
+from ns3_scenarios.traces.registry import FORMATS
 from ns3_scenarios.traces.samples import Samples, Z
 from ns3_scenarios.traces.selection import select
 from ns3_scenarios.trajectory import Trajectory
@@ -33,11 +32,8 @@ class Trace:
     notices: list[str]
     # The longitude and latitude of (0, 0), for a trace in degrees.
     centre: tuple[float, float] | None
-    # How times and positions were written, the title of the column in each role, and the titles of the others.
-    clock: str
-    units: str
-    columns: dict[str, str]
-    ignored: list[str]
+    # How the file was understood. Its rows have become the trajectories.
+    source: Samples
 
 
 def read_trace(
@@ -56,25 +52,18 @@ def read_trace(
     device_limit: float = MAX_DEVICES,
 ) -> Trace:
     """Read a trace, or raise InputError. The arguments are the `mobility` settings described in docs/traces.md."""
-    for setting, value, valid, wanted in (
-        ("format", format, format in ("auto", *FORMATS), f"auto, {', '.join(FORMATS)}"),
-        ("coordinates", coordinates, coordinates in ("auto", *COORDINATES), f"auto, {', '.join(COORDINATES)}"),
-        ("max_devices", max_devices, max_devices is None or max_devices >= 1, "1 or more"),
-        ("start", start, 0 <= start < math.inf, "0 or more seconds"),
-        ("end", end, end is None or end > start, f"a time after mobility.start ({start:g})"),
-        ("max_gap", max_gap, max_gap is None or max_gap > 0, "more than 0 seconds"),
-    ):
-        if not valid:
-            raise InputError(f"mobility.{setting} is {value!r}. It takes {wanted}.")
-
-    options = ReadOptions(coordinates, activity, columns or {}, time_unit)
-    file, format, samples = _read(path, format, options)
+    if end is not None and end <= start:
+        raise InputError(f"mobility.end is {end!r}. It takes a time after mobility.start ({start:g}).")
+    options = ReadOptions(format, coordinates, activity, columns or {}, time_unit)
+    file, format, samples = _read(path, options)
     spec = FORMATS[format]
     if activity and "activity" not in spec.settings:
         raise file.error(f"mobility.activity goes with an ns-2 export or the ONE's paths, but this is {format}.")
     for setting, given in ("columns", options.names_columns), ("time_unit", time_unit), ("max_gap", max_gap):
         if given and setting not in spec.settings:
             file.tell(f"mobility.{setting} has no effect on the format {format}.")
+    if time_unit and "time_unit" in spec.settings and samples.clock == "seconds":
+        samples.clock = f"units of {time_unit:g} s"
 
     coordinates = decide(file, samples, coordinates, metres_by_custom=not spec.sampled or format == "one")
     if spec.sampled:
@@ -108,24 +97,19 @@ def read_trace(
         trajectories.append(selection.trajectory(name, rows))
     last_exit = max(float(spans[-1, 1]) for spans in selection.spans.values())
     duration = min(selection.length, last_exit) if ids else selection.length
-    described = (
-        samples.clock,
-        samples.length_unit if coordinates == "metres" else coordinates,
-        samples.columns,
-        samples.ignored,
-    )
     notices = list(file.notices.values())
-    return Trace(trajectories, selection.length, duration, format, coordinates, notices, centre, *described)
+    return Trace(trajectories, selection.length, duration, format, coordinates, notices, centre, samples)
 
 
-def _read(path: Path, format: str, options: ReadOptions) -> tuple[FileMessages, str, Samples]:
+def _read(path: Path, options: ReadOptions) -> tuple[FileMessages, str, Samples]:
     file: FileMessages
     if path.is_dir():
-        format, samples = read_folder(file := TraceFolder(path), format, options)
+        format, samples = read_folder(file := TraceFolder(path), options)
     else:
         file = InputFile(path)
-        format = detect(file, options) if format == "auto" else format
-        samples = FORMATS[format].load().read(file, options)
+        format = detect(file, options) if options.format == "auto" else options.format
+        with file.blaming_lines():
+            samples = FORMATS[format].load().read(file, replace(options, format=format))
     if not samples.rows:
         raise file.error(f"the file is empty: read as {format}, it has no device.")
     return file, format, samples

@@ -1,14 +1,14 @@
 """The trace formats, by the names that `mobility.format` gives them, in the order in which they are tried on a file.
 
 Each line names a module of `formats`, which is imported only when a trace is read. The module has two functions:
-`recognises(file, options)` says whether a file has its format, and `read(file, options)` returns `Samples`.
+`recognises(file, options)` says whether a file has `options.format`, and `read(file, options)` returns `Samples`.
+A ValueError that `read` raises while it goes through `file.lines()` reaches the user with that line.
 """
 
 import importlib
 from dataclasses import dataclass
 from typing import Any
 
-COORDINATES = ("metres", "degrees")
 # What `mobility.columns` can name.
 COLUMN_ROLES = ("id", "time", "date", "x", "y", "z", "lat", "lon", "alt")
 
@@ -33,14 +33,14 @@ class FormatSpec:
 
 _TABLE = ("columns", "max_gap", "time_unit")
 FORMATS = {
-    "parquet": FormatSpec("parquet", "Parquet table", _TABLE, in_folder=True),
+    "parquet": FormatSpec("table", "Parquet table", _TABLE, in_folder=True),
     "gpx": FormatSpec("gpx", "GPX tracks", ("max_gap",), in_folder=True),
     "fcd": FormatSpec("fcd", "SUMO floating car data", ("max_gap",)),
     "ns2": FormatSpec("ns2", "ns-2 movement commands", ("activity",)),
     "plt": FormatSpec("plt", "GeoLife or OziExplorer track", ("max_gap",), in_folder=True),
     "one": FormatSpec("one", "the ONE simulator's ExternalMovement", ("max_gap", "time_unit")),
     "one-paths": FormatSpec("one_paths", "the ONE simulator's ExternalPathMovement", ("activity",)),
-    "bonnmotion-3d": FormatSpec("bonnmotion_3d", "BonnMotion waypoints with heights", ("time_unit",)),
+    "bonnmotion-3d": FormatSpec("bonnmotion", "BonnMotion waypoints with heights", ("time_unit",)),
     "bonnmotion": FormatSpec("bonnmotion", "BonnMotion waypoints", ("time_unit",)),
-    "csv": FormatSpec("delimited", "table of text", _TABLE, in_folder=True),
+    "csv": FormatSpec("table", "table of text", _TABLE, in_folder=True),
 }

@@ -2,7 +2,6 @@
 
 from array import array
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 
@@ -74,12 +73,6 @@ class Samples:
     def __post_init__(self) -> None:
         for rows in self.rows.values():
             rows[:] = rows[np.argsort(rows[:, TIME], kind="stable")]
-
-    def counted_in(self, time_unit: float | None) -> Self:
-        """Record that the file's times were numbers in this unit, if one was given."""
-        if time_unit:
-            self.clock = f"units of {time_unit:g} s"
-        return self
 
     def extent(self) -> tuple[float, float]:
         """Time 0, and the last moment at which any device is known to be there."""

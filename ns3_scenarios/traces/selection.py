@@ -1,13 +1,12 @@
 """Cuts the chosen devices and time window out of a trace."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.support.input_file import FileMessages, some
+from bridge.support.input_file import FileMessages, natural, some
 from ns3_scenarios.traces.presence import still_while_absent
 from ns3_scenarios.traces.samples import DECIMALS, PLACE, TIME, Samples
 from ns3_scenarios.trajectory import Floats, Trajectory, always
@@ -76,15 +75,10 @@ def select(
     if absent := [name for name in ids if name not in spans]:
         file.tell(f"left out, as they are never present from mobility.start to mobility.end: {_some(absent)}.")
 
-    names = sorted(spans, key=lambda name: (spans[name][0, 0], _natural(name)))[:max_devices]
-    chosen = {name: spans[name] for name in sorted(names, key=_natural)}
+    names = sorted(spans, key=lambda name: (spans[name][0, 0], natural(name)))[:max_devices]
+    chosen = {name: spans[name] for name in sorted(names, key=natural)}
     return Selection(chosen, first + start, limit, min(length - start, limit))
 
 
-def _natural(name: str) -> tuple[list[str], str]:
-    """Orders car2 before car10."""
-    return [part.zfill(40) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))], name
-
-
 def _some(names: list[str]) -> str:
-    return some(sorted(names, key=_natural))
+    return some(sorted(names, key=natural))

@@ -16,8 +16,8 @@ def is_title(words: list[str]) -> bool:
     return not NUMBER.fullmatch(words[0]) and 2 * sum(bool(NUMBER.fullmatch(word)) for word in words) <= len(words)
 
 
-def word_rows(file: InputFile) -> Iterator[tuple[int, list[str], bool]]:
-    """The words of each line, without comments and titles, and whether the line is ended by a line break."""
+def word_rows(file: InputFile) -> Iterator[tuple[int, list[str]]]:
+    """The words of each line, without comments and titles."""
     begun = False
     for line, text in file.lines():
         words = text.partition("#")[0].split()
@@ -25,7 +25,9 @@ def word_rows(file: InputFile) -> Iterator[tuple[int, list[str], bool]]:
             file.skip_title(text, line)
         elif words:
             begun = True
-            yield line, words, text.endswith("\n")
+            if not text.endswith("\n"):
+                file.doubt_ending(line)
+            yield line, words
 
 
 def first_word_rows(file: InputFile) -> list[list[str]]:

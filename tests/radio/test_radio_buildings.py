@@ -112,9 +112,10 @@ def test_only_buildings_are_read(tmp_path):
     assert [house.equals(HOUSE) for house in footprints(sumo)] == [True]
     assert any("1 of type 'water'" in notice for notice in sumo.roster.facts.notices)
     nested = [box(10, 0, 40, 30), box(15, 5, 32, 25), box(20, 10, 22, 12)]
-    house, shed = footprints(buildings(tmp_path, f"<additional>{''.join(map(poly, nested))}</additional>"))
+    house, shed = footprints(buildings(tmp_path, f"<additionals>{''.join(map(poly, nested))}</additionals>"))
     assert (house.equals(COURTYARD), shed.area) == (True, 4)
     shapes = (COURTYARD, {"building": "yes"}), (HOUSE, {"leisure": "park"}), (shapely.Point(1, 2), None)
+    shapes += ((NEXT_DOOR, {"building": "", "landuse": "grass"}),)
     assert [house.equals(COURTYARD) for house in footprints(buildings(tmp_path, features(*shapes)))] == [True]
     both = shapely.MultiPolygon([HOUSE, box(30, 0, 31, 1)]).__geo_interface__
     assert [house.area for house in footprints(buildings(tmp_path, both))] == [100, 1]

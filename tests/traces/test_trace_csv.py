@@ -88,7 +88,8 @@ def test_rows_that_lack_unused_cells_get_one_notice(tmp_path):
 
 
 def test_the_height_of_a_vehicle_is_no_position(tmp_path):
-    assert load(tmp_path, "id,x,y,length,width,height\na,200,0,12,2.5,3.8\n").ignored == ["length", "width", "height"]
+    trace = load(tmp_path, "id,x,y,length,width,height\na,200,0,12,2.5,3.8\n")
+    assert trace.source.ignored == ["length", "width", "height"]
 
 
 def test_times_need_an_id(tmp_path):

@@ -57,7 +57,7 @@ def test_bad_files_are_refused(tmp_path, content, message):
 def test_parquet_types(tmp_path, times):
     columns = {"id": pa.array(["a", "a"]).dictionary_encode(), "time": times, "x": [1.234, 300], "y": [0, 5]}
     trace = load(tmp_path, parquet(columns | {"tags": [[1], []], "geometry": [b"\xff", b""]}))
-    assert (trace.format, trace.duration, trace.ignored) == ("parquet", 10, ["tags", "geometry"])
+    assert (trace.format, trace.duration, trace.source.ignored) == ("parquet", 10, ["tags", "geometry"])
     assert paths(trace, [0, 10]).tolist() == [[[1.234, 0], [300, 5]]]
 
 

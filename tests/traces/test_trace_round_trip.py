@@ -117,6 +117,6 @@ def test_the_same_paths_come_back_or_a_refusal(tmp_path):
             except InputError:
                 outcomes["refused"] += 1
             else:
-                assert_same_paths(trace, motion, (seed, form, trace.columns))
+                assert_same_paths(trace, motion, (seed, form, trace.source.columns))
                 outcomes[trace.format] += 1
     assert outcomes.keys() == {*FORMATS, "refused"}

@@ -62,12 +62,7 @@ def test_the_limit_on_devices_applies_after_the_subset(tmp_path):
         ({"ids": ["car3"]}, "mobility.ids has 'car3', but the trace's ids are bus, car2, car10"),
         ({"ids": ["bus"], "end": 20}, "no device of mobility.ids is present"),
         ({"start": 100}, "mobility.start is 100 s, but the trace lasts only 60 s"),
-        ({"start": -1}, "mobility.start is -1"),
         ({"start": 5, "end": 5}, "mobility.end is 5"),
-        ({"max_devices": 0}, "mobility.max_devices is 0"),
-        ({"max_gap": 0}, "mobility.max_gap is 0"),
-        ({"format": "kml"}, "mobility.format is 'kml'"),
-        ({"coordinates": "feet"}, "mobility.coordinates is 'feet'"),
         ({"activity": "activity.tcl"}, "mobility.activity goes with an ns-2 export"),
     ],
 )

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from bridge.support.headers import find_header
-from bridge.support.input_file import InputFile
+from bridge.support.input_file import UNENDED, InputFile
 from bridge.support.numbers import number
 from bridge.support.times import bounded
 from ns3_scenarios.traces.options import ReadOptions
@@ -14,6 +14,7 @@ from ns3_scenarios.traces.samples import Collector, Samples
 from ns3_scenarios.traces.tables.columns import roles_in
 from ns3_scenarios.traces.words import are_numbers, first_word_rows, word_rows
 
+WIDTHS = {"bonnmotion": 3, "bonnmotion-3d": 4}
 # A table without a header is taken to have no more columns than this.
 WIDEST_TABLE = 24
 
@@ -38,7 +39,7 @@ def _fits(words: list[str], width: int) -> bool:
         return False
 
 
-def waypoint_width(file: InputFile, options: ReadOptions) -> int | None:
+def _waypoint_width(file: InputFile, options: ReadOptions) -> int | None:
     """3 or 4 if the lines can only be waypoints. BonnMotion marks 3D, but other programs that write it do not."""
     if any(text.strip().upper() == "#3D" for _, text in file.head):
         return 4
@@ -70,25 +71,16 @@ def _share_their_times(rows: list[list[str]], width: int) -> bool:
 
 
 def recognises(file: InputFile, options: ReadOptions) -> bool:
-    return waypoint_width(file, options) == 3
+    return _waypoint_width(file, options) == WIDTHS[options.format]
 
 
 def read(file: InputFile, options: ReadOptions) -> Samples:
-    return read_waypoints(file, options, 3)
-
-
-def read_waypoints(file: InputFile, options: ReadOptions, width: int) -> Samples:
-    collector, unit = Collector(), options.time_unit or 1.0
+    collector, unit, width = Collector(), options.time_unit or 1.0, WIDTHS[options.format]
     ends: list[float] = []
-    for line, words, ended in word_rows(file):
-        try:
-            for time, x, y, *z in _waypoints(words, width):
-                collector.add(str(len(ends)), bounded(time * unit), x, y, z[0] if z else 0.0, line)
-        except ValueError as error:
-            raise file.error(str(error), line) from None
-        if not ended:
-            if len(ends) > 1 and time < min(ends) == max(ends):
-                raise file.error(f"the line is cut short at {time:g} s: all others go on to {ends[0]:g} s.", line)
-            file.doubt_ending(line)
+    for line, words in word_rows(file):
+        for time, x, y, *z in _waypoints(words, width):
+            collector.add(str(len(ends)), bounded(time * unit), x, y, z[0] if z else 0.0, line)
+        if UNENDED in file.notices and len(ends) > 1 and time < min(ends) == max(ends):
+            raise ValueError(f"the line is cut short at {time:g} s: all others go on to {ends[0]:g} s.")
         ends.append(time)
-    return Samples(collector.tables()).counted_in(options.time_unit)
+    return Samples(collector.tables())

@@ -53,7 +53,8 @@ def read(file: InputFile, options: ReadOptions) -> Samples:
     if options.activity and switches:
         raise file.error("the file switches its devices on and off itself. Remove mobility.activity.")
     if options.activity and samples.rows:
-        apply_activity(InputFile(options.activity, file.notices), samples)
+        with (activity := InputFile(options.activity, file.notices)).blaming_lines():
+            apply_activity(activity, samples)
     elif introduced and len(set(entries)) > 1:
         file.tell("this looks like SUMO's export. Without mobility.activity, every vehicle is present throughout.")
     return samples
@@ -75,30 +76,27 @@ def _commands(file: InputFile, switches: Switches) -> dict[str, Floats]:
     collector = Collector()
     for line, text in file.lines():
         command = COMMAND.fullmatch(text)
-        try:
-            if command:
-                when, name, axis, value, x, y, pace = command.groups()
-                time = seconds(when) if when else AT_LOAD if axis else 0.0
-                if when and time < 0:
-                    raise ValueError(f"time is negative ({when}).")
-                if axis:
-                    collector.add(name, time, "XYZ".index(axis), number(value, f"{axis}_"), -1, line)
-                    if text.endswith(value):
-                        file.doubt_ending(line)
-                elif (speed := number(pace, "speed")) < 0:
-                    raise ValueError(f"speed is negative ({pace}).")
-                else:
-                    collector.add(name, time, number(x, "x"), number(y, "y"), speed, line)
-            elif switch := SWITCH.fullmatch(text):
-                if (time := seconds(switch["time"] or "0")) < 0:
-                    raise ValueError(f"time is negative ({switch['time']}).")
-                switches[switch["id"]].append((time, switch["state"].lower() == "on", line))
-            elif not NO_MOVEMENT.fullmatch(text):
-                if collector.count or re.search(r"\$|node_|[XYZ]_", text):
-                    raise ValueError(_complaint(text))
-                file.skip_title(text, line)
-        except ValueError as error:
-            raise file.error(str(error), line) from None
+        if command:
+            when, name, axis, value, x, y, pace = command.groups()
+            time = seconds(when) if when else AT_LOAD if axis else 0.0
+            if when and time < 0:
+                raise ValueError(f"time is negative ({when}).")
+            if axis:
+                collector.add(name, time, "XYZ".index(axis), number(value, f"{axis}_"), -1, line)
+                if text.endswith(value):
+                    file.doubt_ending(line)
+            elif (speed := number(pace, "speed")) < 0:
+                raise ValueError(f"speed is negative ({pace}).")
+            else:
+                collector.add(name, time, number(x, "x"), number(y, "y"), speed, line)
+        elif switch := SWITCH.fullmatch(text):
+            if (time := seconds(switch["time"] or "0")) < 0:
+                raise ValueError(f"time is negative ({switch['time']}).")
+            switches[switch["id"]].append((time, switch["state"].lower() == "on", line))
+        elif not NO_MOVEMENT.fullmatch(text):
+            if collector.count or re.search(r"\$|node_|[XYZ]_", text):
+                raise ValueError(_complaint(text))
+            file.skip_title(text, line)
     return collector.tables()
 
 

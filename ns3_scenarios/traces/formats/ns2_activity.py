@@ -21,15 +21,12 @@ def apply_activity(file: InputFile, samples: Samples) -> None:
     for line, text in file.lines():
         if text.lstrip().startswith("#"):
             continue
-        try:
-            if not (event := EVENT.fullmatch(text.strip())):
-                raise ValueError(f"""{quoted(text)} is not $ns_ at TIME "$g(ID) start" or "$g(ID) stop".""")
-            time, name, action, sumo_id = event.groups()
-            if name not in samples.rows:
-                raise ValueError(f"device {name} is not in mobility.file. Are both files from one export?")
-            events[name].append((seconds(time), action, line))
-        except ValueError as error:
-            raise file.error(str(error), line) from None
+        if not (event := EVENT.fullmatch(text.strip())):
+            raise ValueError(f"""{quoted(text)} is not $ns_ at TIME "$g(ID) start" or "$g(ID) stop".""")
+        time, name, action, sumo_id = event.groups()
+        if name not in samples.rows:
+            raise ValueError(f"device {name} is not in mobility.file. Are both files from one export?")
+        events[name].append((seconds(time), action, line))
         # An id at the very end of the file may have been cut.
         if sumo_id and (text.endswith("\n") or name not in sumo_ids):
             sumo_ids[name] = sumo_id

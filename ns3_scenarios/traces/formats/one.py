@@ -25,25 +25,20 @@ def recognises(file: InputFile, options: ReadOptions) -> bool:
 
 def read(file: InputFile, options: ReadOptions) -> Samples:
     rows, collector, unit = word_rows(file), Collector(), options.time_unit or 1.0
-    line, words, _ = next(rows, (1, [""], True))
+    line, words = next(rows, (1, [""]))
     if not (limits := bounds(words)):
         raise file.error(f"the first line is not {BOUNDS}.", line)
     earliest, latest, left, _, bottom, _ = limits
     last = earliest
-    for line, words, ended in rows:
-        try:
-            if len(words) != 4:
-                raise ValueError(f'the line has {len(words)} values, and not the 4 of "time id x y".')
-            if not earliest - 1 <= (time := number(words[0], "time")) <= latest + 1:
-                file.tell(f"the time is outside the first line's {earliest:g} to {latest:g}.", line)
-            # The ONE moves the corner of the bounds to (0, 0).
-            x, y = number(words[2], "x") - left, number(words[3], "y") - bottom
-            collector.add(words[1], bounded(time * unit), x, y, 0.0, line)
-        except ValueError as error:
-            raise file.error(str(error), line) from None
+    for line, words in rows:
+        if len(words) != 4:
+            raise ValueError(f'the line has {len(words)} values, and not the 4 of "time id x y".')
+        if not earliest - 1 <= (time := number(words[0], "time")) <= latest + 1:
+            file.tell(f"the time is outside the first line's {earliest:g} to {latest:g}.", line)
+        # The ONE moves the corner of the bounds to (0, 0).
+        x, y = number(words[2], "x") - left, number(words[3], "y") - bottom
+        collector.add(words[1], bounded(time * unit), x, y, 0.0, line)
         last = max(last, time)
-        if not ended:
-            file.doubt_ending(line)
     if last < latest - 1:
         file.tell(f"the positions end at time {last:g}, though the first line says {latest:g}. Is the file cut short?")
-    return Samples(collector.tables()).counted_in(options.time_unit)
+    return Samples(collector.tables())

@@ -31,19 +31,16 @@ def read(file: InputFile, options: ReadOptions) -> Samples:
         cells = [cell.strip() for cell in text.split(",")]
         if not any(cells):
             continue
-        try:
-            if len(cells) < 5:
-                raise ValueError(f"{quoted(text)} is not LATITUDE,LONGITUDE,BREAK,FEET,DAYS.")
-            if not (days := number(cells[4], "the day number")):
-                raise ValueError("the point has no time. A planned route does not say when a device is where.")
-            time = bounded(round((days - DAYS_BEFORE_POSIX) * 86_400, 3))
-            # The day number is rounded. GeoLife repeats it as a date and a time of day, which are exact.
-            with suppress(ValueError):
-                exact = date(" ".join(cells[5:7]))
-                time = exact if abs(exact - time) < 1 else time
-            collector.add(file.stem, time, number(cells[1], "longitude"), number(cells[0], "latitude"), 0.0, line)
-        except ValueError as error:
-            raise file.error(str(error), line) from None
+        if len(cells) < 5:
+            raise ValueError(f"{quoted(text)} is not LATITUDE,LONGITUDE,BREAK,FEET,DAYS.")
+        if not (days := number(cells[4], "the day number")):
+            raise ValueError("the point has no time. A planned route does not say when a device is where.")
+        time = bounded(round((days - DAYS_BEFORE_POSIX) * 86_400, 3))
+        # The day number is rounded. GeoLife repeats it as a date and a time of day, which are exact.
+        with suppress(ValueError):
+            exact = date(" ".join(cells[5:7]))
+            time = exact if abs(exact - time) < 1 else time
+        collector.add(file.stem, time, number(cells[1], "longitude"), number(cells[0], "latitude"), 0.0, line)
         first, last = recordings.pop() if recordings and cells[2] in ("0", "") else (time, time)
         recordings.append((min(first, time), max(last, time)))
         if not text.endswith("\n") and len(cells) == 5:

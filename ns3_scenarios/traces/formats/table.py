@@ -1,4 +1,4 @@
-"""Reads CSV and other tables of text: a row for each device and time, with or without a header."""
+"""Reads Parquet, and text such as CSV with or without a header: a row for each device and time."""
 
 import re
 
@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from bridge.support.headers import Header, find_header, split
 from bridge.support.input_file import InputFile
 from bridge.support.numbers import is_number
-from bridge.support.tables import Table
+from bridge.support.tables import Table, is_parquet
 from ns3_scenarios.traces.detection import unknown_columns
 from ns3_scenarios.traces.options import ReadOptions
 from ns3_scenarios.traces.samples import Samples
@@ -19,10 +19,12 @@ POINT = re.compile(r"(?i)^(?:SRID=\d+;)?POINT ?\(\s*([^\s,]+)[\s,]+([^\s,]+)\s*\
 
 
 def recognises(file: InputFile, options: ReadOptions) -> bool:
-    return _header(file, options) is not None
+    return is_parquet(file) if options.format == "parquet" else _header(file, options) is not None
 
 
 def read(file: InputFile, options: ReadOptions) -> Samples:
+    if options.format == "parquet":
+        return read_positions(Table(file, None), options)
     if not (header := _header(file, options)):
         raise unknown_columns(file, options)
     table = Table(file, header)
