@@ -152,14 +152,13 @@ def test_malformed_oversized_repeated_and_out_of_order_requests(history):
                 with pytest.raises(RunError, match=message):
                     ask(parts).report(1)
             assert feeds == []
+            for other in (asker(endpoint, zmq.DEALER), asker(endpoint, correlate=True)):
+                with other as ask_otherwise:
+                    assert ask_otherwise(request(1)).report(1) == history[1][0]
             for number, started in ((1, 1), (1, 1), (2, 1), (2, 1), (47, 2), (48, 2)):
                 assert (ask(request(number)).report(number), len(feeds)) == (history[1][number - 1], started)
             with pytest.raises(RunError, match="no report after round 48"):
                 ask(request(49)).report(49)
-        with asker(endpoint, zmq.DEALER) as ask:
-            assert ask(request(3)).report(3) == history[1][2]
-        with asker(endpoint, correlate=True) as ask:
-            assert ask(request(4)).report(4) == history[1][3]
 
 
 def test_a_learner_too_many_waits_until_another_falls_silent(history, monkeypatch):

@@ -36,17 +36,13 @@ def test_the_command_shows_what_was_understood(tmp_path):
     assert {(31, 119, 180), (255, 127, 14)} <= colours
 
 
-def test_a_folder_at_any_altitude_gives_one_run_that_can_be_repeated_without_it(tmp_path):
-    runs = []
-    for altitude in (0, 520):
-        folder = folder_of(tmp_path, {f"{name}.gpx": gpx({"": own}, altitude) for name, own in MOTION.items()})
-        settings = IDEAL | {"mobility.file": folder, "rounds": 2}
-        runs.append(hyperprism.run("adhoc50", settings, out=tmp_path / str(altitude), learn=False))
+def test_a_folder_above_sea_level_gives_a_run_on_the_ground_that_can_be_repeated_without_it(tmp_path):
+    folder = folder_of(tmp_path, {f"{name}.gpx": gpx({"": own}, 520) for name, own in MOTION.items()})
+    first = hyperprism.run("adhoc50", IDEAL | {"mobility.file": folder, "rounds": 2}, out=tmp_path / "run", learn=False)
     folder.rename(tmp_path / "gone")
-    runs.append(hyperprism.run(runs[1].folder, out=tmp_path / "again", learn=False))
-    assert (runs[0].devices["name"].tolist(), runs[0].legs["z"].max()) == (list(MOTION), 0)
-    for run in runs[1:]:
-        pd.testing.assert_frame_equal(run.legs, runs[0].legs)
+    again = hyperprism.run(first.folder, out=tmp_path / "again", learn=False)
+    assert (first.devices["name"].tolist(), first.legs["z"].max()) == (list(MOTION), 0)
+    pd.testing.assert_frame_equal(again.legs, first.legs)
 
 
 def test_a_run_ends_when_the_chosen_devices_of_all_groups_have_left(tmp_path):

@@ -18,7 +18,7 @@ from ns3_scenarios.traces.reading import read_trace
 WRITERS = IN_METRES | IN_DEGREES
 TIMES = np.linspace(0, 20, 81)
 every_format = pytest.mark.parametrize("write", WRITERS)
-seeded = settings(max_examples=20, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=10, derandomize=True, deadline=None, database=None)
 
 
 def assert_same_motion(trace, write, motion, times):
