@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from bridge.support.input_file import InputFile
 from bridge.support.numbers import is_number
@@ -58,9 +59,12 @@ def find_header(
     if header.has_titles:
         return header
     # A first row with a slip in it must be refused, and not passed over as a title.
-    above = [(line, text) for line, text in file.head if line < header.line and not text.startswith(("#", "%"))]
-    slips = (line for line, text in above if sum(map(is_number, split(text, header.separator))) > 1)
-    return replace(header, line=next(slips, header.line))
+    for line, text in takewhile(lambda each: each[0] < header.line, file.head):
+        cells = split(text, header.separator)
+        like_a_row = len(cells) == len(header.cells) or 2 * sum(map(_is_value, cells)) >= len(cells) > len(header.cells)
+        if like_a_row and any(map(_is_value, cells)) and not text.startswith(("#", "%")):
+            return replace(header, line=line)
+    return header
 
 
 def _is_value(cell: str) -> bool:

@@ -15,6 +15,8 @@ def metres_moved(trace):
     ("text", "settings"),
     [
         ("a 0 1000.5 0\na 10 1020.5 5\n", {"columns": PLANE}),
+        ("1 10\na 0 1000.5 0\na 10 1020.5 5\n", {"columns": PLANE}),
+        ("Walks of 4 to 10 s\na 0 1000.5 0\na 10 1020.5 5\n", {"columns": PLANE}),
         ("a;0;1000,5;0\na;10;1020,5;5\n", {"columns": PLANE}),
         ("Walks\nwer,wann,ost,nord\n,s,m,m\na,0,1000.5,0\na,10,1020.5,5\n", {"columns": PLANE}),
         ("wer,Ost (km),y,t\na,1.0005,0,0\na,1.0205,5,10\n", {"columns": {"id": "wer", "x": "ost (km)"}}),
