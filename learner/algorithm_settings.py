@@ -1,11 +1,11 @@
-"""Each algorithm's own table of settings, so that one file serves a comparison. They can be read without torch."""
+"""Each method's own table of settings. They can be read without torch."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from bridge.contract.plan import MAX_EXCHANGES, MAX_PEERS
-from bridge.support.settings import Share, Table
+from bridge.support.settings import Share, Table, setting
 
 Momentum = Annotated[float, Field(ge=0, lt=1)]
 
@@ -49,21 +49,12 @@ class MudagSettings(Table):
 class AdomSettings(Table):
     condition_number: float = Field(300.0, ge=1, le=1e12)
     """The condition number L / mu that sets the method's constants, where L is 1 / learning.learning_rate."""
-    weight_decay: float | None = Field(None, ge=0, le=1e30)
-    """Each device's loss gets half of this times the squared weights. It is 0 by default, but mu if you set
-    adom.condition_number, because that makes the condition number true.
-    """
     inner_steps: int | None = Field(None, ge=1, le=10_000)
     """The steps that approximate the dual gradient in each round. The default is learning.local_steps."""
     smallest_eigenvalue: float = Field(0.5, gt=0, le=2)
     """A lower bound on the non-zero eigenvalues of the gossip matrix."""
     largest_eigenvalue: float = Field(1.25, gt=0, le=2)
     """An upper bound on the eigenvalues of the gossip matrix."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _no_decay(cls, given: Any) -> Any:
-        return {"weight_decay": 0.0} | given if isinstance(given, dict) and "condition_number" not in given else given
 
 
 class GradientTrackingSettings(Table):
@@ -91,16 +82,12 @@ class ChocoSettings(Table):
 
 
 class FederatedSettings(Table):
-    """How devices train under every algorithm with a server."""
+    """How devices train for a server, or for roadside units."""
 
     local_epochs: int | None = Field(None, ge=1, le=1000)
     """The number of passes over a device's data in each round. If set, it replaces learning.local_steps."""
     step_decay: float = Field(1.0, gt=0, le=1)
     """The factor by which the step size is multiplied after each round."""
-    weight_decay: float = Field(0.0, ge=0, le=1000)
-    """The L2 weight decay, which is added to the gradient after clipping."""
-    clip: float | None = Field(None, gt=0)
-    """The norm to which each step's gradient is clipped. By default there is no clipping."""
     weighting: Literal["samples", "equal"] = "samples"
     """Whether the server weights devices by their number of samples, or equally. Buffers, such as batch norm's
     statistics, are always weighted equally.
@@ -154,7 +141,7 @@ class EventTriggeredSettings(Table):
 
 
 class BeaconSettings(Table):
-    beacon: float = Field(1.0, ge=0.01, le=10_000)
+    beacon: float = setting(1.0, "s", ge=0.01, le=10_000)
     """Mean seconds between a device's beacons."""
 
 
@@ -196,7 +183,7 @@ class HyperPrismAssistedSettings(Table):
 class RoadsideSettings(Table):
     """What fedasync, fedbuff and hierfavg have in common."""
 
-    beacon: float = Field(0.5, ge=0.01, le=10_000)
+    beacon: float = setting(0.5, "s", ge=0.01, le=10_000)
     """The seconds between two beacons of a roadside unit."""
     upload_spread: float = Field(0.3, ge=0, le=1)
     """After training, a vehicle waits at random for up to this share of a period before it uploads."""

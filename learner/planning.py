@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, Exchange
+from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, Exchange, Plan
 from bridge.support import plugins
 from bridge.support.errors import InputError
 from bridge.support.settings import Table
@@ -66,14 +66,14 @@ def model_size(settings: LearnerSettings) -> tuple[int, int]:
 
 def operations(settings: LearnerSettings) -> float:
     """The floating-point operations of a cycle's training. A backward pass counts as two forward passes."""
-    learning, federated, served = settings.learning, settings.federated, declared(settings).served
-    if served and federated.local_epochs:
+    learning = settings.learning
+    if settings.federated.local_epochs:
         raise InputError(
             "With federated.local_epochs each device takes another number of steps, so a speed in GFLOP/s needs "
             "compute.operations, or learning.local_steps in place of the epochs."
         )
     # The product with the Hessian goes back through both passes.
-    passes = 9 if served and (federated.optimiser or learning.algorithm) in ("adahessian", "fedhc") else 3
+    passes = 9 if settings.second_order else 3
     with plugins.blaming(learning.model):
         forward = _built(settings).forward_operations(_sample_form(settings)[0])
     return float(passes * forward * learning.batch_size * settings.steps)
@@ -98,22 +98,24 @@ def exchanges(settings: LearnerSettings) -> list[Exchange]:
             f"{learning.algorithm} needs whole messages, so it cannot run with learning.partial_merge or with "
             'learning.compression = "top-k".'
         )
-    if (closed_loop := is_protocol(learning.algorithm)) and (learning.partial_merge or learning.compression != "none"):
-        raise InputError(
-            f"{learning.algorithm} is a protocol, which makes its own payloads and gets only whole messages. So it "
-            "cannot run with learning.partial_merge or learning.compression."
-        )
-    if closed_loop and learning.algorithm not in PROTOCOLS and learning.aggregation != "mean":
-        raise InputError(f"{learning.algorithm} has a merge of its own, so it cannot run with learning.aggregation.")
     total, *others = (
         HEADER_BYTES + Packing.of(learning, vectors * parameters).bytes + 4 * buffers for vectors, _ in traffic.shapes()
     )
     if total > MAX_MESSAGE_BYTES:
         raise InputError(f"learning.model makes messages of {total:,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
-    if closed_loop:
+    return _sized(settings, total, *others)
+
+
+def outline(settings: LearnerSettings) -> Plan:
+    """The traffic without its sizes, for which the model and the data would be needed."""
+    return Plan(rounds=1, exchanges=_sized(settings, HEADER_BYTES))
+
+
+def _sized(settings: LearnerSettings, total: int, up: int = HEADER_BYTES) -> list[Exchange]:
+    if is_protocol(settings.learning.algorithm):
         return [Exchange(pattern="closed-loop", bytes=total)]
-    if traffic.pattern == "server":
-        return [Exchange(pattern="down", bytes=total, train=False), Exchange(pattern="up", bytes=others[0])]
+    if (traffic := declared(settings)).pattern == "server":
+        return [Exchange(pattern="down", bytes=total, train=False), Exchange(pattern="up", bytes=up)]
     first = Exchange(pattern=traffic.pattern, bytes=total, peers=traffic.peers, in_step=traffic.in_step)
     return [first, *[first.model_copy(update={"train": False})] * (traffic.exchanges - 1)]
 

@@ -6,7 +6,7 @@ Each line names its code, which is imported only when a run uses it. So settings
 import math
 import pkgutil
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from learner.algorithm_settings import AlgorithmSettings
@@ -25,26 +25,27 @@ class Spec:
 
 @dataclass(frozen=True)
 class MethodSpec(Spec):
-    _: KW_ONLY
-    optimisers: bool = True
-    """Whether its local step can be that of `learning.optimiser`."""
-    robust: bool = True
-    """Whether its merge can be that of `learning.aggregation`."""
-    needs_units: bool = False
-    """Whether it learns through roadside units, and so reads `[roadside]` and `federated.weighting`."""
+    label: str
+    settings: frozenset[str]
+    """Of the settings and tables that only some methods have, those that act on this one."""
+
+    @property
+    def needs_units(self) -> bool:
+        return "roadside" in self.settings
 
 
 @dataclass(frozen=True)
 class AlgorithmSpec(MethodSpec):
     traffic: Callable[[AlgorithmSettings], Traffic] = lambda _: Traffic()
     divides_by_step: bool = False
-    """Whether its rule needs a step size above 0."""
+    """Whether its rule needs a learning rate above 0."""
 
 
 @dataclass(frozen=True)
 class ModelSpec(Spec):
     parameters: Callable[[Shape, int], int] | None = None
     """Their number, from a sample's shape and the classes. Without it the model is built to count them."""
+    convolutions: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,52 +64,111 @@ def _idx_files(prefix: str, test: str = "t10k") -> list[str]:
     return [f"{prefix}{part}-{kind}-ubyte" for part in ("train", test) for kind in ("images-idx3", "labels-idx1")]
 
 
+OPTIMISER = frozenset({"learning.optimiser", "learning.schedule", "learning.warmup_cycles"})
+"""Its local step can be that of `learning.optimiser`."""
+ROBUST = frozenset({"learning.aggregation"})
+"""Its merge can be that of `learning.aggregation`."""
+AGEING = frozenset({"schedule.max_age", "learning.half_life"})
+MIXING = AGEING | {"learning.mixing"}
+SCALED = frozenset({"learning.weighting"})
+"""Its gradients can be scaled by the device's samples."""
+CODED = frozenset({"learning.compression", "learning.partial_merge"})
+WIRED = frozenset({"backhaul.rate", "backhaul.delay", "backhaul.buffer"})
+EPOCHS = frozenset({"federated.local_epochs", "federated.step_decay"})
+GOSSIP = SCALED | CODED | MIXING
+SERVER = EPOCHS | {"federated.weighting", "federated.optimiser", "adahessian", "learning.compression"}
+ROADSIDE = EPOCHS | OPTIMISER | WIRED | {"roadside"}
+# What the protocols have that merge by an algorithm's rule.
+MERGING = SCALED | MIXING | OPTIMISER | ROBUST
+
 ALGORITHMS = {
-    "hyperprism": AlgorithmSpec("algorithms.hyperprism:HyperPrism"),
-    "dpsgd": AlgorithmSpec("algorithms.dpsgd:DPSGD"),
-    "swarm-sgd": AlgorithmSpec("algorithms.swarm_sgd:SwarmSGD", lambda _: Traffic(pattern="pairs")),
+    "hyperprism": AlgorithmSpec(
+        "algorithms.hyperprism:HyperPrism", "HyperPrism", GOSSIP | OPTIMISER | ROBUST | {"hyperprism"}
+    ),
+    "dpsgd": AlgorithmSpec("algorithms.dpsgd:DPSGD", "D-PSGD", GOSSIP | OPTIMISER | ROBUST),
+    "swarm-sgd": AlgorithmSpec(
+        "algorithms.swarm_sgd:SwarmSGD",
+        "SwarmSGD",
+        SCALED | CODED | OPTIMISER | ROBUST | {"schedule.max_age"},
+        lambda _: Traffic(pattern="pairs"),
+    ),
     "mudag": AlgorithmSpec(
-        "algorithms.mudag:Mudag", lambda own: Traffic(exchanges=own.mudag.exchanges, in_step=True), optimisers=False
+        "algorithms.mudag:Mudag",
+        "Mudag",
+        GOSSIP | ROBUST | {"mudag"},
+        lambda own: Traffic(exchanges=own.mudag.exchanges, in_step=True),
     ),
     "adom": AlgorithmSpec(
-        "algorithms.adom:ADOM", lambda _: Traffic(vectors=2, in_step=True), divides_by_step=True, optimisers=False
+        "algorithms.adom:ADOM", "ADOM", GOSSIP | ROBUST | {"adom"}, lambda _: Traffic(vectors=2, in_step=True), True
     ),
     "gradient-tracking": AlgorithmSpec(
-        "algorithms.gradient_tracking:GradientTracking", lambda _: Traffic(vectors=2), optimisers=False
+        "algorithms.gradient_tracking:GradientTracking",
+        "Gradient tracking",
+        GOSSIP | ROBUST | {"gradient_tracking"},
+        lambda _: Traffic(vectors=2),
     ),
-    "quasi-global": AlgorithmSpec("algorithms.quasi_global:QuasiGlobal", optimisers=False),
+    "quasi-global": AlgorithmSpec(
+        "algorithms.quasi_global:QuasiGlobal", "Quasi-global momentum", GOSSIP | ROBUST | {"quasi_global"}
+    ),
     "push-sum": AlgorithmSpec(
         "algorithms.push_sum:PushSum",
+        "Push-sum",
+        SCALED | OPTIMISER | {"push_sum", "learning.compression", "schedule.max_age"},
         lambda own: Traffic(pattern="peers", peers=own.push_sum.peers, scalars=1),
-        robust=False,
     ),
-    "choco-sgd": AlgorithmSpec("algorithms.choco_sgd:ChocoSGD", lambda _: Traffic(in_step=True), robust=False),
+    "choco-sgd": AlgorithmSpec(
+        "algorithms.choco_sgd:ChocoSGD",
+        "CHOCO-SGD",
+        GOSSIP | OPTIMISER | {"choco_sgd"},
+        lambda _: Traffic(in_step=True),
+    ),
     "epidemic": AlgorithmSpec(
-        "algorithms.epidemic:Epidemic", lambda own: Traffic(pattern="peers", peers=own.epidemic.peers)
+        "algorithms.epidemic:Epidemic",
+        "Epidemic Learning",
+        SCALED | CODED | AGEING | OPTIMISER | ROBUST | {"epidemic"},
+        lambda own: Traffic(pattern="peers", peers=own.epidemic.peers),
     ),
-    "local": AlgorithmSpec("algorithms.bounds:Local", lambda _: Traffic(pattern="none")),
-    "centralized": AlgorithmSpec("algorithms.bounds:Centralized", lambda _: Traffic(pattern="none", in_step=True)),
-    "fedavg": AlgorithmSpec("algorithms.fedavg:FedAvg", _server(1)),
-    "fedprox": AlgorithmSpec("algorithms.fedavg:FedProx", _server(1)),
-    "scaffold": AlgorithmSpec(
-        "algorithms.scaffold:Scaffold", _server(2), divides_by_step=True, optimisers=False, robust=False
+    "local": AlgorithmSpec(
+        "algorithms.bounds:Local", "Local training", SCALED | OPTIMISER, lambda _: Traffic(pattern="none")
     ),
-    "feddyn": AlgorithmSpec("algorithms.feddyn:FedDyn", _server(1), robust=False),
-    "feddc": AlgorithmSpec("algorithms.feddyn:FedDC", _server(2), divides_by_step=True, optimisers=False, robust=False),
-    "fedhc": AlgorithmSpec("algorithms.fedhc:FedHC", _server(2), divides_by_step=True, optimisers=False, robust=False),
+    "centralized": AlgorithmSpec(
+        "algorithms.bounds:Centralized",
+        "Centralized training",
+        OPTIMISER,
+        lambda _: Traffic(pattern="none", in_step=True),
+    ),
+    "fedavg": AlgorithmSpec("algorithms.fedavg:FedAvg", "FedAvg", SERVER | OPTIMISER | ROBUST, _server(1)),
+    "fedprox": AlgorithmSpec(
+        "algorithms.fedavg:FedProx", "FedProx", SERVER | OPTIMISER | ROBUST | {"fedprox"}, _server(1)
+    ),
+    "scaffold": AlgorithmSpec("algorithms.scaffold:Scaffold", "SCAFFOLD", SERVER, _server(2), True),
+    "feddyn": AlgorithmSpec("algorithms.feddyn:FedDyn", "FedDyn", SERVER | OPTIMISER | {"feddyn"}, _server(1)),
+    "feddc": AlgorithmSpec("algorithms.feddyn:FedDC", "FedDC", SERVER | {"feddc"}, _server(2), True),
+    # It is marked, because its main paper is not available.
+    "fedhc": AlgorithmSpec("algorithms.fedhc:FedHC", "FedHC (reconstructed)", SERVER | {"fedhc"}, _server(2), True),
 }
 
-# A protocol's own settings are the table of its name, with an underscore for the hyphen.
+# A protocol's `options` are the table of its name, with an underscore for the hyphen.
 PROTOCOLS = {
-    "event-triggered": MethodSpec("protocols.event_triggered:EventTriggered"),
-    "cached-dfl": MethodSpec("protocols.cached_dfl:CachedDFL", robust=False),
-    "wafl": MethodSpec("protocols.wafl:WAFL", robust=False),
-    "token-gossip": MethodSpec("protocols.token_gossip:TokenGossip", robust=False),
-    "hyperprism-adaptive": MethodSpec("protocols.hyperprism_adaptive:HyperPrismAdaptive"),
-    "hyperprism-assisted": MethodSpec("protocols.hyperprism_assisted:HyperPrismAssisted"),
-    "fedasync": MethodSpec("protocols.fedasync:FedAsync", robust=False, needs_units=True),
-    "fedbuff": MethodSpec("protocols.fedasync:FedBuff", robust=False, needs_units=True),
-    "hierfavg": MethodSpec("protocols.hierfavg:HierFAVG", robust=False, needs_units=True),
+    "event-triggered": MethodSpec("protocols.event_triggered:EventTriggered", "EF-HC", MERGING | {"event_triggered"}),
+    "cached-dfl": MethodSpec("protocols.cached_dfl:CachedDFL", "Cached-DFL", SCALED | OPTIMISER | {"cached_dfl"}),
+    "wafl": MethodSpec("protocols.wafl:WAFL", "WAFL", SCALED | OPTIMISER | AGEING | {"wafl"}),
+    "token-gossip": MethodSpec(
+        "protocols.token_gossip:TokenGossip", "Token gossip", SCALED | OPTIMISER | {"token_gossip"}
+    ),
+    "hyperprism-adaptive": MethodSpec(
+        "protocols.hyperprism_adaptive:HyperPrismAdaptive",
+        "HyperPrism with adaptive sending",
+        MERGING | {"hyperprism", "hyperprism_adaptive"},
+    ),
+    "hyperprism-assisted": MethodSpec(
+        "protocols.hyperprism_assisted:HyperPrismAssisted",
+        "HyperPrism with roadside units",
+        MERGING | WIRED | {"hyperprism", "hyperprism_assisted"},
+    ),
+    "fedasync": MethodSpec("protocols.fedasync:FedAsync", "FedAsync", ROADSIDE | {"fedasync"}),
+    "fedbuff": MethodSpec("protocols.fedasync:FedBuff", "FedBuff", ROADSIDE | {"fedbuff", "federated.weighting"}),
+    "hierfavg": MethodSpec("protocols.hierfavg:HierFAVG", "HierFAVG", ROADSIDE | {"hierfavg", "federated.weighting"}),
 }
 METHODS: dict[str, MethodSpec] = {**ALGORITHMS, **PROTOCOLS}
 """All that `learning.algorithm` can name."""
@@ -121,8 +181,8 @@ MODELS = {
     "mlp-100": ModelSpec(
         "models.architectures:mlp_100", lambda shape, classes: dense(math.prod(shape), 100, 100, classes)
     ),
-    "lenet5": ModelSpec("models.architectures:lenet5", lenet5),
-    "cnn": ModelSpec("models.architectures:cnn", cnn),
+    "lenet5": ModelSpec("models.architectures:lenet5", lenet5, convolutions=True),
+    "cnn": ModelSpec("models.architectures:cnn", cnn, convolutions=True),
 }
 
 _GREY, _COLOUR = (1, 28, 28), (3, 32, 32)

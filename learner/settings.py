@@ -1,14 +1,15 @@
 """The settings of the learner. They can be read without torch."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from bridge.contract.federated import Server
 from bridge.support.plugins import REFERENCE
-from bridge.support.settings import Seeded, Table, one_of
+from bridge.support.settings import Seeded, Table, one_of, setting
 from learner.algorithm_settings import AlgorithmSettings, Momentum
-from learner.registry import ALGORITHMS, DATASETS, METHODS, MODELS
+from learner.registry import ALGORITHMS, DATASETS, METHODS, MODELS, OPTIMISER
 
 LOSSES = {"cross-entropy": "classification", "mse": "regression", "mae": "regression"}
 ATTACKS = ("label-flip", "sign-flip", "noise", "alie", "free-rider")
@@ -32,7 +33,7 @@ def _plain(dataset: str) -> str:
 
 
 class Data(Table):
-    dataset: str = "mnist"
+    dataset: str = setting("mnist", label="data set")
     """A data set that `hyperprism list` names, a CSV or Parquet table, an .npz file, a folder of images, or
     "file.py:function".
     """
@@ -58,7 +59,7 @@ class Data(Table):
     """The data set to use, with a warning, if data.dataset is mnist and MNIST is not available."""
     validation: float = Field(0.0, ge=0, le=0.5)
     """The share of the training data that is held back and scored on in place of the test set, for tuning."""
-    normalise: bool = False
+    normalise: bool = setting(False, label="normalised data")
     """Give each channel or column a mean of 0 and a standard deviation of 1 over the training data. For a table the
     default is true.
     """
@@ -68,19 +69,19 @@ class Data(Table):
         "dirichlet"
     )
     """How the training data is split between devices."""
-    alpha: float = Field(0.1, ge=0.001, le=1e6)
+    alpha: float = setting(0.1, label="Dirichlet alpha", ge=0.001, le=1e6)
     """The Dirichlet concentration. A smaller value gives each device fewer labels under the two Dirichlet splits, and
     more unequal sizes under "quantity".
     """
     shards: int = Field(2, ge=1, le=1000)
-    """shards: how many shards of the label-sorted samples each device gets."""
+    """How many shards of the label-sorted samples each device gets."""
     regions: int = Field(5, ge=1, le=10)
-    """place: the number of strips into which the area is cut, each with labels of its own."""
+    """The number of strips into which the area is cut, each with labels of its own."""
     arrival: Literal["start", "time", "place"] = "start"
     """When a device gets its samples: all at the start, over time, or in the strips that it visits. With data.time the
     default is "time".
     """
-    rate: float = Field(10.0, gt=0, le=1e9)
+    rate: float = setting(10.0, label="samples a second", gt=0, le=1e9)
     """The samples that a device collects in a second, unless they are there from the start or data.time times them."""
 
     @model_validator(mode="before")
@@ -92,11 +93,6 @@ class Data(Table):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        of_tables = [name for name in ("target", "features", "owner", "time", "test") if getattr(self, name)]
-        if of_tables and not is_table(self.dataset):
-            raise ValueError(
-                f"data.{of_tables[0]} is for tables, but data.dataset ends in none of {', '.join(TABLE_ENDINGS)}."
-            )
         if self.partition == "owner" and is_builtin(self.dataset):
             raise ValueError(f'data.partition = "owner" needs data of your own, as {self.dataset} has no owners.')
         if self.partition == "owner" and is_table(self.dataset) and not self.owner:
@@ -120,8 +116,8 @@ class Learning(Table):
     """The loss: cross-entropy for classification, mse or mae for regression, or "file.py:function"."""
     task: Literal["classification", "regression"] | None = None
     """What a loss of your own is for. It is needed only if the targets are whole numbers, which could be either."""
-    learning_rate: float = Field(0.01, ge=0, le=1e30)
-    """The step size."""
+    learning_rate: float = setting(0.01, label="learning rate", ge=0, le=1e30)
+    """The learning rate, which is the size of a step."""
     batch_size: int = Field(128, ge=1, le=10_000)
     """The number of samples in each step, drawn with replacement."""
     local_steps: int = Field(4, ge=1, le=10_000)
@@ -129,16 +125,16 @@ class Learning(Table):
     optimiser: Literal["sgd", "momentum", "adam"] = "sgd"
     """How a local step follows from the gradient."""
     momentum: Momentum = 0.9
-    """momentum, adam: the decay rate of the past gradients, which is Adam's beta1."""
+    """The decay rate of the past gradients, which is Adam's beta1."""
     beta2: Momentum = 0.999
-    """adam: the decay rate of the mean squared gradient."""
+    """The decay rate of the mean squared gradient."""
     eps: float = Field(1e-8, ge=1e-30, le=1000)
-    """adam: a small number that is added to the divisor."""
-    weight_decay: float = Field(0.0, ge=0, le=1000)
+    """A small number that is added to the divisor."""
+    weight_decay: float = Field(0.0, ge=0, le=1e30)
     """The L2 weight decay, which is added to the gradient after clipping."""
-    clip: float | None = Field(None, gt=0)
+    clip: float | None = setting(None, label="gradient clipping", gt=0)
     """The norm to which each step's gradient is clipped. By default there is no clipping."""
-    schedule: Literal["constant", "step", "exponential", "cosine"] = "constant"
+    schedule: Literal["constant", "step", "exponential", "cosine"] = setting("constant", label="learning rate schedule")
     """How the step size falls from cycle to cycle."""
     decay_cycles: int = Field(100, ge=1)
     """The number of cycles over which the schedule takes the step size down by learning.decay_factor."""
@@ -155,19 +151,19 @@ class Learning(Table):
     aggregation: Literal["mean", "median", "trimmed-mean", "clipped"] = "mean"
     """How a merge combines the messages. All rules but the mean are meant to withstand attackers."""
     trim: float = Field(0.3, ge=0, lt=0.5)
-    """trimmed-mean: the share of the values that is dropped at each end."""
+    """The share of the values that is dropped at each end."""
     radius: float | None = Field(None, gt=0)
-    """clipped: the distance to which messages are clipped. By default each merge takes the largest distance among the
+    """The distance to which messages are clipped. By default each merge takes the largest distance among the
     nearer half of its messages.
     """
-    half_life: float | None = Field(None, gt=0)
+    half_life: float | None = setting(None, "s", gt=0)
     """A message's weight is halved for each so many seconds of its age. By default age has no effect."""
     partial_merge: bool = False
     """Whether to merge the coordinates that did arrive from a message that lost some of its frames."""
     compression: Literal["none", "float16", "8-bit", "top-k"] = "none"
     """How the values in a message are compressed."""
-    top_k: float = Field(0.1, gt=0, le=1)
-    """top-k: the share of the coordinates that is sent."""
+    top_k: float = setting(0.1, label="top-k share", gt=0, le=1)
+    """The share of the coordinates that is sent."""
     backend: Literal["cpu", "cuda", "auto"] = "cpu"
     """Where data and state are kept. "auto" takes a GPU if there is one."""
 
@@ -200,9 +196,9 @@ class Learning(Table):
 
 
 class Evaluation(Table):
-    every: int = Field(1, ge=1)
+    every: int = setting(1, label="rounds between scorings", ge=1)
     """The number of rounds between two scorings of the models on the test set."""
-    samples: int | None = Field(None, ge=1)
+    samples: int | None = setting(None, label="test samples", ge=1)
     """The number of test samples to score on, which are the same for every seed. The default is all."""
     stop_at: float | None = Field(None, gt=0)
     """End the run after the first scored round that has this accuracy or, in regression, at most this RMSE."""
@@ -225,9 +221,9 @@ class Evaluation(Table):
 
 
 class Attack(Table):
-    share: float = Field(0.0, ge=0, lt=1)
+    share: float = setting(0.0, label="share of attackers", ge=0, lt=1)
     """The share of the devices that are attackers."""
-    kind: str = "sign-flip"
+    kind: str = setting("sign-flip", label="attack")
     """What they do: label-flip, sign-flip, noise, alie, free-rider, or "file.py:function"."""
     scale: float | None = Field(None, ge=0, le=1e30)
     """The strength of the attack. It is the factor of sign-flip and the standard deviation of noise, both 1 by default,
@@ -238,6 +234,11 @@ class Attack(Table):
     @classmethod
     def _known(cls, name: str) -> str:
         return name if REFERENCE.fullmatch(name) else one_of(name, ATTACKS, ' or "file.py:function"')
+
+    @property
+    def omniscient(self) -> bool:
+        """Whether attackers see the honest devices' messages."""
+        return self.kind == "alie" or self.kind not in ATTACKS
 
 
 class CommonSettings(Seeded):
@@ -275,7 +276,24 @@ class LearnerSettings(AlgorithmSettings, CommonSettings):
     @property
     def steps(self) -> int:
         """The gradients that a device takes in a cycle."""
-        return (self.adom.inner_steps if self.learning.algorithm == "adom" else None) or self.learning.local_steps
+        return self.adom.inner_steps or self.learning.local_steps
+
+    def steps_for(self, samples: int) -> int:
+        """The steps of a device with so many samples, when it trains for a server."""
+        epochs = self.federated.local_epochs
+        return epochs * math.ceil(samples / self.learning.batch_size) if epochs else self.learning.local_steps
+
+    @property
+    def second_order(self) -> bool:
+        """Whether devices that train for a server use AdaHessian."""
+        return (self.federated.optimiser or self.learning.algorithm) in ("adahessian", "fedhc")
+
+    @property
+    def needs_optimiser(self) -> bool:
+        """A built-in algorithm with a server, or with a step of its own, applies clipping and weight decay itself."""
+        changed, spec = set(self.learning.beyond_plain_sgd()), ALGORITHMS.get(self.learning.algorithm)
+        own_step = spec and (spec.traffic(self).served or not spec.settings >= OPTIMISER)
+        return bool(changed & OPTIMISER if own_step else changed)
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -290,27 +308,4 @@ class LearnerSettings(AlgorithmSettings, CommonSettings):
             raise ValueError(f"{self.data.dataset} has classes, so learning.loss cannot be one for regression.")
         if self.learning.known_task == "classification" and (self.evaluation.stop_at or 0) > 1:
             raise ValueError(f"evaluation.stop_at is an accuracy from 0 to 1, not {self.evaluation.stop_at:g}.")
-        return self
-
-    @model_validator(mode="after")
-    def _suits_the_algorithm(self) -> Self:
-        """A plug-in can be judged only by what it does, so the learner refuses it when it first trains or merges."""
-        name, changed = self.learning.algorithm, self.learning.beyond_plain_sgd()
-        if name not in METHODS:
-            return self
-        served = name in ALGORITHMS and ALGORITHMS[name].traffic(self).served
-        if self.learning.weighting != "equal" and (served or METHODS[name].needs_units):
-            raise ValueError(f"learning.weighting is for gossip. The server of {name} takes federated.weighting.")
-        if changed and not METHODS[name].optimisers:
-            advice = " It has federated.weight_decay, federated.clip and federated.step_decay." * served
-            raise ValueError(f"{name} has a local step of its own, so it cannot run with {changed[0]}.{advice}")
-        federated = self.federated
-        given = {"weight_decay": federated.weight_decay, "clip": federated.clip}
-        given["optimiser"] = federated.optimiser == "adahessian"
-        if changed and served and (both := [key for key in given if given[key]]):
-            raise ValueError(f"{changed[0]} cannot be combined with federated.{both[0]}. Use learning.{both[0]}.")
-        if self.learning.aggregation != "mean" and not METHODS[name].robust:
-            raise ValueError(f"{name} has a merge of its own, so it cannot run with learning.aggregation.")
-        if self.attack.share and name == "centralized":
-            raise ValueError("centralized has one model and no messages, so it cannot run with attack.share.")
         return self

@@ -146,11 +146,7 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
     if len(rows) > MAX_DEVICES:
         raise InputError(f"The scenario has {len(rows)} devices, and the limit is {MAX_DEVICES}.")
     vehicles = sum(row["group"] in [name for name, group, _ in members if not group.roadside] for row in rows)
-    if settings.devices not in (len(rows), vehicles):
-        decider = "groups" if settings.groups else "trace" if traces else "positions"
-        notices.append(
-            f"The run has the {len(rows)} devices of the {decider}; devices = {settings.devices} is not used."
-        )
+    settings.check_count(len(rows), vehicles)
     devices, times = _devices(rows, settings), np.array([settings.train_time(row["group"]) for row in rows])
     notices += _slow_training(settings, {row["group"] for row in rows if row["data_share"] != 0})
     buildings = None

@@ -10,7 +10,7 @@ from bridge.contract.plan import MAX_DEVICES, MAX_ROUNDS, Plan
 from bridge.contract.transport import FRAME_HEADER_BYTES, Transport
 from bridge.support.errors import InputError
 from bridge.support.plugins import REFERENCE
-from bridge.support.settings import Seeded, Share, Table
+from bridge.support.settings import Seeded, Share, Table, setting
 from ns3_scenarios.mobility.registry import needs_ns3
 from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.radio.engine import Engine, needs_stock
@@ -20,6 +20,8 @@ from ns3_scenarios.radio.standards import UDP_IP_BYTES
 from ns3_scenarios.radio.wifi import Power
 
 CLOUD = "cloud"
+DEVICES = 50
+STANDING: dict[str, Any] = {"model": "static", "positions": [], "mean_off": 0.0}
 Speed = Annotated[float, Field(ge=1e-9, le=1e9)]
 
 
@@ -33,56 +35,62 @@ class SourceKind:
     recorded: bool = False
     """Whether its reports come from `network.recording`, whatever the seed and the mobility."""
     has_frames: bool = True
-    ignores: tuple[str, ...] = ()
 
 
 SOURCES = {
-    "ns3": SourceKind("simulated:SimulatedSource", simulated=True, ignores=("network.graph", "network.density")),
+    "ns3": SourceKind("simulated:SimulatedSource", simulated=True),
     "replay": SourceKind("replay:ReplaySource", recorded=True),
-    "ideal": SourceKind("ideal:IdealSource", has_frames=False, ignores=("mobility.target_density",)),
+    "ideal": SourceKind("ideal:IdealSource", has_frames=False),
 }
 
 
 class Network(Table):
-    kind: Literal["ns3", "replay", "ideal"] = "ns3"
+    kind: Literal["ns3", "replay", "ideal"] = setting("ns3", label="kind of network")
     """Where the deliveries come from: the ns-3 radio, the recording of an earlier run, or ideal (lossless) links."""
     block_rounds: int = Field(10, ge=1, le=1000)
-    """ns3: the number of rounds in each independent ns-3 simulation. Changing it changes the results."""
+    """The number of rounds in each independent ns-3 simulation. Changing it changes the results."""
     engine: Engine = "auto"
     """ns3: "stock" is unmodified ns-3, and "parked" is a faster engine with identical results. "auto" uses "parked"
     wherever that covers the radio's settings.
     """
     recording: str | None = None
-    """replay: the run folder to replay."""
+    """The run folder to replay."""
+    recorded: Literal["ns3", "ideal"] | None = None
+    """The kind of network that made the recording. A replay takes it from there."""
     graph: Literal["random", "ring", "complete"] = "random"
-    """ideal: the topology. A random graph is drawn anew for each round."""
+    """The topology. A random graph is drawn anew for each round."""
     density: Share = 0.5
-    """ideal: the probability that two devices are linked in a random graph."""
+    """The probability that two devices are linked in a random graph."""
 
     @property
     def source(self) -> SourceKind:
         return SOURCES[self.kind]
 
+    @property
+    def origin(self) -> SourceKind:
+        """The source that makes the reports, or that once made them."""
+        return SOURCES[self.recorded or "ns3"] if self.source.recorded else self.source
+
 
 class Schedule(Table):
-    mode: Literal["async", "rounds"] = "async"
+    mode: Literal["async", "rounds"] = setting("async", label="timing")
     """With "async" each device starts its cycles at its own phase. With "rounds" all start together (lock step)."""
-    period: float = Field(5.0, ge=0.01, le=10_000)
+    period: float = setting(5.0, "s", ge=0.01, le=10_000)
     """The length of a round, in seconds."""
-    train_time: float = Field(0.5, ge=0)
+    train_time: float = setting(0.5, "s", label="training time", ge=0)
     """The simulated seconds that a device's training takes in each cycle, unless it has a speed in `[compute]`."""
-    stragglers: Share = 0.1
+    stragglers: Share = setting(0.1, label="share of stragglers")
     """The share of the devices that are stragglers, which are slower than the others."""
     straggler_slowdown: float = Field(2.0, ge=1, le=1000)
     """How many times slower a straggler is."""
-    max_age: float | None = Field(None, gt=0)
+    max_age: float | None = setting(None, "s", label="greatest age of a message", gt=0)
     """The greatest age, in seconds since its creation, at which a message is still merged. The default is two periods.
     """
-    lifetime: float | None = Field(None, ge=0.001)
+    lifetime: float | None = setting(None, "s", label="lifetime of a message", ge=0.001)
     """How many seconds a message's frames may wait in the queue before they are dropped. The default is a tenth of a
     period.
     """
-    reaction: float = Field(0.02, ge=0.0001, le=10_000)
+    reaction: float = setting(0.02, "s", label="reaction time", ge=0.0001, le=10_000)
     """Seconds from a protocol's `send` until its message goes to the radio. Algorithms do not use it."""
     policy: str | None = None
     """A function, as "file.py:name", that decides whether and to whom a device sends, in place of a plain broadcast."""
@@ -98,11 +106,6 @@ class Schedule(Table):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if self.train_time + self.expiry > self.period:
-            raise ValueError(
-                f"schedule.train_time ({self.train_time:g} s) and schedule.lifetime ({self.expiry:g} s) do not fit in "
-                f"schedule.period ({self.period:g} s). Lengthen the period or shorten them."
-            )
         if self.oldest > 100 * self.period:
             raise ValueError(f"schedule.max_age is {self.oldest:g} s, and the limit is 100 periods.")
         return self
@@ -119,9 +122,9 @@ class Schedule(Table):
 class Compute(Table):
     """How fast devices train. Without a speed, training takes `schedule.train_time` and no energy."""
 
-    gflops: Speed | None = None
+    gflops: Speed | None = setting(None, "GFLOP/s", label="computing speed")
     """A device's speed in training, in billions of floating-point operations a second (GFLOP/s)."""
-    power: Watts = 4.0
+    power: Watts = setting(4.0, "W", label="power for computing")
     """The power in watts that a device with a speed draws while it trains."""
     operations: float | None = Field(None, ge=0, le=1e24)
     """The floating-point operations of one cycle's training. By default they are counted from the model, the batch size
@@ -134,32 +137,32 @@ class Backhaul(Table):
 
     cloud: bool = False
     """Whether a cloud is on the wire too. It is the last device, and has no radio, position or data."""
-    rate: float = Field(100.0, ge=0.001, le=1e6)
+    rate: float = setting(100.0, "Mb/s", ge=0.001, le=1e6)
     """The rate in Mb/s that all messages on the wire share."""
-    delay: float = Field(0.01, ge=0, le=1000)
+    delay: float = setting(0.01, "s", ge=0, le=1000)
     """The seconds that a bit takes from any member to another."""
-    buffer: int = Field(10_000_000, ge=0)
+    buffer: int = setting(10_000_000, "bytes", ge=0)
     """The bytes that may wait for the wire. A message that does not fit is lost."""
 
 
 class Group(Table):
     """Devices that differ from the others. What a group does not set, it takes from the scenario."""
 
-    count: int | None = Field(None, ge=0, le=MAX_DEVICES)
+    count: int | None = setting(None, label="number", ge=0, le=MAX_DEVICES)
     """The number of devices in the group. With a trace or `mobility.positions`, it follows from those."""
-    tx_power: Power | None = None
+    tx_power: Power | None = setting(None, "dBm", label="transmit power")
     """The transmit power of the group's devices, in dBm. The default is `radio.tx_power`."""
     slowdown: float = Field(1.0, ge=1, le=1000)
     """How many times slower the group's devices are."""
     data_share: Share | None = None
     """The group's share of all training data. Groups without one divide the rest in proportion to their counts."""
-    antenna_height: float | None = Field(None, ge=0.01, le=1000)
+    antenna_height: float | None = setting(None, "m", ge=0.01, le=1000)
     """The height of the group's antennas in metres. The difference from `radio.antenna_height` is added to their z."""
-    gflops: Speed | None = None
+    gflops: Speed | None = setting(None, "GFLOP/s", label="computing speed")
     """The speed of the group's devices in training, in GFLOP/s. The default is `compute.gflops`."""
-    compute_power: Watts | None = None
+    compute_power: Watts | None = setting(None, "W", label="power for computing")
     """The watts that they draw while they train. The default is `compute.power`."""
-    battery: Joules | None = None
+    battery: Joules | None = setting(None, "J")
     """The joules that each of them has. The default is `energy.battery`, and none for roadside units."""
     roadside: bool | None = None
     """Whether they are roadside units: they stand on a grid unless their `mobility` says otherwise, hold no data, and
@@ -171,14 +174,19 @@ class Group(Table):
     def share(self) -> float | None:
         return 0.0 if self.roadside else self.data_share
 
+    @property
+    def own_mobility(self) -> set[str]:
+        """The settings that it does not take from the scenario's `[mobility]`."""
+        return self.mobility.model_fields_set | ({*STANDING, "placement"} if self.roadside else set())
+
     @field_serializer("mobility")
     def _own_settings(self, mobility: Mobility) -> dict[str, Any]:
         return mobility.model_dump(exclude_unset=True, exclude_none=True)
 
 
 class NetworkSettings(Seeded):
-    devices: int = Field(50, ge=1, le=MAX_DEVICES)
-    """The number of devices. Groups, a trace or `mobility.positions` take precedence over it."""
+    devices: int | None = Field(None, ge=1, le=MAX_DEVICES)
+    """The number of devices. The default is 50, or as many as the groups, a trace or `mobility.positions` have."""
     rounds: int = Field(100, ge=1, le=MAX_ROUNDS)
     """How many rounds to run."""
     network: Network = Network()
@@ -197,12 +205,32 @@ class NetworkSettings(Seeded):
     def members(self) -> list[tuple[str, Group, Mobility]]:
         """Each group with its whole mobility. A scenario without groups is one group without a name."""
         if not self.groups:
-            return [("", Group(count=self.devices if self.mobility.fills_area else None), self.mobility)]
+            return [("", Group(count=(self.devices or DEVICES) if self.mobility.fills_area else None), self.mobility)]
         return [(name, group, self._mobility_of(group)) for name, group in self.groups.items() if group.count != 0]
 
+    @property
+    def counted(self) -> int | None:
+        """The number of devices with a radio, unless only reading a trace can tell."""
+        sizes = [
+            group.count or len(mobility.positions) * (mobility.model == "static")
+            for _, group, mobility in self.members()
+        ]
+        return sum(sizes) if all(sizes) else None
+
+    def check_count(self, total: int, vehicles: int) -> None:
+        if self.devices not in (None, total, vehicles):
+            decider = (
+                "groups have"
+                if self.groups
+                else "list mobility.positions has"
+                if self.mobility.positions
+                else "trace has"
+            )
+            advice = ", or take only some with mobility.max_devices" * (decider == "trace has")
+            raise InputError(f"devices is {self.devices}, but the {decider} {total}. Remove it{advice}.")
+
     def _mobility_of(self, group: Group) -> Mobility:
-        fixed: dict[str, Any] = {"model": "static", "positions": [], "mean_off": 0.0}
-        fixed["placement"] = {"manhattan": "crossings", "highway": "road"}.get(self.mobility.model, "grid")
+        fixed = STANDING | {"placement": {"manhattan": "crossings", "highway": "road"}.get(self.mobility.model, "grid")}
         own = group.mobility.model_dump(exclude_unset=True)
         return self.mobility.model_copy(update=(fixed if group.roadside else {}) | own)
 
@@ -248,47 +276,42 @@ class NetworkSettings(Seeded):
         moves_in_ns3 = any(needs_ns3(mobility.model) for _, _, mobility in self.members())
         return self.network.source.simulated or (moves_in_ns3 and not self.network.source.recorded)
 
-    def timed_for(self, plan: Plan) -> Self:
-        """In lock step if the plan needs it."""
-        schedule = self.schedule.model_copy(update={"mode": "rounds"})
-        return self.model_copy(update={"schedule": schedule}) if plan.in_step else self
-
     def check_traffic(self, plan: Plan) -> None:
-        first, transport = plan.exchanges[0], self.transport
+        schedule, transport = self.schedule, self.transport
         transport.check(max(exchange.bytes for exchange in plan.exchanges))
         if plan.closed_loop and self.network.source.recorded:
             raise InputError(
                 "A protocol cannot run on a recording: what it sends depends on what it learns, so its radio must be "
                 'simulated with it. Use network.kind = "ns3" with the same seed, which gives the same paths.'
             )
-        if plan.closed_loop and self.pcap.devices:
-            raise InputError("pcap files are not written for a protocol. Remove pcap.devices.")
-        if self.schedule.policy and first.pattern != "broadcast":
-            raise InputError("schedule.policy takes the place of a broadcast, and this learning.algorithm has none.")
+        training = schedule.train_time * any(self.gflops(name) is None for name, _, _ in self.members())
+        if training + schedule.expiry > schedule.period:
+            raise InputError(
+                f"schedule.train_time ({training:g} s) and schedule.lifetime ({schedule.expiry:g} s) do not fit in "
+                f"schedule.period ({schedule.period:g} s). Lengthen the period or shorten them."
+            )
         routed = self.radio.mtu - UDP_IP_BYTES - FRAME_HEADER_BYTES
         if plan.served and self.network.source.simulated and transport.frame_bytes > routed:
             raise InputError(
                 f"transport.frame_bytes is {transport.frame_bytes}, and with a server the limit is "
                 f"{routed}, which leaves room for the UDP and IP headers."
             )
-        # The devices of a trace are counted only once it is read.
-        if plan.served and all(mobility.model != "trace" for _, _, mobility in self.members()):
-            self.server.check(sum(group.count or len(mobility.positions) for _, group, mobility in self.members()))
+        if (count := self.counted) is not None:
+            units = sum(
+                group.count or len(mobility.positions) for _, group, mobility in self.members() if group.roadside
+            )
+            self.check_count(count + self.backhaul.cloud, count - units)
+            if plan.served:
+                self.server.check(count)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.network.source.recorded and self.network.recording is None:
             raise ValueError('network.kind = "replay" needs network.recording, the run folder to replay.')
-        if not self.network.source.recorded and self.network.recording is not None:
-            raise ValueError('network.recording is set, but is used only with network.kind = "replay".')
         if self.network.engine == "parked" and (setting := needs_stock(self.radio)):
             raise ValueError(f'network.engine is "parked", which does not cover {setting}. Use "auto" or "stock".')
         if (size := self.transport.frame_bytes) > (most := self.radio.mtu - FRAME_HEADER_BYTES):
             raise ValueError(f"transport.frame_bytes is {size}, but a frame of this radio holds at most {most}.")
-        if self.pcap.devices and not self.network.source.has_frames:
-            raise ValueError('pcap.devices needs network.kind = "ns3": ideal links have no frames.')
-        if self.has_batteries and not self.network.source.has_frames:
-            raise ValueError('A battery needs network.kind = "ns3": ideal links use no energy.')
         if self.has_batteries and has_memory(self.radio):
             raise ValueError(f"A battery makes each round a block, but {self.radio.loss} may remember earlier frames.")
         if self.backhaul.cloud and CLOUD in self.groups:
@@ -307,12 +330,6 @@ class NetworkSettings(Seeded):
         shares = [group.share for group in groups if group.share is not None]
         if sum(shares) > 1 + 1e-9 or (shares and len(shares) == len(groups) and sum(shares) < 1 - 1e-9):
             raise ValueError(f"groups' data_share values add up to {sum(shares):g}. They must come to 1.")
-        scaled = any(m.fills_area and "area" not in g.mobility.model_fields_set for _, g, m in self.members())
-        if self.mobility.target_density is not None and not scaled:
-            raise ValueError(
-                "mobility.target_density scales mobility.area, which traces, given positions and groups with their "
-                "own area do not use."
-            )
 
 
 def _check_member(where: str, group: Group, mobility: Mobility) -> None:

@@ -43,8 +43,9 @@ torch.set_num_threads(1)
 digits = functools.cache(mnist_5k)
 
 
-def scenario(changes=None):
-    return scenarios.resolve("adhoc50", (SMALL | (changes or {})).items())
+def scenario(changes=None, shared=None):
+    """The `shared` settings are those of many tests, and are dropped wherever they cannot act."""
+    return scenarios.resolve("adhoc50", (changes or {}).items(), SMALL | (shared or {}))
 
 
 def channel(settings):
@@ -90,9 +91,11 @@ def with_figures(pictures_of=figures.pictures_of):
 
 def run(out, changes=None, draw=False, scenario=None, **how):
     """A small adhoc50, unless another scenario is named."""
-    name, changes = (str(scenario), changes or {}) if scenario else ("adhoc50", SMALL | (changes or {}))
+    name, small = (str(scenario), {}) if scenario else ("adhoc50", SMALL)
     with with_figures():
-        folder = execute(scenarios.resolve(name, changes.items()), name, RunOptions(out, pictures=draw, **how))
+        folder = execute(
+            scenarios.resolve(name, (changes or {}).items(), small), name, RunOptions(out, pictures=draw, **how)
+        )
     made = hyperprism.load(folder)
     # A figure that fails is only a notice, which would hide a fault of ours.
     assert draw == "may fail" or not [notice for notice in made.summary["notices"] if "could not be made" in notice]

@@ -16,7 +16,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from benchmarks.speed.commands import Row
 from hyperprism import scenario
-from hyperprism.config.inputs import Tree
+from hyperprism.config.trees import Tree
 from learner.data import loading
 from learner.data.dataset import Dataset
 from learner.registry import MODELS

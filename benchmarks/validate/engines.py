@@ -22,7 +22,8 @@ def play(scene: Scene, engine: str) -> Tables:
 
 def random_scene(number: int) -> Scene:
     drawn, plan = draw(number)
-    settings = NetworkSettings.model_validate(drawn).timed_for(plan)
+    drawn["schedule"] |= {"mode": "rounds"} if plan.in_step else {}
+    settings = NetworkSettings.model_validate(drawn)
     return stage(settings, SimulatedSource(settings, plan, workers=0).timetable, range(1, plan.rounds + 1))
 
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from bridge.contract.plan import MAX_DEVICES
 from bridge.support.errors import InputError
-from bridge.support.settings import Table
+from bridge.support.settings import Table, setting
 
 
 class Server(Table):
@@ -26,9 +26,9 @@ class Server(Table):
     """
     overhear: bool = True
     """Whether a device keeps the chunks of the model that it overhears while they are sent to other devices."""
-    upload_delay: float | None = Field(None, ge=0)
+    upload_delay: float | None = setting(None, "s", ge=0)
     """The longest random wait before an upload, in seconds. The default is 0.6 periods."""
-    timeout: float = Field(0.2, ge=0.01, le=1000)
+    timeout: float = setting(0.2, "s", ge=0.01, le=1000)
     """The retransmission timeout in seconds. A sender without an answer asks again after a random one to two timeouts.
     """
 

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES
 from bridge.support.errors import InputError
-from bridge.support.settings import Table
+from bridge.support.settings import Table, setting
 
 # The header holds the message's number, the frame's index and the sender's degree, so that a frame can be used alone.
 FRAME_HEADER_BYTES = 12
@@ -12,13 +12,13 @@ MAX_FRAMES = 2**16 - 1
 
 
 class Transport(Table):
-    frame_bytes: int = Field(2250, ge=64, le=MAX_MESSAGE_BYTES)
+    frame_bytes: int = setting(2250, "bytes", label="frame size", ge=64, le=MAX_MESSAGE_BYTES)
     """How many bytes of a message go into one frame: on 802.11 at most 2,284, or 2,256 with a server."""
     repeats: int = Field(0, ge=0, le=20)
     """How many times every frame is repeated after its first transmission."""
     parity_frames: int = Field(0, ge=0, le=10_000)
     """The number of FEC frames added to a message's k data frames. Any k of the frames recover the message."""
-    message_bytes: int | None = Field(None, ge=HEADER_BYTES, le=MAX_MESSAGE_BYTES)
+    message_bytes: int | None = setting(None, "bytes", label="message size", ge=HEADER_BYTES, le=MAX_MESSAGE_BYTES)
     """The size that a message has on the air, in place of the model's true one. The receiver still gets all of it."""
 
     def on_air(self, true_bytes: int, model_bytes: int) -> int:

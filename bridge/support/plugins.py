@@ -2,8 +2,9 @@
 
 import functools
 import re
-import runpy
+import sys
 import traceback
+import types
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,8 +37,23 @@ def blaming(*names: str) -> Iterator[None]:
 
 
 @functools.lru_cache(16)
-def _executed(file: str, _content: bytes) -> dict[str, Any]:
-    return runpy.run_path(file)
+def _executed(file: str, content: bytes) -> dict[str, Any]:
+    # Dataclasses look their module up by its name.
+    module = sys.modules[f"<{file}>"] = types.ModuleType(f"<{file}>")
+    origin = beside(file, "origin")
+    module.__file__ = str(origin.readlink()) if origin.is_symlink() else file
+    exec(compile(content, file, "exec"), vars(module))
+    del sys.modules[module.__name__]
+    return vars(module)
+
+
+forget = _executed.cache_clear
+"""Have every file executed again, since what it reads may have changed."""
+
+
+def beside(file: str | Path, what: str) -> Path:
+    """What a study keeps beside its copy of a plug-in: a link to the "origin", or what a data function returned."""
+    return Path(file).with_name(f".{Path(file).name}.{what}")
 
 
 def load(reference: str) -> Any:

@@ -2,11 +2,16 @@
 
 import difflib
 from collections.abc import Collection, Iterable
-from typing import Annotated, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def setting(default: Any, unit: str = "", label: str | None = None, **limits: Any) -> Any:
+    """A field with its unit, and with the words for it in figures and tables if those are not its name."""
+    return Field(default, title=label, json_schema_extra={"unit": unit}, **limits)
 
 
 class Table(BaseModel):

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from bridge.contract.report import BROADCAST, arrays
 from bridge.contract.rows import Rows, select
-from bridge.contract.transport import Transport
 from hyperprism.analysis.contacts import present_time
 from hyperprism.storage.reader import RunReader
 from ns3_scenarios.trajectory import Floats, Trajectory
@@ -48,7 +47,7 @@ def _edges(run: RunReader, rounds: Sequence[int]) -> Floats:
 
 def _pairs(run: RunReader, rounds: Sequence[int]) -> Iterator[Rows]:
     """A row for each broadcast and each other device, and for each unicast and its destination."""
-    settings, transport = run.settings, Transport(**run.settings["transport"])
+    settings, transport = run.settings, run.scenario.transport
     paths = _paths(run, max(rounds, default=0))
     for number in rounds:
         radios, sent = run.rows("network/radios", number), arrays(run.on_air("network/messages", number))

@@ -43,7 +43,7 @@ def _exploded(run: Run) -> list[str]:
 
 def remedy(run: Run) -> str:
     """What to try if the models have diverged."""
-    if run.summary.get("attackers") and run.settings["learning"]["aggregation"] == "mean":
+    if run.summary.get("attackers") and run.settings["learning"].get("aggregation") == "mean":
         return "The mean does not withstand attackers: try another learning.aggregation."
     unscaled = not (is_builtin(run.settings["data"]["dataset"]) or run.settings["data"]["normalise"])
     return f"Try a smaller learning.learning_rate{', or data.normalise = true' * unscaled}."
@@ -92,7 +92,7 @@ def _of_network(run: Run, plan: Plan) -> list[str]:
     if plan.served:
         return _late_updates(run)
     # Without buildings, the run has warned of its load before it began.
-    if run.settings["radio"]["buildings"] != "none" and (busy := run.summary.get("mean_busy_ratio") or 0) > BUSY:
+    if run.reader.scenario.radio.buildings != "none" and (busy := run.summary.get("mean_busy_ratio") or 0) > BUSY:
         return [f"The channel was busy for {busy:.0%} of the time, which loses messages. Try a longer schedule.period."]
     meant_to_arrive = run.settings["devices"] > 1 and plan.exchanges[0].copies > 0
     if metrics.empty or metrics["delivered"].any() or not meant_to_arrive:

@@ -12,7 +12,6 @@ from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import scores_of
 from hyperprism.storage.folder import EXTERNAL
 from learner.registry import METHODS
-from ns3_scenarios.settings import SOURCES
 
 TOTALS = ("bytes_sent", "bytes_on_air", "energy", "bytes_wired")
 MEANS = ("density", "link_density", "delivery_ratio", "largest_component")
@@ -22,8 +21,9 @@ def links(run: Run) -> str:
     """A few words that say what kind of links the run had, for captions."""
     if run.summary.get("network") == EXTERNAL:
         return "another simulator's links"
-    radio = run.metrics["bytes_on_air"].notna().any() or SOURCES[run.settings["network"]["kind"]].simulated
-    kind = f"802.11{run.settings['radio']['standard']}" if radio else "ideal links"
+    scenario = run.reader.scenario
+    radio = run.metrics["bytes_on_air"].notna().any() or scenario.network.origin.simulated
+    kind = f"802.11{scenario.radio.standard}" if radio else "ideal links"
     return kind + stated_size(run.settings)
 
 
@@ -37,7 +37,7 @@ def headcount(settings: dict[str, Any]) -> str:
     """The devices in words. Roadside units and the cloud are counted apart."""
     groups = (group for group in settings["groups"].values() if group.get("roadside"))
     units = sum(group.get("count", len(group.get("mobility", {}).get("positions", ()))) for group in groups)
-    cloud = settings["backhaul"]["cloud"]
+    cloud = "backhaul" in settings and settings["backhaul"]["cloud"]
     others = settings["devices"] - units - cloud
     parts = [f"{others:,} device{'s' * (others != 1)}", *[f"{units} roadside unit{'s' * (units > 1)}"] * bool(units)]
     return " and ".join([", ".join(parts), "a cloud"] if cloud else parts)
@@ -45,7 +45,7 @@ def headcount(settings: dict[str, Any]) -> str:
 
 def stated_size(settings: dict[str, Any]) -> str:
     """Words for every result whose messages did not have the model's true size."""
-    size = settings["transport"].get("message_bytes")
+    size = settings.get("transport", {}).get("message_bytes")
     return f" with messages set to {size:,} bytes" if size else ""
 
 

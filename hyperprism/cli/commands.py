@@ -10,6 +10,8 @@ import typer
 
 from bridge.support.errors import InputError, RunError
 from hyperprism import scenario as scenarios
+from hyperprism.config.resolved import Scenario
+from hyperprism.config.toml_files import to_toml
 
 app = typer.Typer(
     help="Decentralized learning over a simulated 802.11 ad-hoc radio.",
@@ -167,11 +169,13 @@ def list_() -> None:
 
 @app.command()
 def show(name: Name, changes: Changes = None) -> None:
-    """Print every setting as TOML, with the range, the frames per message and the load."""
-    scenario, _ = _resolve(name, changes).as_timed()
+    """Print every setting that applies as TOML, with the range, the frames per message and the load."""
+    scenario = _resolve(name, changes)
     from ns3_scenarios.sources.simulated import estimate
 
-    print(scenarios.to_toml(scenario.tree()))
+    print(to_toml(scenario.stored()))
+    for notice in scenario.notices():
+        print(f"# Warning: {notice}")
     if scenario.network.source.simulated:
         load = estimate(scenario, scenario.plan())
         for line in [*load.describe(), *(f"Warning: {warning}" for warning in load.warnings(scenario))]:
@@ -249,11 +253,11 @@ def doctor() -> None:
         raise typer.Exit(1)
 
 
-def _resolve(name: str, changes: list[str] | None) -> scenarios.Scenario:
+def _resolve(name: str, changes: list[str] | None) -> Scenario:
     return scenarios.resolve(name, map(scenarios.parse_change, changes or []))
 
 
-def _run(scenario: scenarios.Scenario, name: str, **options: Any) -> None:
+def _run(scenario: Scenario, name: str, **options: Any) -> None:
     from hyperprism.runs.runner import RunOptions, execute
 
     try:

@@ -1,1 +1,1 @@
-"""What reading a scenario needs: the files that it names, and messages about bad settings."""
+"""From layers of settings to a resolved scenario."""

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from bridge.support.errors import InputError
 from bridge.support.files import checksum
 from bridge.support.plugins import REFERENCE
 from bridge.support.settings import builtin_hint
+from hyperprism.config.trees import Tree
 from learner.registry import DATASETS
 from learner.settings import is_builtin
 from ns3_scenarios.radio.propagation import names_a_file
 
-Tree = dict[str, Any]
 PATHS = {("mobility", "file"), ("mobility", "activity"), ("data", "test"), ("learning", "weights")}
 
 
@@ -21,7 +20,7 @@ def map_files(tree: Tree, change: Callable[[str, str], str], *, recordings: bool
     copy = dict(tree)
     table = prefix.rstrip(".").rpartition(".")[2]
     for name, value in tree.items():
-        if isinstance(value, dict) and name not in ("attributes", "arguments", "plugin"):
+        if isinstance(value, dict) and name not in ("attributes", "arguments", "plugin", "derived"):
             copy[name] = map_files(value, change, recordings=recordings, prefix=f"{prefix}{name}.")
         elif prefix + name == "evaluation.metrics" and isinstance(value, list):
             copy[name] = [map_files({name: each}, change, prefix=f"{prefix}{n}.")[name] for n, each in enumerate(value)]

@@ -66,7 +66,7 @@ def _suggestion(key: str, model: type[BaseModel]) -> str:
         or siblings.get(nearest(parts[-1], siblings) or "")
         or nearest(key, [name for name in names if name != key])
     )
-    return f" Did you mean {guess}?" if guess else " `hyperprism show adhoc50` lists the settings."
+    return f" Did you mean {guess}?" if guess else " The manual's page Settings lists them all."
 
 
 def _source(path: Sequence[int | str], layers: Sequence[tuple[str, dict[str, Any]]]) -> str:

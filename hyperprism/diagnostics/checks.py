@@ -15,11 +15,13 @@ from bridge.contract.plan import HEADER_BYTES
 from bridge.contract.report import Report, Roster
 from bridge.support import plugins, seeds
 from bridge.zeromq.client import Client
+from hyperprism.config.resolved import Scenario
+from hyperprism.config.trees import flatten
 from hyperprism.diagnostics import protocol_checks
 from hyperprism.diagnostics.protocol_checks import same
 from hyperprism.runs.network_process import network_process
 from hyperprism.runs.training import repeatable_torch
-from hyperprism.scenario import Scenario, flatten, resolve
+from hyperprism.scenario import resolve
 from learner.data import loading
 from learner.planning import declared
 from learner.registry import METHODS
@@ -155,7 +157,7 @@ def examine(algorithm: str, changes: Iterable[tuple[str, Any]] = ()) -> dict[str
     network = {} if "network.recording" in flatten(dict(changes)) else SMALL_NETWORK
     if algorithm in METHODS and METHODS[algorithm].needs_units:
         network = network | {"groups": {"cars": {"count": 4}, "units": {"count": 2, "roadside": True}}}
-    scenario = resolve("adhoc50", [*(SMALL | network).items(), ("learning.algorithm", algorithm), *changes])
+    scenario = resolve("adhoc50", [("learning.algorithm", algorithm), *changes], SMALL | network)
     with repeatable_torch(), plugins.blaming(*scenario.plugins()):
         if scenario.plan().closed_loop:
             return protocol_checks.examine(scenario)

@@ -13,9 +13,9 @@ from torch import Tensor
 from bridge.contract.report import Report, Roster
 from bridge.contract.steps import Answer, Step
 from bridge.zeromq.client import Client
+from hyperprism.config.resolved import Scenario
 from hyperprism.runs.network_process import network_process
 from hyperprism.runs.training import own_columns
-from hyperprism.scenario import Scenario
 from hyperprism.storage.columns import COLUMNS, WITH_SERVER
 from learner import protocols
 from learner.data import loading

@@ -14,8 +14,9 @@ from typing import Any
 from bridge.contract.stored_table import read_table
 from bridge.support.errors import InputError
 from hyperprism.analysis.results import Run
+from hyperprism.config.trees import flatten
 from hyperprism.runs.runner import RunOptions, execute
-from hyperprism.scenario import flatten, resolve
+from hyperprism.scenario import resolve
 from hyperprism.storage import provenance
 from hyperprism.storage.columns import COLUMNS, WITH_BACKHAUL, WITH_SERVER, device_metrics_layout
 from hyperprism.storage.folder import EXTERNAL
@@ -95,6 +96,7 @@ def verify(
 
     lines = [f"{'Also' if index else 'First difference'}: {each}" for index, each in enumerate(differences)]
     lines += [f"Changed: {change}" for change in _changes(run.summary, repeat.summary, circumstances)]
+    lines += [f"Corrected since the run: {each}" for each in run.reader.corrections if differences]
     if not whole:
         lines.append(f"The run's status is {status}, so only its finished rounds were compared.")
     if unmeasured:

@@ -40,5 +40,5 @@ def infrastructure(sample: SampledRun) -> Infrastructure | None:
     low, high = places.min(axis=0), places.max(axis=0)
     cloud = np.array([[(low[0] + high[0]) / 2, high[1] + 0.1 * (high - low).max() + 1]])
     return Infrastructure(
-        units[["x", "y"]].to_numpy(), cloud[: int(run.settings["backhaul"]["cloud"])], evenly_spaced(cover, MAX_COVER)
+        units[["x", "y"]].to_numpy(), cloud[: int(run.reader.scenario.backhaul.cloud)], evenly_spaced(cover, MAX_COVER)
     )

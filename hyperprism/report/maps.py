@@ -51,7 +51,7 @@ def _roles(sample: SampledRun) -> dict[int, str]:
     roles = dict.fromkeys(np.flatnonzero(run.devices.get("attacker", [])).tolist(), "attacker")
     units = run.devices["group"].isin([name for name, group in groups.items() if group.get("roadside")])
     roles |= dict.fromkeys(np.flatnonzero(units).tolist(), "roadside unit")
-    roles |= {len(run.devices) - 1: "cloud"} if run.settings["backhaul"]["cloud"] else {}
+    roles |= {len(run.devices) - 1: "cloud"} if run.reader.scenario.backhaul.cloud else {}
     return roles | ({run.settings["server"]["device"]: "server"} if sample.served else {})
 
 

@@ -28,6 +28,7 @@ NO_PARAMETERS = (
     "seed",
     "network.kind",
     "network.recording",
+    "network.recorded",
     "network.engine",
     "learning.backend",
     "pcap.",
@@ -90,8 +91,8 @@ class Described:
         return listed(parts, "and")
 
     def optimiser(self) -> str:
-        second_order = "adahessian.power" in self.used
-        return self.named("learning.optimiser", OPTIMISERS, "adahessian" if second_order else None)
+        own = self.settings["learning.optimiser"] or self.settings["federated.optimiser"] or "sgd"
+        return self.named("learning.optimiser", OPTIMISERS, own)
 
 
 def write(run: Run) -> list[str]:
@@ -168,8 +169,9 @@ def _learning(runs: Sequence[Described]) -> Iterable[str]:
     if attacked := [run for run in runs if run.summary.get("attackers")]:
         kinds = _choices(attacked, lambda run: run.named("attack.kind", {}))
         yield f"Attackers made the attack {kinds}, and were left out of the scores."
-    if any(run.settings["learning.aggregation"] != "mean" for run in runs):
-        yield f"Messages were combined by the rule {named('learning.aggregation', {})}."
+    if any(run.settings["learning.aggregation"] not in ("mean", None) for run in runs):
+        rules = _choices(runs, lambda run: run.named("learning.aggregation", {"None": "of the method itself"}))
+        yield f"Messages were combined by the rule {rules}."
     whose = {True: "that of the server's model", False: "the mean over the devices' models"}
     scored = _choices(runs, lambda run: whose[run.served])
     held_out = _choices(runs, lambda run: "a validation split" if run.settings["data.validation"] else "the test set")

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import zmq
 
 from bridge.contract.plan import Plan, describe
+from bridge.support.conditions import Condition
 from bridge.support.errors import InputError
 from bridge.support.files import members
 from bridge.support.processes import STOPPED_SECONDS, StoppedProcessDetector
@@ -22,11 +23,13 @@ from bridge.zeromq.keys import ClientKeys, ServerKeys
 from bridge.zeromq.report_queue import ReportQueue
 from bridge.zeromq.responder import Responder, listening
 from hyperprism.config import inputs
+from hyperprism.config.resolved import Scenario, lacking, unmet
+from hyperprism.config.trees import flatten, split
 from hyperprism.runs import resources
 from hyperprism.runs.network_process import NO_THREADS, readable
-from hyperprism.scenario import Scenario, flatten
 from hyperprism.storage import provenance
 from ns3_scenarios.bindings import compiler
+from ns3_scenarios.conditions import of_traffic
 from ns3_scenarios.runtime import producer
 from ns3_scenarios.runtime.job import NetworkJob
 
@@ -53,7 +56,7 @@ def endpoint(address: str, has_keys: bool, option: str) -> str:
 def shared_settings(scenario: Scenario) -> dict[str, Any]:
     """The settings that decide the reports, by dotted name. Files are given as checksums, since paths differ."""
     flat = flatten(inputs.map_files(scenario.network_tree(), inputs.fingerprint, recordings=True))
-    del flat["network.engine"]
+    flat.pop("network.engine", None)
     # The order of the groups numbers the devices.
     return {key: value for key, value in flat.items() if not key.startswith(scenario.after_the_radio)} | {
         "groups": list(scenario.groups)
@@ -69,14 +72,13 @@ def link(scenario: Scenario, address: str, keys: Path | None, patience: float) -
     )
 
 
-def compare_settings(own: dict[str, Any], plan: Plan, theirs: dict[str, Any]) -> None:
+def compare_settings(scenario: Scenario, own: dict[str, Any], plan: Plan, theirs: dict[str, Any]) -> None:
     """Settings that the plan overrules or leaves unused may differ."""
-    idle = ("schedule.mode",) * plan.in_step + ("server.",) * (not plan.served)
-    idle += ("schedule.reaction",) * (not plan.closed_loop)
+    idle = unmet([*of_traffic(scenario, plan), Condition("schedule.mode", "", not plan.in_step)])
     differences = [
         f"{key[:80]} is {_shown(own.get(key))} for `serve` and {_shown(theirs.get(key))} for `learn`"
         for key in own | theirs
-        if own.get(key) != theirs.get(key) and not key.startswith(idle)
+        if own.get(key) != theirs.get(key) and not lacking(split(key), idle)
     ]
     if differences:
         more = f"; and {extra} more" if (extra := len(differences) - MAX_DIFFERENCES) > 0 else ""
@@ -105,7 +107,7 @@ def serve(scenario: Scenario, address: str, keys: Path | None, workers: int | No
 
     def refuse(plan: Plan, theirs: dict[str, Any]) -> None:
         try:
-            compare_settings(own(*map(_stamp, files)), plan, theirs)
+            compare_settings(scenario, own(*map(_stamp, files)), plan, theirs)
         except InputError as error:
             say(f"Refused a learner. {error}")
             raise

@@ -9,9 +9,10 @@ from bridge.contract.report import Roster
 from bridge.support.errors import InputError, RunError
 from bridge.support.files import checksum, write_text
 from hyperprism.config import inputs
+from hyperprism.config.resolved import Scenario
+from hyperprism.config.toml_files import to_toml
 from hyperprism.runs import resuming
 from hyperprism.runs.writer import FolderWriter
-from hyperprism.scenario import Scenario, to_toml
 from hyperprism.storage.columns import metric_names
 from hyperprism.storage.folder import EXTERNAL, settings_digest
 from hyperprism.storage.reader import RunReader
@@ -34,7 +35,7 @@ def prepare(
     facts, done = roster.facts, summary.content["rounds"]
     used = _settled(scenario, facts.settled | {"rounds": facts.rounds} | (training.settled if training else {}), roster)
     stored = inputs.stored_names(used.tree())
-    tree = inputs.map_files(used.tree(), lambda _, file: stored[Path(file)])
+    tree = inputs.map_files(used.stored(), lambda _, file: stored[Path(file)])
     if used.network.source.recorded:
         tree["network"]["recording"] = "."
     checksums = {name: checksum(file) for file, name in stored.items()}
@@ -82,7 +83,7 @@ def _settled(scenario: Scenario, changes: dict[str, Any], roster: Roster) -> Sce
         raise InputError(f"schedule.period is {period:g} s, but the network's is {roster.facts.period:g} s.")
     try:
         return scenario.changed(itertools.starmap(_by_group, (changes | {"devices": roster.devices.num_rows}).items()))
-    except ValueError as error:
+    except InputError as error:
         raise RunError(f"The roster settles settings that are not valid: {roster.facts.settled!a:.300}.") from error
 
 

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from bridge.support.errors import InputError
-from hyperprism.scenario import Scenario
+from hyperprism.config.resolved import Scenario
 from learner.planning import memory_needed
 
 MAX_WORKERS = 256
@@ -39,13 +39,13 @@ def count_devices(scenario: Scenario, read_traces: bool = False) -> int:
     traced = [name for name, group, mobility in members if mobility.model == "trace" and not group.count]
     count = sum(group.count or len(mobility.positions) for name, group, mobility in members if name not in traced)
     if traced and scenario.network.source.recorded:
-        return scenario.devices
+        return scenario.devices or 0
     if traced and read_traces:
         from ns3_scenarios.fleet import assemble
 
         groups = {name: group for name, group in scenario.groups.items() if name in traced}
         with contextlib.suppress(InputError):
-            count += len(assemble(scenario.model_copy(update={"groups": groups}), 1))
+            count += len(assemble(scenario.model_copy(update={"groups": groups, "devices": None}), 1))
     return count
 
 

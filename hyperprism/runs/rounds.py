@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from bridge.contract.report import Report, Roster
 from bridge.zeromq.client import Client
 from hyperprism.analysis.scores import scores_of
+from hyperprism.config.resolved import Scenario
 from hyperprism.runs.progress import Display
 from hyperprism.runs.writer import FolderWriter
-from hyperprism.scenario import Scenario
 from hyperprism.storage import metrics
 from hyperprism.storage.summary_file import SummaryFile
 from ns3_scenarios.energy import EnergyMeter
@@ -103,7 +103,7 @@ class RoundLoop:
             if (learned := self._training.score(trained, report.round)) is None:
                 return False
             row, scores, tables["merges"] = row | learned.metrics, learned.of_devices, learned.merges
-        tables["device_metrics"] = metrics.of_devices(report, scenario.devices, self._meter, scores)
+        tables["device_metrics"] = metrics.of_devices(report, scenario.devices or 0, self._meter, scores)
         self._folder.add_round(report, tables, row, trained.columns if trained else [])
         self._summary.content["rounds"], self._latest = report.round, row.get(self._score.name)
         self._display.round(row, scenario.rounds, self._served, self._score)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from bridge.support.errors import InputError
 from bridge.support.startup import importing
+from hyperprism.config.resolved import Scenario
 from hyperprism.runs import resources
 from hyperprism.runs.network_process import network_process
-from hyperprism.scenario import Scenario, locate
+from hyperprism.scenario import locate
 from hyperprism.storage.folder import claim
 from hyperprism.storage.summary_file import SummaryFile
 from ns3_scenarios.bindings import compiler
@@ -61,15 +62,13 @@ def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
 
 
 def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summary: SummaryFile) -> None:
-    scenario, notices = scenario.as_timed()
-    earlier = None
+    earlier, notices = None, scenario.notices()
     if summary.begun:
-        # This loads Arrow, for which a new run need not wait before its network starts.
+        # These load Arrow, for which a new run need not wait before its network starts.
+        from hyperprism.runs.resuming import continued
         from hyperprism.storage.migration import open_run
 
-        earlier = open_run(path)
-        scenario = earlier.continued(scenario)
-    notices += scenario.size_notices()
+        scenario = continued(earlier := open_run(path), scenario)
     with contextlib.ExitStack() as stack:
         # Entered first so that it is closed last: a long scoring stops only when the network process has ended.
         recorder = stack.enter_context(ThreadPoolExecutor(1))

@@ -19,7 +19,7 @@ from bridge.support import plugins
 from bridge.support.errors import InputError
 from bridge.support.files import replacing
 from bridge.zeromq.client import Client
-from hyperprism.scenario import Scenario
+from hyperprism.config.resolved import Scenario
 from hyperprism.storage import checkpoints, migration
 from hyperprism.storage.columns import COLUMNS, MERGES, WITH_BACKHAUL, WITH_SERVER, metric_names
 from learner.data import loading

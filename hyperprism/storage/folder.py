@@ -15,7 +15,7 @@ from typing import Any
 
 from bridge.support.errors import InputError
 from bridge.support.files import opened
-from hyperprism import scenario
+from hyperprism.config import toml_files
 
 FORMAT = 2
 EXTERNAL = "external"
@@ -82,7 +82,8 @@ def score_names(summary: Mapping[str, Any]) -> list[str]:
 
 
 def read_settings(path: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
-    tree = scenario.read(file := path / "scenario.toml")
+    tree = toml_files.read(file := path / "scenario.toml")
+    tree.pop("format", None)
     if summary.get("settings_sha256") != settings_digest(tree):
         raise InputError(
             f"{file} has been edited or damaged, and no longer tells what ran. The run's own command with "

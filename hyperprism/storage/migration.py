@@ -1,4 +1,4 @@
-"""Run folders of format 1, as all other code sees them: in the present format. No other module knows of format 1.
+"""Runs, scenarios and studies of format 1, converted to the present format. No other module knows of format 1.
 
 Reading converts each round as it is asked for, and leaves the folder as it is. Only --resume upgrades the files.
 
@@ -10,6 +10,7 @@ of metrics.csv there, and lacks devices.parquet, `network/link_changes` and some
 import contextlib
 import csv
 import hashlib
+import json
 import math
 import tempfile
 import warnings
@@ -23,17 +24,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bridge.contract import recording
+from bridge.contract.plan import HEADER_BYTES, Exchange, Plan
 from bridge.contract.recording import Recording
 from bridge.contract.report import DEVICES, SCHEMAS, completed, empty, presence_from
 from bridge.contract.stored_table import StoredTable, read_table
 from bridge.support.errors import InputError
-from hyperprism import scenario
-from hyperprism.config.inputs import Tree
+from hyperprism.config import toml_files
+from hyperprism.config.derived import DERIVED
+from hyperprism.config.inputs import map_files
+from hyperprism.config.layers import Layer, Stack
+from hyperprism.config.resolved import Scenario, validated
+from hyperprism.config.trees import Tree, flatten, from_changes, merged, split, without
 from hyperprism.storage import checkpoints
 from hyperprism.storage.columns import COUNTS, metric_names, metrics_layout
-from hyperprism.storage.folder import FINAL, read_settings, read_summary, score_names, settings_digest
+from hyperprism.storage.folder import FINAL, read_settings, read_summary, score_names
 from hyperprism.storage.metrics import of_network
 from hyperprism.storage.reader import RunReader
+from learner import planning
+from learner.registry import METHODS
 from ns3_scenarios.energy import EnergyMeter
 from ns3_scenarios.settings import NetworkSettings
 
@@ -43,6 +51,20 @@ UNMEASURED = [
     "time_between_contacts", "new_neighbour_rate", "pairs_met", "mean_busy_ratio",
 ]  # fmt: skip
 DIGEST, COPY = b"metrics_sha256", b"metrics_csv"
+# A scenario that has all of these was written out, by a run or by `hyperprism show`, and not by a person.
+WRITTEN_OUT = {"schedule.max_age", "server.upload_delay", "radio.band", "radio.width", "radio.reference_loss"}
+# The earlier kind's 802.11p had ns-3's thresholds, and the channel access of 802.11a.
+EARLIER_P = {"radio.sensitivity": -82.0, "radio.carrier_sense": -85.0103, "radio.aifsn": 2}
+# Each tells from a run's settings, as they were written, whether today's code gives other results for it.
+CORRECTIONS: dict[str, Callable[[Scenario, Tree], object]] = {
+    "Under a server, learning.clip and learning.weight_decay are now rounded as those of [federated] were.": (
+        lambda now, then: (
+            now.federated.optimiser == "sgd"
+            and not now.needs_optimiser
+            and (then.get("learning.clip") or then.get("learning.weight_decay"))
+        )
+    ),
+}
 
 
 def open_run(folder: Path) -> RunReader:
@@ -83,9 +105,110 @@ def checkpoint(saved: dict[str, Any]) -> dict[str, Any]:
     return saved | {"format": checkpoints.FORMAT}
 
 
-def _settings(tree: Tree) -> Tree:
-    """From a run's settings in format 1 to the present ones. A setting that came later had its default."""
-    return scenario.validated([("scenario.toml", tree)]).tree()
+def settings(tree: Tree, folder: Path, *, may_run: bool = True) -> Tree:
+    """A scenario's settings as a file of today would hold them. Unless it `may_run`, no plug-in is loaded."""
+    then = flatten(tree)
+    tree = merged(tree, from_changes(_moved(then).items()))
+    if not then.keys() >= WRITTEN_OUT:
+        return tree
+    earlier_p = EARLIER_P if then.get("radio.standard") == "p" and "radio.noise_figure" not in then else {}
+    tree = merged(from_changes([*earlier_p.items(), ("energy.follow_tx_power", False)]), tree)
+    if then.get("network.kind") == "replay":
+        tree["network"]["recorded"] = "ns3" if _had_radios(folder) else "ideal"
+    names: dict[str, str] = {}
+    located = map_files(tree, lambda _, file: names.setdefault(str(folder / file), file) and str(folder / file))
+    layers = [Layer("scenario.toml", located, strict=False), Layer("scenario.toml", {"devices": tree.get("devices")})]
+    written: Scenario = validated(Scenario, located, Stack(layers))
+    resolved = Scenario.from_layers(layers, _traffic(written, folder, may_run))
+    now = flatten(resolved.tree())
+
+    def followed(name: str) -> bool:
+        """Format 1 does not say what the user gave, so a value that equals the derived one is taken for that."""
+        if name == "devices":
+            return bool(written.groups or not written.mobility.fills_area or written.data.partition == "owner")
+        if name == "compute.operations":
+            return not resolved.federated.local_epochs
+        if name == "schedule.mode":
+            return now[name] == "async" or bool(resolved.outline and resolved.outline.in_step)
+        with contextlib.suppress(ValueError):
+            unset = Scenario.model_validate(without(resolved.tree(), split(name)))
+            return name in earlier_p or bool(DERIVED[name].value(unset) == now[name])
+        return False
+
+    derived = {name: now[name] for name in DERIVED if name in now and followed(name)}
+    return map_files(resolved.tree(), lambda _, file: names[file]) | {"derived": derived}
+
+
+def study_manifest(content: dict[str, Any]) -> dict[str, Any]:
+    lacking: Tree = {"metrics": ["accuracy"], "measure": "final_accuracy", "table": {}, "code": None}
+    return lacking | content | {"format": 2} if content.get("format") == 1 else content
+
+
+def study_runs(folder: Path) -> dict[str, Path]:
+    """The finished runs of format 1 that no correction concerns, each under its `study_key`.
+
+    Their names hash only what differed from the defaults of their day, so they are known by their stored settings.
+    """
+    found: dict[str, Path] = {}
+    for file in sorted(folder.glob("[!.]*/summary.json")):
+        with contextlib.suppress(InputError, KeyError):
+            run = open_run(file.parent)
+            if isinstance(run, _Format1Reader) and run.summary["status"] in FINAL and not run.corrections:
+                tree = map_files(run.settings, lambda _, name: run.summary["checksums"][name])  # noqa: B023
+                if recorded := tree["network"].get("recorded"):
+                    tree = merged(tree, {"network": {"kind": recorded, "recorded": None, "recording": None}})
+                # Nothing tells what a data function returned.
+                found |= (
+                    {study_key(flatten(tree), tree["seed"]): run.folder} if ":" not in tree["data"]["dataset"] else {}
+                )
+    return found
+
+
+def study_key(facts: Tree, seed: int) -> str:
+    """From a run's settings, with a digest in place of each file. A trace's format follows from its digest."""
+    traced = any(key.endswith("mobility.file") for key in facts)
+    settled = ("seed", "groups", "mobility.format", "mobility.coordinates", *["devices"] * traced)
+    return json.dumps([{key: facts[key] for key in facts if not key.endswith(settled)}, seed], sort_keys=True)
+
+
+def _ignored(algorithm: str) -> list[str]:
+    """The settings that had no effect on this method, and have one now."""
+    if algorithm in METHODS and METHODS[algorithm].needs_units:
+        return ["federated.local_epochs", "federated.step_decay"]
+    return ["learning.half_life"] * (algorithm in ("wafl", "epidemic"))
+
+
+def _moved(then: Tree) -> Tree:
+    """The changes that give clipping and weight decay one name each, and keep what they meant."""
+    algorithm, moved = str(then.get("learning.algorithm", "")).lower(), dict[str, Any]()
+    if not algorithm or (algorithm in METHODS and "federated.optimiser" in METHODS[algorithm].settings):
+        moved = {f"learning.{name}": then.get(f"federated.{name}") for name in ("clip", "weight_decay")}
+    if algorithm == "adom" or (not algorithm and "adom.weight_decay" in then):
+        moved["learning.weight_decay"] = then.get("adom.weight_decay")
+        if "adom.weight_decay" not in then and "adom.condition_number" in then:
+            with contextlib.suppress(TypeError, ZeroDivisionError):
+                moved["learning.weight_decay"] = (
+                    1 / then.get("learning.learning_rate", 0.01) / then["adom.condition_number"]
+                )
+    gone = ["federated.clip", "federated.weight_decay", "adom.weight_decay", *_ignored(algorithm)]
+    return {name: value for name, value in moved.items() if value} | {name: None for name in gone if name in then}
+
+
+def _traffic(written: Scenario, folder: Path, may_run: bool) -> Plan | None:
+    if written.learning.algorithm in METHODS:
+        return planning.outline(written)
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        return Plan(rounds=1, exchanges=Recording(folder / "network").manifest()["exchanges"])
+    return None if may_run else Plan(rounds=1, exchanges=[Exchange(bytes=HEADER_BYTES)])
+
+
+def _had_radios(folder: Path) -> bool:
+    with contextlib.suppress(InputError):
+        if "bytes_on_air" in (summary := read_summary(folder)):
+            return summary["bytes_on_air"] is not None
+    with contextlib.suppress(OSError, pa.ArrowException):
+        return any(pq.read_metadata(file).num_rows for file in folder.glob("network/radios/[0-9]*.parquet"))
+    return True
 
 
 def _parsed(lines: list[str], first: int) -> list[pa.Table]:
@@ -154,18 +277,33 @@ class _Format1Reader(RunReader):
         super().__init__(folder, summary)
         if summary.get("network") == "ns3":
             summary.setdefault("engine", "stock")
-        if "mean_busy_ratio" not in summary and not (folder / "devices.parquet").exists():
-            # The earlier kind copies `data_share` from the roster, where the later one derives it from `samples`.
-            self.outdated = "devices.parquet", "devices.csv.data_share"
+        self._is_earlier = "mean_busy_ratio" not in summary and not (folder / "devices.parquet").exists()
         changes = self.recording.tables["link_changes"]
-        if self.outdated or (isinstance(changes, _SuppliedTable) and changes.rounds):
+        if self._is_earlier or (isinstance(changes, _SuppliedTable) and changes.rounds):
             self.unmeasured = UNMEASURED
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
+    def stored(self) -> Tree:
+        return settings(self._written, self.folder, may_run=False)
+
+    @cached_property
+    def _written(self) -> Tree:
         """The summary's digest, if it has one, is of the settings as they were written."""
-        digest = self.summary.get("settings_sha256") or settings_digest(scenario.read(self.folder / "scenario.toml"))
-        return _settings(read_settings(self.folder, {"settings_sha256": digest}))
+        if "settings_sha256" in self.summary:
+            return read_settings(self.folder, self.summary)
+        return without(toml_files.read(self.folder / "scenario.toml"), ("format",))
+
+    @property
+    def corrections(self) -> list[str]:
+        found = [text for text, concerns in CORRECTIONS.items() if concerns(self.scenario, flatten(self._written))]
+        return found if self.summary.get("algorithm") else []
+
+    @property
+    def outdated(self) -> tuple[str, ...]:
+        # The earlier kind copies `data_share` from the roster, where the later one derives it from `samples`.
+        files = ("devices.parquet", "devices.csv.data_share") if self._is_earlier else ()
+        powers = (f"{name}.tx_power" for name in ("devices.parquet", "devices.csv", "network/devices.parquet"))
+        return files if self.scenario.network.origin.simulated else (*files, *powers)
 
     @cached_property
     def recording(self) -> Recording:
@@ -206,13 +344,6 @@ class _Format1Reader(RunReader):
             return read_table(roster, DEVICES).to_pandas().astype({"device": int}).join(samples)
         return devices.assign(**{column: devices[column].str.removeprefix("'") for column in ("name", "group")})
 
-    def continued(self, asked: scenario.Scenario) -> scenario.Scenario:
-        """The earlier kind lacks `[compute]`, and settings whose absence has a meaning. Damage is reported later."""
-        with contextlib.suppress(InputError):
-            if "compute" not in scenario.read(self.folder / "scenario.toml"):
-                return asked.changed([("energy.follow_tx_power", None), ("adom.weight_decay", None)])
-        return asked
-
     def upgrade(self) -> None:
         """Each table is replaced in one step, and this class reads both formats. So a kill at any point does no harm.
 
@@ -252,7 +383,7 @@ class _Format1Reader(RunReader):
         try:
             exchanges, roster = self.recording.open()
             served = exchanges[0].pattern == "down"
-            energy = EnergyMeter.of(NetworkSettings(energy=self.settings["energy"]), roster.devices)
+            energy = EnergyMeter.of(self.scenario, roster.devices)
             for number in range(1, rounds + 1):
                 rows.append(of_network(self.recording.report(number), roster.facts.period, energy))
                 if len(scores := self.table("device_metrics", number)[main].drop_null().to_numpy()):

@@ -1,6 +1,7 @@
 """What made a run. The build hook runs this file too, so it imports only the standard library."""
 
 import functools
+import hashlib
 import importlib.metadata
 import platform
 import subprocess
@@ -8,6 +9,9 @@ from pathlib import Path
 from typing import Any
 
 PACKAGES = ("hyperprism", "ns3", "cppyy", "torch", "numpy", "scipy")
+# The source that decides a run's reports, and all that decides its tables.
+REPORTS = ("bridge", "ns3_scenarios")
+RESULTS = (*REPORTS, "learner", "hyperprism/analysis", "hyperprism/runs")
 STAMP = Path(__file__).parents[1] / "commit.txt"
 
 
@@ -20,6 +24,15 @@ def environment() -> dict[str, Any]:
         "platform": platform.platform(),
         "processor": processor(),
     }
+
+
+def code_digest(packages: tuple[str, ...] = RESULTS) -> str:
+    """Of the source as it is on disk now, which a commit does not tell once a file has been edited."""
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
+    for file in sorted(file for name in packages for file in (root / name).rglob("*")):
+        if file.suffix in (".py", ".h", ".cc") and not file.name.startswith("."):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
 
 
 def version(package: str) -> str | None:

@@ -13,7 +13,8 @@ from bridge.contract.recording import Recording
 from bridge.contract.report import arrays
 from bridge.contract.rows import Rows
 from bridge.contract.stored_table import StoredTable, read_table
-from hyperprism.scenario import Scenario
+from hyperprism.config.resolved import Scenario
+from hyperprism.config.trees import Tree, without
 from hyperprism.storage.columns import MERGES, device_metrics_layout, metric_names, metrics_layout
 from hyperprism.storage.folder import FINAL, read_settings, score_names
 
@@ -31,8 +32,6 @@ class RunReader:
 
     rounding = 0.0
     """How far the results in the summary may be from those of the tables."""
-    outdated: tuple[str, ...] = ()
-    """The files and the columns that a repeat or a resumed run writes otherwise."""
 
     def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
         self.folder, self.summary = folder, summary
@@ -40,8 +39,29 @@ class RunReader:
         """The tables, the results and the columns (as `table.column`) that the first rounds lack."""
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
+    def stored(self) -> Tree:
+        """What scenario.toml holds."""
         return read_settings(self.folder, self.summary)
+
+    @cached_property
+    def settings(self) -> Tree:
+        """Those that applied."""
+        return without(self.stored, ("derived",))
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        """In which a setting that did not apply has its default. None of the run's code is loaded for it."""
+        return Scenario.model_validate(self.settings)
+
+    @property
+    def corrections(self) -> list[str]:
+        """Why today's code gives other results than the one that made the run."""
+        return []
+
+    @property
+    def outdated(self) -> tuple[str, ...]:
+        """The files and the columns that a repeat or a resumed run writes otherwise."""
+        return ()
 
     @cached_property
     def recording(self) -> Recording:
@@ -87,10 +107,6 @@ class RunReader:
             return pa.concat_tables(parts, promote_options="default").to_pandas()
         own = {"merges": MERGES, "device_metrics": device_metrics_layout(score_names(self.summary))}
         return (own.get(name) or self.tables[name].layout).empty_table().to_pandas()
-
-    def continued(self, asked: Scenario) -> Scenario:
-        """The scenario that was asked for, as this run must go on with it."""
-        return asked
 
     def upgrade(self) -> None:
         """Bring the files into the present format, so that a run can go on in them."""

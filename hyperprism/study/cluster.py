@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import glob
 import io
 import logging
 import os
@@ -17,6 +18,7 @@ from urllib.parse import urlsplit
 
 import ray
 
+from bridge.support import plugins
 from bridge.support.errors import InputError, RunError
 from hyperprism.config import inputs
 from hyperprism.study.jobs import StudyJob, perform
@@ -105,8 +107,11 @@ def demands(job: StudyJob, nodes: list[dict[str, float]]) -> dict[str, int]:
 
 
 def pack(path: Path) -> bytes:
-    """Zip a file or a folder, under its own name."""
-    return _zipped(path.parent, [path, *path.rglob("*")])
+    """Zip a file or a folder, under its own name, with what a data function in it returned."""
+    returned = [
+        each for each in path.parent.glob(glob.escape(plugins.beside(path, "").name) + "*") if not each.is_symlink()
+    ]
+    return _zipped(path.parent, [path, *path.rglob("*"), *returned])
 
 
 def _zipped(root: Path, files: list[Path]) -> bytes:

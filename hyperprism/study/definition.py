@@ -18,8 +18,10 @@ from bridge.support.errors import InputError
 from bridge.support.settings import Table, builtin_hint, nearest
 from hyperprism import scenario
 from hyperprism.analysis.scores import Score
-from hyperprism.config.inputs import Tree
+from hyperprism.config import toml_files
+from hyperprism.config.resolved import Scenario
 from hyperprism.config.setting_errors import explain
+from hyperprism.config.trees import Tree, flatten, merged, plain
 from hyperprism.study import measures
 from hyperprism.study.measures import TO_TARGET
 
@@ -60,7 +62,7 @@ class FigureSpec(Table):
     """The panels in a row."""
 
     def shows(self, values: Mapping[str, Any]) -> bool:
-        wanted = scenario.flatten(self.only).items()
+        wanted = flatten(self.only).items()
         return all(values[key] in map(cell, each if isinstance(each, list) else [each]) for key, each in wanted)
 
 
@@ -110,6 +112,8 @@ class Definition:
     precision: float | None
     further_seeds: list[int]
     """Those that follow `seeds` where the precision needs them."""
+    own: set[str]
+    """The settings that the file gives itself, and not through the study that it extends."""
 
     def scoring(self, metrics: list[str], own_columns: bool = False) -> tuple[str, list[float]]:
         """The measure and the targets, checked against what the runs are scored by.
@@ -155,22 +159,23 @@ def read(name: str) -> Definition:
     if not file.is_file():
         hint = builtin_hint(name, builtins(), (each.name for each in Path.cwd().glob("*.toml")))
         raise InputError(f"{name} is neither a built-in study nor a study file. {hint}")
-    return _parsed(file, scenario.read(file), file.read_text(encoding="utf-8-sig"))
+    return _parsed(file, toml_files.read(file), file.read_text(encoding="utf-8-sig"))
 
 
 def from_keys(keys: Mapping[str, Any]) -> Definition:
     """As if they stood in a file study.toml in the current folder."""
     try:
-        text = tomli_w.dumps(scenario.plain(keys))
+        text = tomli_w.dumps(plain(keys))
     except (TypeError, ValueError) as error:
         raise InputError(f"The study cannot be stored as TOML: {error}.") from error
     return _parsed(Path("study.toml").absolute(), tomllib.loads(text), text)
 
 
 def _parsed(file: Path, own: Tree, text: str) -> Definition:
+    own.pop("format", None)
     tree = _extended(file, own)
     try:
-        return _checked(file, tree, text)
+        return _checked(file, tree, own, text)
     except ValidationError as error:
         raise InputError(explain(error, File, [(file.name, tree)])) from None
     except ValueError as error:
@@ -185,7 +190,7 @@ def _extended(file: Path, tree: Tree) -> Tree:
         hint = builtin_hint(str(base), builtins())
         raise InputError(f"{file.name}: extends must name a built-in study, not {base!r}. {hint}")
     parent = BUILTIN / f"{base}.toml"
-    return scenario.merged(_extended(parent, scenario.read(parent)), tree)
+    return merged(_extended(parent, toml_files.read(parent)), tree)
 
 
 def inline(value: Any) -> str:
@@ -201,7 +206,7 @@ def cell(value: Any) -> Cell:
     return value if isinstance(value, Cell) else inline(value)
 
 
-def _checked(file: Path, tree: Tree, text: str) -> Definition:
+def _checked(file: Path, tree: Tree, own: Tree, text: str) -> Definition:
     _check_keys(tree, File, "a study", " Settings go under [set] or [vary].")
     if "scenario" not in tree:
         raise ValueError('scenario is missing. A study starts with a line such as scenario = "adhoc50".')
@@ -227,10 +232,13 @@ def _checked(file: Path, tree: Tree, text: str) -> Definition:
     owners = [name for name, values in axes.items() if given.speed_up_over in [value for value, _ in values]]
     if given.speed_up_over is not None and len(owners) != 1:
         raise ValueError(f"speed_up_over must name exactly one variant or varied value, not {given.speed_up_over!r}.")
-    fixed = scenario.flatten(given.set)
+    fixed = flatten(given.set)
     _check_overlap(axes, fixed)
     head = given.scenario, seeds, targets, given.speed_up_over, given.measure
-    definition = Definition(file, text, *head, fixed, axes, given.figures, given.table, given.precision, further)
+    in_variants = (key for values in _variants(own.get("variants", {})).values() for _, each in values for key in each)
+    keys = {*flatten(own.get("set", {})), *flatten(own.get("vary", {})), *in_variants}
+    tail = given.figures, given.table, given.precision, further, keys
+    definition = Definition(file, text, *head, fixed, axes, *tail)
     for name, spec in given.figures.items():
         _check_figure(name, spec, [*axes, *definition.settings_in_variants()])
     return definition
@@ -273,7 +281,7 @@ def _check_name(where: str, name: str) -> None:
 
 
 def _varied(vary: Tree) -> dict[str, list[tuple[Cell, Tree]]]:
-    flat = scenario.flatten(vary)
+    flat = flatten(vary)
     for key, values in flat.items():
         _check_list(f"vary.{key}", values)
     return {key: [(cell(value), {key: value}) for value in values] for key, values in flat.items()}
@@ -295,17 +303,14 @@ def _variants(variants: Tree) -> dict[str, list[tuple[Cell, Tree]]]:
             for member in table:
                 _check_name(f"variants.{name}", member)
             sets.setdefault(name, {}).update(table)
-    return {
-        name: [(member, scenario.flatten(changes)) for member, changes in members.items()]
-        for name, members in sets.items()
-    }
+    return {name: [(member, flatten(changes)) for member, changes in members.items()] for name, members in sets.items()}
 
 
 def _is_one_variant(table: Tree) -> bool:
     """Tell a variant, which holds settings, from a set of variants, whose members may be named like settings."""
 
     def are_settings(keys: Tree) -> bool:
-        return all(key.partition(".")[0] in scenario.Scenario.model_fields for key in keys)
+        return all(key.partition(".")[0] in Scenario.model_fields for key in keys)
 
     if not (table and all(isinstance(each, dict) for each in table.values())):
         return True
@@ -329,7 +334,7 @@ def _check_figure(name: str, spec: FigureSpec, varied: list[str]) -> None:
         ("x", spec.x, [*varied, *CURVE_AXES]),
         ("lines", spec.lines, varied),
     ]
-    for key, word, choices in [*wanted, *(("only", key, varied) for key in scenario.flatten(spec.only))]:
+    for key, word, choices in [*wanted, *(("only", key, varied) for key in flatten(spec.only))]:
         if word not in choices and (word or key == "x"):
             raise ValueError(f"figures.{name}.{key} must be one of {', '.join(choices) or 'nothing'}, not {word!r}.")
     if spec.x in CURVE_AXES and spec.y:

@@ -1,6 +1,6 @@
 """Roughly how many seconds of one core a job takes. Only its order of magnitude holds on another machine."""
 
-from hyperprism.scenario import Scenario
+from hyperprism.config.resolved import Scenario
 from ns3_scenarios.radio.engine import choose_engine
 
 # The units are those of adhoc50: 50 devices, messages of 31 kB, 512 samples in a cycle and 10,000 in the test set.
@@ -25,10 +25,9 @@ def of_run(scenario: Scenario, devices: int) -> float:
     tested = min(evaluation.samples or 10_000, 1_000 if scenario.data.dataset == "mnist-5k" else 10_000)
     each = TRAINING * scenario.steps * learning.batch_size / 512 + SCORING * tested / 10_000 / evaluation.every
     if scenario.plan().served:
-        epochs, optimiser = scenario.federated.local_epochs, scenario.federated.optimiser
-        second_order = optimiser == "adahessian" if optimiser else learning.algorithm == "fedhc"
+        epochs = scenario.federated.local_epochs
         samples = epochs * 1200 / crowd if epochs else learning.local_steps * learning.batch_size
-        each = TRAINING * samples / 512 * scenario.server.participation * (1 + 2 * second_order)
+        each = TRAINING * samples / 512 * scenario.server.participation * (1 + 2 * scenario.second_order)
     if scenario.plan().closed_loop:
         # Each device trains on its own, and the run has its own radio.
         return of_history(scenario, devices) + 2 * scenario.rounds * each * crowd * WORK.get(learning.model, 1)

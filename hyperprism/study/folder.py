@@ -13,9 +13,10 @@ from pydantic import BaseModel, Field
 
 from bridge.support.errors import InputError
 from bridge.support.files import write_text
+from hyperprism.storage import migration
 from hyperprism.study.definition import Cell, FigureSpec, TableSpec
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "study.json"
 
 
@@ -38,14 +39,16 @@ class Manifest(BaseModel):
     precision: float | None = None
     first_stage: list[int] | None = None
     """With a precision, the seeds that every combination has."""
-    metrics: list[str] = Field(["accuracy"], min_length=1)
+    metrics: list[str] = Field(min_length=1)
     targets: list[float]
     speed_up_over: str | None
-    measure: str = "final_accuracy"
+    measure: str
     varied: dict[str, list[Cell]]
     figures: dict[str, FigureSpec]
-    table: TableSpec = TableSpec()
+    table: TableSpec
     notices: list[str]
+    code: str | None
+    """The digest of the source that made the runs."""
     runs: list[ListedRun] = Field(min_length=1)
 
     def write(self, folder: Path) -> None:
@@ -59,9 +62,11 @@ def is_study(folder: Path) -> bool:
 def read_manifest(folder: Path) -> Manifest:
     file = folder / MANIFEST
     try:
-        content = dict(json.loads(file.read_bytes()))
+        content = migration.study_manifest(dict(json.loads(file.read_bytes())))
         if content.get("format") != FORMAT:
-            raise InputError(f"{file} has format {content.get('format')!r}, and this version reads format {FORMAT}.")
+            raise InputError(
+                f"{file} has format {content.get('format')!r}, and this version reads formats up to {FORMAT}."
+            )
         return Manifest.model_validate(content)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{file} is damaged. `hyperprism sweep` writes it anew, and keeps the runs.") from error
@@ -72,7 +77,7 @@ def check(folder: Path) -> None:
     if is_study(folder):
         # The sweep rewrites study.json, so damage does no harm. Only a newer format is a reason to refuse.
         with contextlib.suppress(ValueError, TypeError, KeyError):
-            if json.loads((folder / MANIFEST).read_bytes())["format"] != FORMAT:
+            if json.loads((folder / MANIFEST).read_bytes())["format"] > FORMAT:
                 read_manifest(folder)
     elif folder.exists() and not (folder.is_dir() and all(f.match(f".*.{MANIFEST}") for f in folder.iterdir())):
         raise InputError(f"{folder} is neither empty nor a study folder, and is left as it is. Choose another --out.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import shutil
 import tempfile
 import traceback
 from dataclasses import dataclass
@@ -10,9 +11,13 @@ from typing import Protocol
 
 from bridge.support.errors import InputError, RunError
 from bridge.support.files import write_text
-from hyperprism.config.inputs import Tree
-from hyperprism.scenario import resolve, to_toml
+from hyperprism.config.toml_files import to_toml
+from hyperprism.config.trees import Tree
+from hyperprism.scenario import resolve
+from hyperprism.storage import provenance
 from hyperprism.storage.folder import read_summary
+
+OTHER_CODE = "The testbed's code here is not that with which the sweep began. Sweep again, with one version everywhere."
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class StudyJob:
     """True for a run, and False for a radio history."""
     memory: int
     """The bytes that it is estimated to need."""
+    code: str
+    """The digest of the source that is to do it."""
     history: Path | None = None
     """The folder of the radio history that it replays."""
     cores: int = 1
@@ -43,6 +50,17 @@ class Executor(Protocol):
 
 def perform(job: StudyJob) -> str | None:
     """Do the job, resuming from whatever its folder holds. Return the error message, or None if it succeeded."""
+    if provenance.code_digest() != job.code:
+        return OTHER_CODE
+    error = _attempt(job)
+    if provenance.code_digest() != job.code:
+        # Modules are loaded as they are needed, so the folder may hold the work of two versions.
+        shutil.rmtree(job.folder, ignore_errors=True)
+        return OTHER_CODE
+    return error
+
+
+def _attempt(job: StudyJob) -> str | None:
     from hyperprism.runs.runner import RunOptions, execute
 
     try:
@@ -50,10 +68,10 @@ def perform(job: StudyJob) -> str | None:
             file = job.folder / "scenario.toml"
             # A history resumes with its stored settings, as the run that first needed it may have been removed.
             if job.learn or not file.exists():
-                write_text(file := Path(scratch, "scenario.toml"), to_toml(job.settings | _replay(job)))
-            changes = [] if job.learn else [("rounds", job.settings["rounds"])]
+                write_text(file := Path(scratch, "scenario.toml"), to_toml(job.settings))
+            changes = _replay(job) if job.learn else {"rounds": job.settings["rounds"]}
             options = RunOptions(job.folder, job.learn, resume=True, workers=job.cores, pictures=False)
-            execute(resolve(str(file), changes), str(file), options)
+            execute(resolve(str(file), changes.items()), str(file), options)
     except (InputError, RunError, OSError) as error:
         return str(error)
     except Exception:  # One run's crash must not end the others.
@@ -66,4 +84,4 @@ def _replay(job: StudyJob) -> Tree:
         return {}
     # A trace may end before the rounds that were asked for.
     rounds = min(job.settings["rounds"], read_summary(job.history)["rounds"])
-    return {"rounds": rounds, "network": {"kind": "replay", "recording": str(job.history)}}
+    return {"rounds": rounds, "network.recording": job.history}

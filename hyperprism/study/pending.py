@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from bridge.support.errors import InputError
-from hyperprism.scenario import Scenario
+from hyperprism.config.resolved import Scenario
+from hyperprism.report.page import counted
+from hyperprism.storage import migration
 from hyperprism.storage.folder import FINAL, read_summary
 from hyperprism.storage.migration import open_recording
 from hyperprism.study import estimate
 from hyperprism.study.design import Design, PlannedRun
-from hyperprism.study.folder import ListedRun, Manifest, RunFolders
+from hyperprism.study.folder import ListedRun, Manifest, RunFolders, read_manifest
 from hyperprism.study.jobs import StudyJob
 from learner.planning import memory_needed
 
@@ -36,9 +38,9 @@ class Task:
         """An estimate of the memory that it needs, in bytes."""
         return memory_needed(self.scenario, self.devices) if self.learn else estimate.HISTORY_BYTES
 
-    def job(self, cores: int) -> StudyJob:
-        cores = 1 if self.learn else cores
-        return StudyJob(self.folder, self.scenario.tree(), self.learn, self.memory, self.history, cores)
+    def job(self, design: Design, cores: int) -> StudyJob:
+        settings, cores = self.scenario.stored(), 1 if self.learn else cores
+        return StudyJob(self.folder, settings, self.learn, self.memory, design.code, self.history, cores)
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class PendingWork:
     """The tasks to do, seed by seed so that an interrupted study has whole seeds. A history precedes its runs."""
     pace: float
     """The time that the finished tasks took, divided by their estimated time. It is 1 if none has finished."""
+    notices: list[str]
 
 
 def pending_work(design: Design, folder: Path) -> PendingWork:
@@ -64,6 +67,10 @@ def pending_work(design: Design, folder: Path) -> PendingWork:
         return " ".join(str(members[0].values[name]) for name in common)
 
     places = {run.key: runs.place(run.key, words([run]), run.scenario.seed) for run in design.runs}
+    older = migration.study_runs(folder / "runs")
+    kept = {run.key: older[run.migrated_key] for run in design.runs if run.migrated_key in older}
+    kept = {key: found for key, found in kept.items() if not places[key].exists()}
+    places |= kept
     histories: dict[Path, list[PlannedRun]] = {}
     missing: list[Task] = []
     finished: list[Task] = []
@@ -113,10 +120,43 @@ def pending_work(design: Design, folder: Path) -> PendingWork:
         figures=definition.figures,
         table=definition.table,
         notices=design.notices,
+        code=design.code,
         runs=entries,
     )
     took = sum(summary_of(task.folder)["wall_seconds"]["total"] for task in finished)
-    return PendingWork(manifest, histories, missing, took / sum(task.seconds for task in finished) if finished else 1.0)
+    pace = took / sum(task.seconds for task in finished) if finished else 1.0
+    notices = [
+        f"{counted(len(kept), 'run')} of an earlier release will be kept, as no correction concerns them."
+    ] * bool(kept)
+    return PendingWork(manifest, histories, missing, pace, notices + _redone(folder, manifest, missing))
+
+
+def _corrections(folder: Path) -> list[str]:
+    try:
+        return migration.open_run(folder).corrections
+    except InputError as error:
+        return [str(error)]
+
+
+def _redone(folder: Path, manifest: Manifest, missing: list[Task]) -> list[str]:
+    """Why runs that the study already had are done again."""
+    try:
+        earlier = read_manifest(folder)
+    except InputError:
+        return []
+    wanted = {task.folder for task in missing}
+    again = [(each.values, each.seed) for each in manifest.runs if folder / each.folder in wanted]
+    had = [folder / each.folder for each in earlier.runs if (each.values, each.seed) in again]
+    if not (had := [each for each in had if summary_of(each).get("status") in FINAL]):
+        return []
+    reasons = {reason for each in had for reason in _corrections(each)} or {
+        "Their settings, files or data have changed."
+        if earlier.code == manifest.code
+        else "The testbed's code has changed, and their settings, files or data may have."
+    }
+    return [
+        f"{counted(len(had), 'finished run')} will be done again, and the old folders stay. {' '.join(sorted(reasons))}"
+    ]
 
 
 def summary_of(folder: Path) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 import contextlib
 import importlib.util
 import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,7 @@ from hyperprism.study.jobs import Executor
 from hyperprism.study.local import LocalExecutor
 from hyperprism.study.pending import PendingWork, Task, pending_work
 from hyperprism.study.progress import StudyDisplay
+from hyperprism.study.snapshot import Snapshot
 from learner.planning import memory_needed
 from ns3_scenarios.bindings.installation import installation
 
@@ -28,11 +31,11 @@ def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry
     """`hyperprism sweep`: print the results or only the preview, and return whether all runs completed."""
     from hyperprism.study import console
 
-    planned, folder, size = _prepare(definitions.read(name), out, workers, ray, dry_run)
-    if dry_run:
-        print("\n".join(console.preview(pending_work(planned, folder), size, planned)))
-        return True
-    study, done = _carry_out(planned, folder, size, workers, ray)
+    with _prepared(definitions.read(name), out, workers, ray, dry_run) as (planned, folder, size):
+        if dry_run:
+            print("\n".join(console.preview(pending_work(planned, folder), size, planned)))
+            return True
+        study, done = _carry_out(planned, folder, size, workers, ray)
     print("\n".join(console.results(study, done)))
     return bool((study.runs["status"] == "complete").all())
 
@@ -41,26 +44,28 @@ def complete(definition: Definition, out: Path | None, workers: int | None, ray:
     """`hyperprism.sweep`: print only the progress and the warnings."""
     from hyperprism.study import console
 
-    study, _ = _carry_out(*_prepare(definition, out, workers, ray, False), workers, ray)
+    with _prepared(definition, out, workers, ray, False) as prepared:
+        study, _ = _carry_out(*prepared, workers, ray)
     for line in [*(f"Warning: {notice}" for notice in console.notices(study)), *console.unfinished(study)]:
         print(line, file=sys.stderr)
     return study
 
 
-def _prepare(
+@contextlib.contextmanager
+def _prepared(
     definition: Definition, out: Path | None, workers: int | None, ray: str | None, dry_run: bool
-) -> tuple[Design, Path, int]:
+) -> Iterator[tuple[Design, Path, int]]:
     """Check all that can be checked beforehand. Gives the runs, the folder and the number of local workers."""
     folder = (out or Path("results", folders.slug(definition.file.stem) or "study")).absolute()
     folders.check(folder)
-    planned = design(definition, dry_run)
-    size = _local_workers(planned, workers)
-    for notice in planned.notices:
-        print(f"Warning: {notice}", file=sys.stderr)
-    if ray is None:
-        for task in pending_work(planned, folder).missing:
+    with tempfile.TemporaryDirectory(prefix="hyperprism-inputs-") as copies:
+        planned = design(definition, Snapshot(Path(copies).resolve()), dry_run)
+        size, work = _local_workers(planned, workers), pending_work(planned, folder)
+        for notice in planned.notices + work.notices:
+            print(f"Warning: {notice}", file=sys.stderr)
+        for task in work.missing if ray is None else ():
             resources.check_memory(task.scenario, task.devices) if task.learn else installation()
-    return planned, folder, size
+        yield planned, folder, size
 
 
 def _carry_out(
@@ -81,7 +86,7 @@ def _carry_out(
         work.manifest.write(folder)
         write_text(folder / "study.toml", runs.definition.text)
         radios = sum(not task.learn for task in work.missing)
-        _work(work, folder, executor, 1 if ray else max(1, size // max(1, radios)))
+        _work(runs, work, folder, executor, 1 if ray else max(1, size // max(1, radios)))
         return work.missing
 
     with contextlib.closing(executor), folders.claim(folder):
@@ -108,7 +113,7 @@ def _ray_executor(address: str, limit: int | None) -> Executor:
     return RayExecutor(address, limit)
 
 
-def _work(work: PendingWork, folder: Path, executor: Executor, cores: int) -> None:
+def _work(planned: Design, work: PendingWork, folder: Path, executor: Executor, cores: int) -> None:
     waiting = {task.folder: task for task in work.missing}
     running: dict[Path, Task] = {}
 
@@ -125,10 +130,10 @@ def _work(work: PendingWork, folder: Path, executor: Executor, cores: int) -> No
             ready = [task for task in waiting.values() if task.history not in waiting and task.history not in running]
             for task in ready[: max(0, executor.room() - len(running))]:
                 running[task.folder] = waiting.pop(task.folder)
-                executor.start(task.job(cores))
+                executor.start(task.job(planned, cores))
             display.show(len(running))
             for place, error in executor.collect(1.0):
-                end(running.pop(place), error)
+                end(running.pop(place), error := error and planned.snapshot.with_originals(error))
                 if error:
                     display.say(f"Failed: {place.relative_to(folder)}: {error}")
                     work.manifest.write(folder)

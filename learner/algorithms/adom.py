@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from learner.algorithms.base import Algorithm, Gradient, Inbox, State
+from learner.models.optimiser import clipped
 
 
 class ADOM(Algorithm):
@@ -21,13 +22,12 @@ class ADOM(Algorithm):
         self._alpha, self._eta = 1 / (2 * smoothness), 2 / 7 * gap * math.sqrt(self._mu * smoothness)
         self._sigma, self._theta = 1 / own.largest_eigenvalue, self._mu / own.largest_eigenvalue
         self._tau = gap / 7 / math.sqrt(own.condition_number)
-        self._decay = self._mu if own.weight_decay is None else own.weight_decay
         return {"x": weights.clone()} | {name: torch.zeros_like(weights) for name in ("z", "zf", "e")}
 
     def prepare(self, state: State, devices: Tensor, exchange: int, grad: Gradient) -> Tensor:
-        x, zg = state["x"][devices], self._zg(state, devices)
+        x, zg, learning = state["x"][devices], self._zg(state, devices), self.settings.learning
         for _ in range(self.settings.steps):
-            self._local_step(x, grad(x) + self._decay * x - zg, x)
+            self._local_step(x, clipped(grad(x), learning.clip) + learning.weight_decay * x - zg, x)
         state["x"][devices] = x
         return self._message(state, devices)
 

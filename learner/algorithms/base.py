@@ -10,7 +10,7 @@ from torch import Tensor
 from bridge.support.settings import Table
 from learner.messaging.inbox import Inbox as Inbox
 from learner.models.gradient import Gradient as Gradient
-from learner.models.optimiser import Optimiser
+from learner.models.optimiser import Optimiser, regularised
 from learner.settings import LearnerSettings
 from learner.traffic import Traffic
 
@@ -86,12 +86,17 @@ class Algorithm(ABC):
     def mean_gradient(self, x: Tensor, grad: Gradient) -> Tensor:
         """Over `local_steps` batches, so that a method with one step a cycle sees as many samples as the others."""
         steps = self.settings.learning.local_steps
-        return sum((grad(x) for _ in range(steps - 1)), grad(x)) / steps
+        return regularised(sum((grad(x) for _ in range(steps - 1)), grad(x)) / steps, x, self.settings.learning)
 
     def mixing_weights(self, inbox: Inbox) -> Tensor:
         """a_ij = 1 / (1 + max(n_i, N_j)), or 1 / (1 + n_i) under uniform mixing, halved with each half-life of age."""
         learning, arrived = self.settings.learning, inbox.counts[inbox.receivers]
         degrees = arrived if learning.mixing == "uniform" else torch.maximum(arrived, inbox.degrees)
-        weights = 1 / (1 + degrees.double())
-        ages = inbox.ages if inbox._exact_ages is None else inbox._exact_ages
-        return weights * 0.5 ** (ages / learning.half_life) if learning.half_life else weights
+        return self._aged(1 / (1 + degrees.double()), inbox)
+
+    def _aged(self, weights: Tensor, inbox: Inbox) -> Tensor:
+        ages, half_life = (
+            inbox.ages if inbox._exact_ages is None else inbox._exact_ages,
+            self.settings.learning.half_life,
+        )
+        return weights * 0.5 ** (ages / half_life) if half_life else weights

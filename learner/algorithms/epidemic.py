@@ -10,4 +10,4 @@ class Epidemic(DPSGD):
     """A device trains, sends to a few random neighbours, and takes the mean of its own model and all that arrived."""
 
     def mixing_weights(self, inbox: Inbox) -> Tensor:
-        return 1 / (1 + inbox.counts[inbox.receivers].double())
+        return self._aged(1 / (1 + inbox.counts[inbox.receivers].double()), inbox)

@@ -1,6 +1,5 @@
 """FedAvg (McMahan et al. 2017), whose round all methods with a server share, and FedProx (Li et al. 2020)."""
 
-import math
 from dataclasses import dataclass
 
 import torch
@@ -52,7 +51,6 @@ class FedAvg(Algorithm):
 
     beside: tuple[str, ...] = ()
     """The server's vectors that go down beside w."""
-    optimiser = "sgd"
 
     def init(self, weights: Tensor) -> State:
         server = {"w": weights[0].clone()} | {name: torch.zeros_like(weights[0]) for name in self.beside}
@@ -124,17 +122,16 @@ class FedAvg(Algorithm):
         samples, cycle, w = len(loss.held[0]), loss.cycles[0], state["heard"][device, 0]
         if not samples:
             return torch.zeros_like(state["pending"][device])
-        epoch = math.ceil(samples / learning.batch_size)
-        steps = options.local_epochs * epoch if options.local_epochs else learning.local_steps
+        steps = self.settings.steps_for(samples)
         eta = learning.learning_rate * options.step_decay**cycle
         x, objective = w[None].clone(), self.objective(state, device, loss, steps)
-        task = x, objective, steps, eta, options
+        task = x, objective, steps, eta, learning
         if self._local_optimiser:
             # What it has gathered belongs to a model that the download has replaced.
             self._local_optimiser.begin(loss, afresh=True, factor=options.step_decay**cycle)
             for _ in range(steps):
                 self._local_step(x, objective.gradient(x), x)
-        elif (options.optimiser or self.optimiser) == "sgd":
+        elif not self.settings.second_order:
             x = optimisers.sgd(*task)
         else:
             probes = seeds.stream(self.settings.seed, "probes", device, cycle)

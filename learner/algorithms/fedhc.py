@@ -22,7 +22,6 @@ class FedHC(FedDyn):
     """
 
     beside = ("u",)
-    optimiser = "adahessian"
 
     @property
     def alpha(self) -> float:

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from learner.algorithm_settings import AdaHessianSettings, FederatedSettings
+from learner.algorithm_settings import AdaHessianSettings
 from learner.models.gradient import Gradient
+from learner.settings import Learning
 
 
 class Term(Protocol):
@@ -45,11 +46,11 @@ class Objective:
         return gradient if self.offset is None else gradient.add_(self.offset)
 
 
-def sgd(x: Tensor, objective: Objective, steps: int, eta: float, options: FederatedSettings) -> Tensor:
+def sgd(x: Tensor, objective: Objective, steps: int, eta: float, learning: Learning) -> Tensor:
     """x <- x - eta (clip(grad F) + weight_decay x)"""
     for _ in range(steps):
-        gradient = _clipped(objective.gradient(x), options.clip)
-        x.mul_(1 - eta * options.weight_decay).sub_(gradient, alpha=eta)
+        gradient = _clipped(objective.gradient(x), learning.clip)
+        x.mul_(1 - eta * learning.weight_decay).sub_(gradient, alpha=eta)
     return x
 
 
@@ -58,7 +59,7 @@ def adahessian(
     objective: Objective,
     steps: int,
     eta: float,
-    options: FederatedSettings,
+    learning: Learning,
     own: AdaHessianSettings,
     rng: np.random.Generator,
 ) -> Tensor:
@@ -71,10 +72,10 @@ def adahessian(
     for k in range(1, steps + 1):
         gradient, diagonal = hutchinson(objective, x, rng)
         size = averaged(diagonal.abs_(), objective.loss.model.kernels() if own.spatial_averaging else [])
-        m.lerp_(_clipped(gradient, options.clip), 1 - own.momentum)
+        m.lerp_(_clipped(gradient, learning.clip), 1 - own.momentum)
         v.lerp_(size.square_(), 1 - own.memory)
         scale = (v / (1 - own.memory**k)).pow_(own.power / 2).add_(own.eps)
-        x.mul_(1 - eta * options.weight_decay).addcdiv_(m, scale, value=-eta / (1 - own.momentum**k))
+        x.mul_(1 - eta * learning.weight_decay).addcdiv_(m, scale, value=-eta / (1 - own.momentum**k))
     return x
 
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from learner.algorithms.base import Algorithm, Gradient, Inbox, State
+from learner.models.optimiser import regularised
 
 
 class QuasiGlobal(Algorithm):
@@ -20,7 +21,9 @@ class QuasiGlobal(Algorithm):
     def prepare(self, state: State, devices: Tensor, exchange: int, grad: Gradient) -> Tensor:
         h, push = state["x"][devices], self.settings.quasi_global.momentum * state["m"][devices]
         for _ in range(self.settings.learning.local_steps):
-            h.sub_(grad(h), alpha=self.settings.learning.learning_rate).sub_(push)
+            h.sub_(regularised(grad(h), h, self.settings.learning), alpha=self.settings.learning.learning_rate).sub_(
+                push
+            )
         state["h"][devices] = h
         return h
 

@@ -1,8 +1,9 @@
 """Users' own data: a table, an .npz file, a folder of images, or a function."""
 
 import functools
+import pickle
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,26 @@ def load(data: Data, learning: Learning) -> Dataset:
     reference = plugins.REFERENCE.fullmatch(data.dataset)
     files = members(Path(reference["file"] if reference else data.dataset)) + ([Path(data.test)] if data.test else [])
     state = tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
-    return _load(data.model_dump_json(exclude=AFTER_READING), learning.known_task, state)
+    function = reference and plugins.load(data.dataset)
+    return _load(data.model_dump_json(exclude=AFTER_READING), learning.known_task, (state, function))
+
+
+def keep_returned(reference: str, copy: Path) -> Path:
+    """Store what a data function returned beside the copy of its file, where it takes the function's place."""
+    file = plugins.beside(copy, reference.rpartition(":")[2])
+    file.write_bytes(pickle.dumps(_returned(reference, plugins.load(reference))))
+    return file
+
+
+@functools.lru_cache(1)
+def _returned(reference: str, function: Callable[[], object]) -> dict[Any, NDArray[Any] | None]:
+    if (kept := plugins.beside(*reference.rsplit(":", 1))).exists():
+        return dict(pickle.loads(kept.read_bytes()))
+    with plugins.blaming(reference):
+        if not isinstance(given := function(), Mapping):
+            raise InputError(f"{reference} must return a dict with the keys {', '.join(NAMES)}.")
+        usable = {*NAMES, *NAMES.values(), *OWNERS, *OWNERS.values()}
+        return {name: np.asarray(given[name]) if str(name).lower() in usable else None for name in given}
 
 
 @functools.lru_cache(1)
@@ -44,12 +64,8 @@ def _load(settings: str, task: str | None, _state: object) -> Dataset:
 
         return table.load(data, task)
     if plugins.REFERENCE.fullmatch(name):
-        function = plugins.load(name)
-        with plugins.blaming(name):
-            given = function()
-            if not isinstance(given, Mapping):
-                raise InputError(f"{name} must return a dict with the keys {', '.join(NAMES)}.")
-            arrays, names = {key: np.asarray(given[own]) for key, own in _known(given, data).items()}, list(given)
+        given = _returned(name, plugins.load(name))
+        arrays, names = {key: np.asarray(given[own]) for key, own in _known(given, data).items()}, list(given)
     else:
         arrays, names = _folder(Path(name)) if Path(name).is_dir() else _npz(data)
     try:
@@ -135,6 +151,8 @@ def _check_size(path: Path, size: int) -> None:
 def _checked(data: Data, task: str | None, arrays: dict[str, NDArray[Any]], names: list[Any]) -> Dataset:
     """`names` holds those of all arrays that the user has."""
     parts = ["train", "test"] if arrays.keys() & {"x_test", "y_test"} else ["train"]
+    if len(parts) > 1 and data.test_share != Data().test_share:
+        raise ValueError("it has a test set of its own, so data.test_share has no effect. Remove that setting.")
     wanted = [f"{kind}_{part}" for part in parts for kind in "xy"] + ["owner_train"] * (data.partition == "owner")
     if missing := [key for key in wanted if key not in arrays]:
         raise ValueError(f"it has no {' and no '.join(missing)}. It has {', '.join(map(str, names)) or 'nothing'}.")

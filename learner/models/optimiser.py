@@ -25,6 +25,19 @@ def step_size(learning: Learning, cycle: int) -> float:
     return learning.learning_rate * shares[learning.schedule]
 
 
+def clipped(gradients: Tensor, limit: float | None) -> Tensor:
+    """Each row, in place. The small number is that of torch.nn.utils.clip_grad_norm_."""
+    if limit:
+        gradients *= (limit / (torch.linalg.vector_norm(gradients, dim=1, keepdim=True) + 1e-6)).clamp_(max=1)
+    return gradients
+
+
+def regularised(gradients: Tensor, weights: Tensor, learning: Learning) -> Tensor:
+    """clip(g) + weight_decay w, in place."""
+    gradients = clipped(gradients, learning.clip)
+    return gradients.add_(weights.to(gradients), alpha=learning.weight_decay) if learning.weight_decay else gradients
+
+
 class Optimiser:
     """With g <- clip(g) + weight_decay w, step t of a device is
 
@@ -56,12 +69,8 @@ class Optimiser:
         """Move x in place. The gradients were taken at `weights`, which x stands for."""
         self.stepped = True
         learning, state, devices = self._learning, self.state, self._devices
-        g, b1, b2 = gradients.expand_as(x)[self._rows], learning.momentum, learning.beta2
-        if learning.clip:
-            # The small number is that of torch.nn.utils.clip_grad_norm_.
-            g *= (learning.clip / (torch.linalg.vector_norm(g, dim=1, keepdim=True) + 1e-6)).clamp_(max=1)
-        if learning.weight_decay:
-            g.add_(weights[self._rows].to(g), alpha=learning.weight_decay)
+        g = regularised(gradients.expand_as(x)[self._rows], weights[self._rows], learning)
+        b1, b2 = learning.momentum, learning.beta2
         if learning.optimiser == "momentum":
             state["m"][devices] = g = state["m"][devices].mul_(b1).add_(g)
         elif learning.optimiser == "adam":

@@ -42,15 +42,17 @@ class Protocol:
 
     def train(self, steps: int | None = None) -> None:
         """So many local steps on `weights`. The default is `learning.local_steps`, which takes one training time."""
+        self._train(self.settings.learning.local_steps if steps is None else steps)
+
+    def _train(self, steps: int, cycles: float | None = None, factor: float = 1.0) -> None:
         learning, state = self.settings.learning, self._device.state
-        steps = learning.local_steps if steps is None else steps
-        gradient = self._device.gradients(steps)
+        gradient = self._device.gradients(steps, cycles, factor)
         for _ in range(steps):
             if optimiser := self._device.loop.optimiser:
                 state.weights = state.weights.clone()
                 optimiser.step(state.weights[None], gradient(state.weights)[None], state.weights[None])
             else:
-                state.weights = state.weights.sub(gradient(state.weights), alpha=learning.learning_rate)
+                state.weights = state.weights.sub(gradient(state.weights), alpha=learning.learning_rate * factor)
 
     def gradient(self, weights: Tensor | None = None) -> Tensor:
         """The gradient on a fresh batch, by default at `weights`. It takes the time of one step."""

@@ -55,7 +55,7 @@ class Loop(Protocol):
 
     def samples(self, device: "Device") -> int: ...
 
-    def gradient(self, device: "Device", seconds: float) -> Gradient: ...
+    def gradient(self, device: "Device", seconds: float, factor: float) -> Gradient: ...
 
     def send(self, device: "Device", to: int | None, payload: Payload, total: int) -> None: ...
 
@@ -110,16 +110,19 @@ class Device:
             raise TypeError(f"{what} must be a flat tensor of {len(like)} values, not {got}.")
         return value.detach().to(like)
 
-    def gradients(self, steps: int) -> Callable[[Tensor], Tensor]:
-        """A function that gives the gradient on a fresh batch. The clock moves on by so many steps."""
+    def gradients(self, steps: int, cycles: float | None = None, factor: float = 1.0) -> Callable[[Tensor], Tensor]:
+        """A function that gives the gradient on a fresh batch.
+
+        The clock moves on by so many steps, or by so many `cycles`' training. `factor` scales the learning rate.
+        """
         state, settings = self.state, self.loop.settings
         if not isinstance(steps, numbers.Integral) or steps < 0:
             raise ValueError(f"steps must be a whole number from 0 up, not {steps!r}.")
-        period, cycles = settings.schedule.period, steps / settings.learning.local_steps
+        period, cycles = settings.schedule.period, cycles or steps / settings.learning.local_steps
         end = state.time + (seconds := self.train_time * cycles)
         for number in range(int(state.time // period) + 1, math.ceil(end / period)):
             state.at_round_ends.setdefault(number, self.results())
-        gradient = self.loop.gradient(self, seconds)
+        gradient = self.loop.gradient(self, seconds, factor)
         state.time, state.trainings = end, state.trainings + 1
         return lambda weights: gradient(weights[None])[0]
 

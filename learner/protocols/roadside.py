@@ -127,12 +127,12 @@ class RoadsideLearning(Protocol):
         elif newer:
             self.plan("ask", self.settings.roadside.beacon / 10 * self.rng.random())
         else:
-            self._train()
+            self._make_update()
 
-    def _train(self) -> None:
-        memory = self.memory
-        self.weights = memory["model"]
-        self.train()
+    def _make_update(self) -> None:
+        memory, settings = self.memory, self.settings
+        self.weights, factor = memory["model"], settings.federated.step_decay ** (self.time // settings.schedule.period)
+        self._train(settings.steps_for(self.samples), 1.0, factor)
         memory.update(due=None, serial=memory["serial"] + 1)
         header: dict[str, Any] = {"samples": self.samples, "vehicle": self.device, "serial": memory["serial"]}
         memory["pending"] = {"update": self.upload(memory["model"]), "version": memory["version"], **header}

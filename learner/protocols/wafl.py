@@ -1,5 +1,7 @@
 """WAFL (Ochiai, Sun, Jin, Wongwiwatchai and Esaki 2022): train alone first, and later only after a contact."""
 
+import math
+
 from learner.protocols.base import Message, Protocol
 from learner.protocols.mixing import fresh_messages
 
@@ -21,10 +23,11 @@ class WAFL(Protocol):
         if self.memory["ticks"] <= self.options.alone:
             self.train()
         elif messages := fresh_messages(self):
-            weight = self.options.coefficient / (len(messages) + 1)
-            self.weights = self.weights + weight * sum(each["model"] - self.weights for each in messages)
+            weight, half_life = self.options.coefficient / (len(messages) + 1), self.settings.learning.half_life
+            aged = {each: 0.5 ** ((self.time - each.created_at) / (half_life or math.inf)) for each in messages}
+            self.weights = self.weights + weight * sum(aged[each] * (each["model"] - self.weights) for each in messages)
             for message in messages:
-                self.used(message, weight)
+                self.used(message, weight * aged[message])
             self.score(self.weights)
             self.train()
 

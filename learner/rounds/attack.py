@@ -42,7 +42,7 @@ class Attackers:
         self.mask = np.zeros(len(learners), bool)
         self.mask[[device for device in order if learners[device] and device != server][:count]] = True
         self.notices = [f"attack.share = {share:g} of {total} devices makes no attacker."] * (share > 0 == count)
-        self.omniscient = count > 0 and (self.kind == "alie" or self.kind not in ATTACKS)
+        self.omniscient = count > 0 and settings.attack.omniscient
         """Whether they see the honest devices' messages."""
         self.idle = self.mask & (self.kind == "free-rider" and not self._served)
         """Those that do not train."""

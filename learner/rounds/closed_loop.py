@@ -81,6 +81,8 @@ class ProtocolLearner:
         ]  # fmt: skip
         self.units = tuple(device.number for device in self.devices if device.role == "unit")
         self.cloud = next((device.number for device in self.devices if device.role == "cloud"), None)
+        # The cloud has no radio, so it takes no part in a protocol that does not use the backhaul.
+        self._left_out = None if settings.applies("backhaul.rate") else self.cloud
         self._untold: list[tuple[int, int, float]] = []
         kind = protocols.find(self._name)
         assert kind
@@ -168,14 +170,14 @@ class ProtocolLearner:
         for device, (state, rng) in zip(self.devices, devices, strict=True):
             device.state, device.rng.bit_generator.state = DeviceState(**state), rng
 
-    def gradient(self, device: Device, seconds: float) -> Gradient:
+    def gradient(self, device: Device, seconds: float, factor: float) -> Gradient:
         key = device.number, device.state.trainings, self._protocols[device.number]._exchange
         gradient = self.workload.gradient([key], device.state.buffers)
         if self.settings.gflops(device.group) is not None:
             self._untold.append((self._round_at(device.state.time), device.number, seconds))
             self._state.trained.append(self._untold[-1])
         if self.optimiser:
-            self.optimiser.begin(gradient)
+            self.optimiser.begin(gradient, factor=factor)
             self._trained = True
         return gradient
 
@@ -275,7 +277,8 @@ class ProtocolLearner:
         for number, *leg in agenda.legs:
             self.devices[number].state.legs.append(tuple(leg))
         for time, number, leaves in agenda.entries:
-            self._schedule(time, number, "enter", (math.inf if leaves is None else leaves,))
+            if number != self._left_out:
+                self._schedule(time, number, "enter", (math.inf if leaves is None else leaves,))
         for time, number in agenda.ticks:
             self._schedule(time, number, "on_tick", ())
 

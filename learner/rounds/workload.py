@@ -63,7 +63,7 @@ class Workload:
             dataset.integers,
         )
         self._server = settings.server.device if declared(settings).served else None
-        self._draw = by_epoch if settings.federated.local_epochs and self._server is not None else with_replacement
+        self._draw = by_epoch if settings.federated.local_epochs else with_replacement
         self.owners: list[str | None] = []
         self.samples, local = self._split(dataset, roster)
         """The samples that each device holds by now."""
@@ -88,7 +88,7 @@ class Workload:
         self.notices += self.attackers.notices + (self.arrivals.notices if self.arrivals else [])
         self.first_models = self._first_models()
         self.optimiser = (
-            Optimiser(learning, len(self.samples), self.model.initial) if learning.beyond_plain_sgd() else None
+            Optimiser(learning, len(self.samples), self.model.initial) if settings.needs_optimiser else None
         )
         self.scorer = Scorer(settings, dataset, self.model, task, local)
 

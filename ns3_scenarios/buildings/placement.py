@@ -28,15 +28,12 @@ Centre = tuple[float, float] | None
 
 def place_buildings(
     settings: NetworkSettings, paths: Sequence[Trajectory], duration: float, centres: set[Centre]
-) -> tuple[pa.Table | None, list[str]]:
+) -> tuple[pa.Table, list[str]]:
     """The table and its notices. `centres` are the longitudes and latitudes of the traces' origins."""
     name, visited = settings.radio.buildings, np.concatenate([_visited(path, duration) for path in paths])
     unused = ["Ideal links pass through buildings, which are only drawn."] * (not settings.network.source.has_frames)
     if name == "blocks":
-        if not (polygons := _blocks(settings)):
-            return None, [
-                'radio.buildings = "blocks" needs mobility.model = "manhattan", so this run has no buildings.'
-            ]
+        polygons = _blocks(settings)
         return corners_of(polygons), unused + _indoors(polygons, visited, "Only manhattan keeps to the streets.")
     if len(centres := centres - {None}) > 1:
         raise InputError(
@@ -58,8 +55,6 @@ def corners_of(polygons: Sequence[Any]) -> pa.Table:
 
 def _blocks(settings: NetworkSettings) -> list[Any]:
     grids = [mobility for _, _, mobility in settings.members() if mobility.model == "manhattan"]
-    if not grids:
-        return []
     if len({(*mobility.area, *mobility.blocks) for mobility in grids}) > 1:
         raise InputError('radio.buildings = "blocks" needs one grid, but the groups differ in area or block.')
     if 5 * np.prod(counts := grids[0].blocks) > MAX_CORNERS:

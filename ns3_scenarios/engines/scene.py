@@ -15,7 +15,7 @@ from bridge.support.errors import InputError
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.radio import loss_table
 from ns3_scenarios.radio.engine import Engine, choose_engine
-from ns3_scenarios.radio.loss_models import TABLE, unused_settings
+from ns3_scenarios.radio.loss_models import TABLE
 from ns3_scenarios.radio.settings import Background, Radio
 from ns3_scenarios.schedule.selection import Selections, select_devices
 from ns3_scenarios.schedule.timetable import Timetable
@@ -90,13 +90,7 @@ class Scene:
 
     def fingerprint(self) -> str:
         """Equal for equal scenes. It follows from the paths, not from the settings or files that made them."""
-        unused = {"tx_power", "buildings", "street_width", *unused_settings(self.radio)}
-        unused |= {"loss"} if self.radio.model is TABLE else set()
-        unused |= set() if self.buildings else {"wall_loss", "indoor_loss"}
-        unused |= set() if self.radio.fading != "none" else {"coherence_time"}
-        unused |= set() if self.radio.fading == "log-normal" else {"fading_sigma"}
-        unused |= set() if self.radio.fading == "nakagami" else {"nakagami_m"}
-        unused |= set() if self.radio.shadowing else {"shadowing_distance"}
+        elsewhere = {"tx_power", "buildings", "street_width", *["loss"] * (self.radio.model is TABLE)}
         stations = self.devices + self.background_senders
         arrays = [part for station in stations for part in (station.legs, station.spans)]
         arrays += [self.messages[name] for name in sorted(self.messages)]
@@ -104,7 +98,7 @@ class Scene:
         arrays += [self.loss_points, *(column.to_numpy() for column in self.buildings or ())]
         facts = [
             [self.seed, self.rounds.start, self.rounds.stop, self.period, self.lifetime, self.message_bytes],
-            self.radio.explicit().model_dump(exclude=unused),
+            self.radio.model_dump(exclude=elsewhere),
             choose_engine(self.engine, self.radio),
             self.transport.model_dump(),
             [self.background.load, self.background.frame_bytes] if self.background_senders else None,

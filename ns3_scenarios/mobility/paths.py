@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ns3_scenarios.mobility.registry import MODELS, entry_point
+from ns3_scenarios.mobility.registry import MODELS, find
 from ns3_scenarios.mobility.request import MAX_LEGS, PathRequest
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 
 def paths(request: PathRequest) -> list[Floats]:
     mobility = request.mobility
-    model: Callable[[PathRequest], list[Floats]] = pkgutil.resolve_name(entry_point(mobility.model))
+    name = f"{__package__}.{find(mobility.model).entry_point}"
+    model: Callable[[PathRequest], list[Floats]] = pkgutil.resolve_name(name)
     if mobility.speed[1] > 0 or mobility.model not in MODELS:
         return model(request)
     # At speed 0 devices stand where the model starts them, so that a sweep over speeds keeps the model's density.

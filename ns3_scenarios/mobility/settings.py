@@ -1,4 +1,4 @@
-"""The `[mobility]` table. It holds the parameters of all models, so that changing the model takes one setting."""
+"""The `[mobility]` table. The registry says which of its settings each model has."""
 
 import math
 from pathlib import Path
@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from bridge.contract.plan import MAX_DEVICES
 from bridge.support.plugins import REFERENCE
-from bridge.support.settings import Share, Table, one_of
+from bridge.support.settings import Share, Table, one_of, setting
 from ns3_scenarios.mobility.registry import MODELS
 from ns3_scenarios.traces.registry import COLUMN_ROLES, FORMATS
 
@@ -21,72 +21,74 @@ Place = Annotated[list[Annotated[float, Field(ge=-MAX_METRES, le=MAX_METRES)]], 
 
 
 class Mobility(Table):
-    model: str = "random-waypoint"
+    model: str = setting("random-waypoint", label="mobility model")
     """A named model, "trace", an ns-3 TypeId such as "ns3::RandomWalk2dMobilityModel", or "file.py:function"."""
-    area: list[Annotated[float, Field(ge=MIN_SIDE, le=MAX_METRES)]] = Field([120.0, 120.0], min_length=2, max_length=2)
+    area: list[Annotated[float, Field(ge=MIN_SIDE, le=MAX_METRES)]] = setting(
+        [120.0, 120.0], "m", min_length=2, max_length=2
+    )
     """The width and height of the area, in metres. A single number gives a square."""
-    speed: list[Annotated[float, Field(ge=0, le=1000)]] = Field([1.0, 5.0], min_length=2, max_length=2)
+    speed: list[Annotated[float, Field(ge=0, le=1000)]] = setting([1.0, 5.0], "m/s", min_length=2, max_length=2)
     """The lowest and highest speed of a leg, in metres per second. A single number gives a constant speed."""
-    target_density: float | None = Field(None, gt=0, le=1)
+    target_density: float | None = setting(None, label="density", gt=0, le=1)
     """If set, the area is scaled until a broadcast reaches this share of the other devices on average."""
-    mean_on: float = Field(60.0, ge=0.1, le=1e9)
+    mean_on: float = setting(60.0, "s", label="mean time on", ge=0.1, le=1e9)
     """With churn, the mean number of seconds for which a device stays on."""
-    mean_off: float = Field(0.0, ge=0, le=1e9)
+    mean_off: float = setting(0.0, "s", label="mean time off", ge=0, le=1e9)
     """The mean number of seconds for which a device stays off. A value above 0 switches churn on."""
 
     placement: Literal["uniform", "grid", "crossings", "road"] = "uniform"
-    """static: devices stand at random, on a grid, on the nearest crossings of manhattan's streets, or along `road`."""
+    """Devices stand at random, on a grid, on the nearest crossings of manhattan's streets, or along `road`."""
     road: list[Place] = Field([], max_length=10_000)
-    """static: the corners of a road along which devices stand evenly. The default is the area's middle line in x."""
+    """The corners of a road along which devices stand evenly. The default is the area's middle line in x."""
     positions: list[Place] = Field([], max_length=MAX_DEVICES)
-    """static: a place [x, y] or [x, y, z] for each device, in metres. They decide the number of devices."""
-    pause: float = Field(0.0, ge=0, le=1e6)
-    """random-waypoint, random-direction, group: seconds of rest after each leg."""
-    leg_length: float = Field(50.0, ge=1, le=MAX_METRES)
-    """random-walk, highway: metres after which a device draws a new speed, and a walker a new direction."""
+    """A place [x, y] or [x, y, z] for each device, in metres. They decide the number of devices."""
+    pause: float = setting(0.0, "s", ge=0, le=1e6)
+    """Seconds of rest after each leg."""
+    leg_length: float = setting(50.0, "m", ge=1, le=MAX_METRES)
+    """Metres after which a device draws a new speed, and a walker a new direction."""
     memory: Share = 0.85
-    """gauss-markov: the share of its speed and direction that a device keeps from one second to the next."""
+    """The share of its speed and direction that a device keeps from one second to the next."""
     clusters: int = Field(5, ge=1, le=MAX_DEVICES)
-    """group: how many clusters of devices travel together."""
-    cluster_radius: float = Field(10.0, ge=0.1, le=MAX_METRES)
-    """group: metres that a device strays from its cluster's centre along each axis; at most a quarter of the area."""
-    block: float = Field(30.0, ge=1, le=MAX_METRES)
-    """manhattan: metres between streets, rounded so that whole blocks fill the area."""
+    """How many clusters of devices travel together."""
+    cluster_radius: float = setting(10.0, "m", ge=0.1, le=MAX_METRES)
+    """Metres that a device strays from its cluster's centre along each axis; at most a quarter of the area."""
+    block: float = setting(30.0, "m", label="side of a block", ge=1, le=MAX_METRES)
+    """Metres between streets, rounded so that whole blocks fill the area."""
     turn_probability: Share = 0.5
-    """manhattan: the chance of turning at a crossing."""
+    """The chance of turning at a crossing."""
     lanes: int = Field(2, ge=1, le=20)
-    """highway: lanes in each direction."""
-    lane_width: float = Field(4.0, ge=0.1, le=1000)
-    """highway: metres between lanes, narrowed if the area is too narrow."""
+    """Lanes in each direction."""
+    lane_width: float = setting(4.0, "m", ge=0.1, le=1000)
+    """Metres between lanes, narrowed if the area is too narrow."""
     attributes: Attributes = Field({})
     """The attributes of a mobility model that is given by its ns-3 TypeId."""
     arguments: dict[str, Any] = Field({})
     """Keyword arguments for a mobility function of your own."""
 
-    file: str | None = None
-    """trace: the file or the folder of files, relative to the scenario file."""
+    file: str | None = setting(None, label="trace")
+    """The file or the folder of files, relative to the scenario file."""
     format: str = "auto"
-    """trace: the file's format, which "auto" detects from its content. `hyperprism list` names the formats."""
+    """The file's format, which "auto" detects from its content. `hyperprism list` names the formats."""
     coordinates: Literal["auto", "metres", "degrees"] = "auto"
-    """trace: the unit of its positions, which "auto" detects from its content."""
+    """The unit of its positions, which "auto" detects from its content."""
     columns: dict[str, Any] = Field({})
-    """trace: which columns of a table hold id, time, date, x, y, z, lat, lon and alt. Give each by its title or by its
+    """Which columns of a table hold id, time, date, x, y, z, lat, lon and alt. Give each by its title or by its
     number from 1, or as "" if the table has no such column.
     """
     time_unit: float | None = Field(None, ge=1e-12, le=1e9)
-    """trace: the seconds in one unit of its time, such as 0.04 for frames or 1e-6 for microseconds."""
+    """The seconds in one unit of its time, such as 0.04 for frames or 1e-6 for microseconds."""
     activity: str | None = None
-    """trace: the activity file that goes with SUMO's ns-2 export, or with the ONE simulator's paths."""
+    """The activity file that goes with SUMO's ns-2 export, or with the ONE simulator's paths."""
     ids: list[str] = Field([], max_length=MAX_DEVICES)
-    """trace: use only the devices with these ids."""
+    """Use only the devices with these ids."""
     max_devices: int | None = Field(None, ge=1, le=MAX_DEVICES)
-    """trace: use only this many devices, in the order in which they first appear."""
-    start: float = Field(0.0, ge=0)
-    """trace: seconds after its first timestamp at which the run starts."""
-    end: float | None = Field(None, gt=0)
-    """trace: seconds after its first timestamp at which the run ends."""
-    max_gap: float | None = Field(None, gt=0)
-    """trace: a device counts as absent between two samples that are more than this many seconds apart."""
+    """Use only this many devices, in the order in which they first appear."""
+    start: float = setting(0.0, "s", ge=0)
+    """Seconds after its first timestamp at which the run starts."""
+    end: float | None = setting(None, "s", gt=0)
+    """Seconds after its first timestamp at which the run ends."""
+    max_gap: float | None = setting(None, "s", gt=0)
+    """A device counts as absent between two samples that are more than this many seconds apart."""
 
     @field_validator("model")
     @classmethod

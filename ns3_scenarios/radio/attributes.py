@@ -20,12 +20,12 @@ DECIDED_BY = {
     "the attributes of ns3::ThresholdPreambleDetectionModel": "PreambleDetectionModel",
     "ns3::ConstantSpeedPropagationDelayModel::Speed": "PropagationDelayModel",
 }
-# Attributes that overrule a setting, with the values that the setting has by default.
+# Attributes that take the place of a setting.
 ALSO_SET_BY = {
-    "ns3::ThresholdPreambleDetectionModel::MinimumRssi": ("sensitivity", (-82, -92)),
-    "ns3::WifiPhy::CcaSensitivity": ("carrier_sense", (-85.0103,)),
-    "ns3::WifiPhy::RxNoiseFigure": ("noise_figure", (7,)),
-    "ns3::Txop::Aifsns": ("aifsn", (2, 6)),
+    "ns3::ThresholdPreambleDetectionModel::MinimumRssi": "sensitivity",
+    "ns3::WifiPhy::CcaSensitivity": "carrier_sense",
+    "ns3::WifiPhy::RxNoiseFigure": "noise_figure",
+    "ns3::Txop::Aifsns": "aifsn",
 }
 WITHOUT_EFFECT = (
     "RtsCtsThreshold", "RtsCtsTxDurationThresh", "CtsToSelfSupported", "FrameRetryLimit", "GuardInterval",

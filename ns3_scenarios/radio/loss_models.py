@@ -104,11 +104,7 @@ LOSSES = {
 }
 TABLE = LossModel("TABLE", (), _in_table, smooth=False)
 """The user's own loss by distance."""
-
-
-def unused_settings(radio: "Propagation") -> set[str]:
-    own = radio.model.settings if radio.model else ("antenna_height",)
-    return {name for model in LOSSES.values() for name in model.settings} - set(own)
+TYPE_ID_SETTINGS = ("antenna_height", "loss_attributes")
 
 
 def is_random(radio: "Propagation") -> bool:

@@ -7,50 +7,52 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from bridge.support.settings import Table, one_of
+from bridge.support.settings import Table, one_of, setting
 from ns3_scenarios.mobility.settings import MAX_METRES, Attributes
 from ns3_scenarios.radio.loss_models import CLUTTER_HEIGHT, LOSSES, TABLE, LossModel
 
 WALL_LOSS, INDOOR_LOSS = 9.0, 0.4
+# Each fading model's own settings.
+FADING = {"nakagami": ("nakagami_m",), "log-normal": ("fading_sigma",)}
 
 
 class Propagation(Table):
-    loss: str | list[list[float]] = "log-distance"
+    loss: str | list[list[float]] = setting("log-distance", label="path loss model")
     """The path loss model: a name that `hyperprism list` shows, an ns-3 TypeId, or your own loss by distance as rows of
     [metres, dB], a CSV file or "file.py:function".
     """
-    exponent: float = Field(3.0, ge=1, le=10)
-    """log-distance: the path loss exponent."""
-    reference_loss: float | None = Field(None, ge=0, le=200)
-    """log-distance: the path loss at 1 m, in dB. The default is that of free space in the band."""
-    antenna_height: float = Field(1.5, ge=0.01, le=1000)
+    exponent: float = setting(3.0, label="path loss exponent", ge=1, le=10)
+    """The path loss exponent."""
+    reference_loss: float | None = setting(None, "dB", ge=0, le=200)
+    """The path loss at 1 m, in dB. The default is that of free space in the band."""
+    antenna_height: float = setting(1.5, "m", ge=0.01, le=1000)
     """The antenna's height above the device's position, in metres, for the loss models that depend on it."""
-    range: float = Field(50.0, gt=0, le=MAX_METRES)
-    """range: the distance in metres up to which there is no path loss, and beyond which nothing is received."""
+    range: float = setting(50.0, "m", gt=0, le=MAX_METRES)
+    """The distance in metres up to which there is no path loss, and beyond which nothing is received."""
     loss_attributes: Attributes = Field({})
     """The attributes of a loss model given by its TypeId."""
     fading: Literal["none", "nakagami", "log-normal"] = "none"
     """The fast fading model."""
-    fading_sigma: float = Field(3.0, ge=0, le=40)
-    """log-normal: the standard deviation of the gain, in dB."""
-    coherence_time: float = Field(0.0, ge=0, le=1e9)
+    fading_sigma: float = setting(3.0, "dB", label="deviation of the fading", ge=0, le=40)
+    """The standard deviation of the gain, in dB."""
+    coherence_time: float = setting(0.0, "s", ge=0, le=1e9)
     """The seconds for which a link's fading gain holds. At 0 it is drawn anew for each frame at each receiver."""
-    nakagami_m: float = Field(3.0, ge=0.5, le=1000)
-    """nakagami: the shape parameter m. A value of 1 is Rayleigh fading, and larger values are milder."""
-    shadowing: float = Field(0.0, ge=0, le=40)
+    nakagami_m: float = setting(3.0, label="Nakagami m", ge=0.5, le=1000)
+    """The shape parameter m. A value of 1 is Rayleigh fading, and larger values are milder."""
+    shadowing: float = setting(0.0, "dB", ge=0, le=40)
     """The standard deviation of log-normal shadowing, in dB."""
-    shadowing_distance: float = Field(20.0, ge=0.01, le=MAX_METRES)
+    shadowing_distance: float = setting(20.0, "m", ge=0.01, le=MAX_METRES)
     """The decorrelation distance of shadowing: the metres that a link's two ends must move, added together, until it
     has mostly changed.
     """
     buildings: str = "none"
     """A SUMO polygon file, a GeoJSON file, "blocks" to fill the blocks of a manhattan grid, or "none"."""
-    wall_loss: float | None = Field(None, ge=0, le=200)
+    wall_loss: float | None = setting(None, "dB", ge=0, le=200)
     """The dB that each wall costs. The default is 9, and 0 for the 3GPP models, whose formula holds the buildings."""
-    indoor_loss: float | None = Field(None, ge=0, le=200)
+    indoor_loss: float | None = setting(None, "dB/m", ge=0, le=200)
     """The dB that each metre inside a building costs. The default is 0.4, and 0 for the 3GPP models."""
-    street_width: float | None = Field(None, ge=0.1, le=MAX_METRES)
-    """blocks: the metres between the buildings on the two sides of a street. The default is a fifth of a block."""
+    street_width: float | None = setting(None, "m", ge=0.1, le=MAX_METRES)
+    """The metres between the buildings on the two sides of a street. The default is a fifth of a block."""
 
     @field_validator("loss", mode="plain")
     @classmethod
@@ -78,8 +80,6 @@ class Propagation(Table):
                 f'Set radio.loss = "3gpp-v2v-{v2v[1].lower()}" for this model, with line of sight from radio.buildings '
                 "or by 3GPP's probabilities. ns-3's own class needs a ChannelConditionModel in radio.loss_attributes."
             )
-        if self.loss_attributes and self.model:
-            raise ValueError(f"radio.loss_attributes needs an ns-3 TypeId in radio.loss, not {self.loss!r:.60}.")
         return self
 
     @property

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from bridge.support.settings import Table, one_of
+from bridge.support.settings import Table, one_of, setting
 from ns3_scenarios.radio.standards import MTU, STANDARDS, Standard
 
 Power = Annotated[float, Field(ge=-200, le=100)]
@@ -13,27 +13,27 @@ Threshold = Annotated[float, Field(ge=-101, le=-62)]
 
 
 class Wifi(Table):
-    standard: str = "a"
+    standard: str = setting("a", label="802.11 standard")
     """The 802.11 standard: "a", "g", "n", "p", "ac" or "ax"."""
-    band: float | None = None
+    band: float | None = setting(None, "GHz")
     """The frequency band in GHz: 2.4, 5 or 5.9. The default follows from the standard."""
-    width: int | None = None
+    width: int | None = setting(None, "MHz", label="channel width")
     """The channel width in MHz. The default is 20, and 10 for 802.11p."""
-    rate: float | None = None
+    rate: float | None = setting(None, "Mb/s", label="data rate")
     """The PHY data rate in Mb/s, which fixes the MCS. The default follows from the standard: 24 for 802.11a."""
-    tx_power: Power = 16.02
+    tx_power: Power = setting(16.02, "dBm", label="transmit power")
     """The transmit power in dBm."""
-    sensitivity: Threshold | None = None
+    sensitivity: Threshold | None = setting(None, "dBm")
     """The weakest signal, in dBm, whose preamble is detected and that makes the channel busy. The default is -82, and
     -92 for 802.11p.
     """
-    carrier_sense: Threshold | None = None
+    carrier_sense: Threshold | None = setting(None, "dBm")
     """The weakest signal that makes the channel busy, in dBm, if that is not `sensitivity`."""
-    noise_figure: float = Field(7.0, ge=0, le=40)
+    noise_figure: float = setting(7.0, "dB", ge=0, le=40)
     """The dB that the receiver adds to the thermal noise."""
     error_model: Literal["table", "nist", "yans"] = "table"
     """Which of ns-3's error-rate models decides from the SINR whether a frame is received."""
-    aifsn: int | None = Field(None, ge=1, le=15)
+    aifsn: int | None = setting(None, label="AIFSN", ge=1, le=15)
     """The slots that a sender waits after the SIFS, before its backoff. The default is 2 for 802.11a and g, 3 for n, ac
     and ax, and 6 for 802.11p.
     """

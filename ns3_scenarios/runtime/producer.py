@@ -28,7 +28,9 @@ def start(job: NetworkJob, method: Literal["fork", "spawn"]) -> tuple[BaseProces
 
 
 def _open(job: NetworkJob, plan: Plan) -> Channel | ReplaySource:
-    settings = job.settings.timed_for(plan)
+    # A host that serves learns only from the plan whether the devices must be synchronous.
+    schedule = job.settings.schedule.model_copy(update={"mode": "rounds"} if plan.in_step else {})
+    settings = job.settings.model_copy(update={"schedule": schedule})
     settings.check_traffic(plan)
     kind = settings.network.source
     source: Callable[..., Channel | ReplaySource] = pkgutil.resolve_name(f"ns3_scenarios.sources.{kind.entry_point}")

@@ -11,7 +11,7 @@ from ns3_scenarios.mobility.settings import Mobility
 from ns3_scenarios.radio.airtime import airtime, slot
 from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.radio.standards import BANDS
-from ns3_scenarios.settings import NetworkSettings, Schedule
+from ns3_scenarios.settings import DEVICES, NetworkSettings, Schedule
 from ns3_scenarios.trajectory import Floats
 
 # Shares of the time: from the first there is a warning, and its advice aims for the second. Hidden senders lose many
@@ -62,7 +62,7 @@ class OfferedLoad:
             return [f"Background senders fill about {self.background_load:.0%} of the channel. Lower background.load."]
         period = self.period(schedule)
         advice = f"Try schedule.period = {period}"
-        if schedule.lifetime is not None:
+        if schedule.expiry != schedule.period / 10:
             advice += f" and schedule.lifetime = {period / 10:g}"
         if (needed := self.copies * self.message_seconds) > schedule.expiry:
             what = "A message needs" if self.copies == 1 else f"A cycle's {self.copies} messages need"
@@ -105,7 +105,10 @@ def offered_load(settings: NetworkSettings, exchanges: list[Exchange], places: F
 
 def pair_distances(settings: NetworkSettings, places: Floats | None) -> tuple[int, Floats]:
     """How many devices there are, and a sample of their distances: at `places`, or as the mobility spreads them."""
-    counts = (group.count or len(mobility.positions) or settings.devices for _, group, mobility in settings.members())
+    counts = (
+        group.count or len(mobility.positions) or settings.devices or DEVICES
+        for _, group, mobility in settings.members()
+    )
     count, places = (sum(counts), _typical_places(settings.mobility)) if places is None else (len(places), places)
     return count, np.linalg.norm(places[:200, None] - places, axis=-1)
 

@@ -38,10 +38,7 @@ class ServerLoad:
         ]
 
     def warnings(self, settings: NetworkSettings) -> list[str]:
-        schedule, transport = settings.schedule, settings.transport
-        found = []
-        if transport.repeats or transport.parity_frames:
-            found.append("With a server, retries take the place of transport.repeats and transport.parity_frames.")
+        schedule, found = settings.schedule, []
         if (needed := self.down + schedule.train_time + self.up) > schedule.period:
             found.append(
                 f"A round's download, training and uploads need about {needed:.3g} s, and schedule.period is "

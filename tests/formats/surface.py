@@ -10,6 +10,7 @@ from typer.main import get_command
 import hyperprism
 from hyperprism import cli, scenario
 from hyperprism.analysis.results import Run
+from hyperprism.config.resolved import Scenario
 from hyperprism.config.setting_errors import setting_names
 from hyperprism.study import definition
 from hyperprism.study.results import Study
@@ -54,9 +55,8 @@ def surface():
         yield f"command {name}"
         for each in command.params:
             yield f"command {name} {each.opts[0] if each.opts[0].startswith('-') else 'ARGUMENT'} = {each.default!r}"
-    defaults = scenario.flatten(scenario.Scenario().tree())
-    for name in setting_names(scenario.Scenario):
-        yield f"setting {name}" + (f" = {defaults[name]!r}" if name in defaults else "")
+
+    yield from (f"setting {name}" for name in setting_names(Scenario))
     yield from (f"study key {name}" for name in setting_names(definition.File))
     named = {"scenario": scenario.builtins(), "study": definition.builtins(), "mobility": NAMED}
     named |= {"algorithm": settings.METHODS, "model": settings.MODELS, "dataset": settings.DATASETS}

@@ -19,6 +19,8 @@ from surface import surface
 
 import hyperprism
 from hyperprism import InputError, scenario
+from hyperprism.config.toml_files import read
+from hyperprism.config.trees import flatten
 from hyperprism.diagnostics.verify import verify
 from hyperprism.report.command import report
 from hyperprism.storage.migration import open_run
@@ -95,7 +97,7 @@ def test_a_stored_802_11p_keeps_the_receiver_that_it_had():
     radio = hyperprism.load(HERE / "format-1/vehicles").settings["radio"]
     assert [radio[name] for name in ("sensitivity", "carrier_sense", "aifsn")] == [-82, -85.0103, 2]
     other = scenario.resolve(str(HERE / "format-1/vehicles"), [("radio.standard", "a")])
-    assert other.radio == scenario.resolve("adhoc50").changed([]).radio
+    assert other.radio == scenario.resolve("adhoc50").radio
 
 
 def test_a_stored_run_resumes_with_the_command_that_began_it(stored, capsys):
@@ -186,11 +188,13 @@ def test_a_stored_checkpoint_is_resumed_even_if_settings_were_added_since(stored
 
 def test_a_stored_scenario_file_means_what_it_meant(stored):
     meant, now = (
-        scenario.flatten(scenario.read(stored / "gossip/scenario.toml")),
+        flatten(read(stored / "gossip/scenario.toml")),
         scenario.resolve(str(stored / "scenario.toml")),
     )
     settled = {"data.dataset": str(stored / "points.npz")}
-    assert (meant | settled).items() <= scenario.flatten(now.tree()).items()
+    kept = {key: value for key, value in flatten(now.tree()).items() if key in meant}
+    assert len(kept) > 30
+    assert kept == {key: (meant | settled)[key] for key in kept}
 
 
 def newer(file):
@@ -222,5 +226,5 @@ def newer(file):
 )
 def test_a_newer_format_is_refused_by_name(stored, pattern, use):
     newer(file := next(stored.glob(pattern)))
-    with pytest.raises(InputError, match=rf"{file.name} has format 99.* reads (format )?\d"):
+    with pytest.raises(InputError, match=rf"{file.name} has format 99.* reads (format |formats up to )?\d"):
         use(file)

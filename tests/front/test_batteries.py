@@ -6,6 +6,7 @@ from support import IDEAL, assert_same_tables, run, scenario, timetable
 
 from bridge.support.errors import InputError
 from hyperprism import scenario as scenarios
+from hyperprism.config.toml_files import to_toml
 
 # For one sample, the logistic model multiplies and adds 784 inputs into 10 outputs.
 STEP = 3 * 2 * 7840 * 16
@@ -30,19 +31,18 @@ def test_operations_are_counted_for_convolutions_and_follow_a_stored_scenario(tm
     assert lenet.compute.operations == 3 * 2 * products * 16 * 2
     for given, expected in ((None, 6 * lenet.compute.operations), (1e9, 1e9)):
         stored = scenario({"compute": {"gflops": 1, "operations": given}, "learning.model": "lenet5"})
-        (file := tmp_path / "s.toml").write_text(scenarios.to_toml(stored.tree()))
+        (file := tmp_path / "s.toml").write_text(to_toml(stored.stored()))
         assert scenarios.resolve(str(file), [("learning.local_steps", 12)]).compute.operations == expected
 
 
 def test_the_power_for_sending_follows_tx_power_unless_it_was_stated(tmp_path):
     assert [scenario().energy.sending_at(dbm) for dbm in (0, 23)] == pytest.approx([1.14, 2.814], abs=1e-3)
     assert scenario({"energy.sending": 2}).energy.sending_at(23) == 2
-    tree = scenario().tree()
-    (file := tmp_path / "s.toml").write_text(scenarios.to_toml(tree))
+    tree = scenario().stored()
+    (file := tmp_path / "s.toml").write_text(to_toml(tree))
     assert scenarios.resolve(str(file), [("energy.sending", 2)]).energy.sending_at(23) == 2
-    del tree["energy"]["follow_tx_power"]
-    file.write_text(scenarios.to_toml(tree))
-    assert scenarios.resolve(str(file)).changed([]).energy.sending_at(23) == 1.14
+    stated = scenario({"energy": {"sending": 2, "follow_tx_power": True}})
+    assert stated.energy.sending_at(23) == pytest.approx(2.814, abs=1e-3)
 
 
 @pytest.mark.parametrize("algorithm", ["dpsgd", "event-triggered"])
@@ -69,5 +69,5 @@ def test_a_device_goes_off_when_its_rows_sum_to_its_battery(tmp_path, algorithm)
 
 
 def test_a_battery_needs_a_radio():
-    with pytest.raises(InputError, match="ideal links use no energy"):
+    with pytest.raises(InputError, match=r'energy\.battery has no effect here, because it needs network\.kind = "ns3"'):
         scenario(IDEAL | {"energy.battery": 5})

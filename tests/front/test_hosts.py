@@ -121,19 +121,22 @@ def test_either_half_may_start_first_and_be_killed_and_started_again(tmp_path, t
 def test_the_halves_compare_their_settings_and_files_by_content(tmp_path):
     for name, far in (("served", 30), ("same", 30), ("edited", 31)):
         (tmp_path / f"{name}.csv").write_text(f"time,id,x,y\n0,a,0,0\n99,a,200,0\n0,b,9,9\n99,b,{far},9\n")
-    trace, address = IDEAL | {"mobility.model": "trace", "mobility.file": tmp_path / "same.csv"}, free_address()
+    trace, address = (
+        IDEAL | {"devices": 2, "mobility.model": "trace", "mobility.file": tmp_path / "same.csv"},
+        free_address(),
+    )
     # The host that serves needs neither the learner's plug-in nor its data.
     served = trace | {"mobility.file": tmp_path / "served.csv", "learning.algorithm": "absent.py:Rule"}
     with started("serve", "adhoc50", "--listen", address, changes=SMALL | served):
         for change, message in [
-            ({"radio.tx_power": 20}, "radio.tx_power is 16.02 for `serve` and 20.0 for `learn`"),
+            ({"network.density": 0.2}, "network.density is 0.5 for `serve` and 0.2 for `learn`"),
             ({"mobility.file": tmp_path / "edited.csv"}, "mobility.file is '"),
             ({"seed": 1, "learning.algorithm": "fedavg", "server.device": 1}, "seed is 0 .* server.device is 0"),
         ]:
             with pytest.raises(InputError, match=message):
                 learn_here(tmp_path / "refused", trace | change, address)
         assert not (tmp_path / "refused").exists()
-        own = trace | {"learning.algorithm": "scaffold", "rounds": 3, "energy.idle": 2}
+        own = trace | {"learning.algorithm": "scaffold", "rounds": 3}
         assert_same_tables(learn_here(tmp_path / "far", own, address), run(tmp_path / "near", own))
         assert "Address already in use" in command("serve", "adhoc50", "--listen", address).stderr
 

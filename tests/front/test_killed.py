@@ -11,7 +11,7 @@ from support import IDEAL, IMPATIENT, SMALL, STOPPED_SECONDS, assert_same_tables
 
 import hyperprism
 
-ENDLESS = SMALL | {"rounds": 5000, "devices": 10, "network.block_rounds": 2}
+ENDLESS = SMALL | {"rounds": 5000, "devices": 10}
 FRONT, NETWORK, PRODUCER, WORKER = range(4)
 
 
@@ -28,7 +28,14 @@ FRONT, NETWORK, PRODUCER, WORKER = range(4)
     ids=["front killed", "Ctrl-C", "front terminated", "network killed", "producer killed", "worker killed"],
 )
 def test_when_one_process_dies_all_end_and_finished_rounds_stay(tmp_path, victim, how, changes, status):
-    with started("network", "adhoc50", "--out", tmp_path, "--no-cache", changes=ENDLESS | changes) as front:
+    with started(
+        "network",
+        "adhoc50",
+        "--out",
+        tmp_path,
+        "--no-cache",
+        changes=ENDLESS | (changes or {"network.block_rounds": 2}),
+    ) as front:
         until(lambda: rounds_done(tmp_path) >= 2)
         assert hyperprism.load(tmp_path).summary["status"] == "running"
         if victim == NETWORK:

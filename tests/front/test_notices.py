@@ -9,6 +9,9 @@ from matplotlib.figure import Figure
 from support import IDEAL, run
 
 from hyperprism import scenario as scenarios
+from hyperprism.config.derived import DERIVED
+from hyperprism.config.toml_files import to_toml
+from hyperprism.config.trees import flatten
 from hyperprism.report import drawing, figures
 from hyperprism.report.sample import SampledRun
 
@@ -20,28 +23,21 @@ def noticed(made, words):
 
 
 def test_derived_values_of_an_earlier_run_follow_what_is_changed(tmp_path):
-    earlier = run(tmp_path / "earlier", IDEAL | {"rounds": 1}, learn=False)
-    chosen = run(tmp_path / "chosen", IDEAL | {"rounds": 1, "schedule.max_age": 7, "radio.rate": 6}, learn=False)
+    earlier, chosen = tmp_path / "earlier.toml", tmp_path / "chosen.toml"
+    for file, own in ((earlier, {}), (chosen, {"schedule.max_age": 7, "radio.rate": 6})):
+        file.write_text(to_toml(scenarios.resolve("adhoc50", own.items()).stored()))
     changes = {"schedule.period": 60, "radio.standard": "p"}
-    fresh = scenarios.flatten(scenarios.resolve("adhoc50", changes.items()).tree())
-    (tmp_path / "child.toml").write_text('extends = "earlier"\nschedule.period = 60\nradio.standard = "p"')
-    derived = scenarios.DERIVED + scenarios.ALSO_DERIVED
+    fresh = flatten(scenarios.resolve("adhoc50", changes.items()).tree())
+    (tmp_path / "child.toml").write_text('extends = "earlier.toml"\nschedule.period = 60\nradio.standard = "p"')
     for name, more, kept in (
-        (earlier.folder, changes, {}),
+        (earlier, changes, {}),
         (tmp_path / "child.toml", {}, {}),
-        (chosen.folder, changes, {"schedule.max_age": 7, "radio.rate": 6}),
-        (earlier.folder, changes | {"schedule.lifetime": 0.5}, {"schedule.lifetime": 0.5}),
+        (chosen, changes, {"schedule.max_age": 7, "radio.rate": 6}),
+        (earlier, changes | {"schedule.lifetime": 0.5}, {"schedule.lifetime": 0.5}),
     ):
-        found = scenarios.flatten(scenarios.resolve(str(name), more.items()).tree())
-        assert [found.get(key) for key in derived] == [(fresh | kept).get(key) for key in derived]
+        found = flatten(scenarios.resolve(str(name), more.items()).tree())
+        assert [found.get(key) for key in DERIVED] == [(fresh | kept).get(key) for key in DERIVED]
     assert (fresh["schedule.max_age"], fresh["schedule.lifetime"], fresh["radio.width"]) == (120, 6, 10)
-
-
-def test_every_default_that_follows_from_another_setting_is_known_as_such():
-    plain = scenarios.Scenario.model_validate({"radio": {"standard": "p"}, "compute": {"gflops": 1}})
-    written = scenarios.flatten(plain.with_operations().tree())
-    given = scenarios.flatten(plain.model_dump(exclude_none=True))
-    assert written.keys() - given.keys() == {*scenarios.DERIVED, *scenarios.ALSO_DERIVED}
 
 
 @pytest.mark.parametrize(
@@ -73,7 +69,7 @@ def test_users_names_stay_text_in_a_runs_settings_and_figures(tmp_path):
     (trace := tmp_path / "walk.csv").write_text("time,id,x,y\n0,a,0,0\n99,a,20,0\n")
     names = ['say "hi"', 'a".b']
     groups = {name: {"mobility": {"model": "trace", "file": trace}} for name in names}
-    changes = IDEAL | {"data.dataset": data, "groups": groups, "rounds": 1, "data.partition": "iid"}
+    changes = {"network.kind": "ideal", "data.dataset": data, "groups": groups, "rounds": 1, "data.partition": "iid"}
     made = run(tmp_path / "out", changes, draw=True)
     assert made.devices["group"].tolist() == list(made.settings["groups"]) == names
     assert (noticed(made, "figure"), (made.folder / "figures/accuracy.png").exists()) == ([], True)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from study.studies import planned
 from support import IDEAL, assert_same_tables, run, with_figures
 
 import hyperprism
@@ -13,8 +14,7 @@ from hyperprism import InputError, scenario
 from hyperprism.cli.result_lines import result_lines
 from hyperprism.diagnostics.verify import Comparison
 from hyperprism.report import figures, runs
-from hyperprism.study import definition, tables
-from hyperprism.study.design import design
+from hyperprism.study import tables
 from hyperprism.study.jobs import perform
 from hyperprism.study.pending import pending_work
 from hyperprism.study.report import publish
@@ -73,9 +73,9 @@ def test_a_study_of_regressions(tmp_path):
     start = f'scenario = "{FLEET}/fleet.toml"\nvary."learning.learning_rate" = [0.001, 0.05]\n'
     settings = "[set]\nnetwork.kind = 'ideal'\nrounds = 12\nevaluation.stop_at = 1.5\n[figures.a]\nx = 'round'\n"
     file.write_text(f"{start}target_rmse = 2\n{settings}")
-    work = pending_work(design(definition.read(str(file))), out)
+    work = pending_work(made := planned(file), out)
     work.manifest.write(out)
-    assert [perform(task.job(1)) for task in work.missing] == [None, None]
+    assert [perform(task.job(made, 1)) for task in work.missing] == [None, None]
     study = hyperprism.load(out)
     slow, fast = (study.run(row).metrics.set_index("round")["rmse"] for row in (0, 1))
     assert (len(slow), fast.iloc[-1] <= 1.5 < fast.iloc[-2]) == (12, True)
@@ -91,7 +91,7 @@ def test_a_study_of_regressions(tmp_path):
     for line, complaint in [("target_accuracy = 0.5", "set target_rmse"), ("measure = 'late_accuracy'", "final_rmse")]:
         file.write_text(f"{start}{line}\n{settings}")
         with pytest.raises(InputError, match=complaint):
-            design(definition.read(str(file)))
+            planned(file)
 
 
 def test_an_attackers_own_nan_does_not_end_the_run(tmp_path):

@@ -143,8 +143,11 @@ def test_an_error_shows_the_users_own_lines(tmp_path):
         ({"learning.algorithm": "swarm"}, r"Did you mean swarm-sgd\?"),
         ({"data.dataset": "mnsit"}, r"Did you mean mnist\?"),
         ({"learning.model": "lenet5", "data.dataset": f"{EXAMPLES}/blobs.py:load"}, "needs images"),
-        ({"learning.algorithm": "push-sum", "learning.partial_merge": True}, "needs whole messages"),
-        ({"learning.algorithm": "swarm-sgd", "schedule.policy": f"{EXAMPLES}/thrifty.py:decide"}, "has none"),
+        ({"learning.algorithm": "push-sum", "learning.compression": "top-k"}, "needs whole messages"),
+        (
+            {"learning.algorithm": "swarm-sgd", "schedule.policy": f"{EXAMPLES}/thrifty.py:decide"},
+            "policy has no effect",
+        ),
     ],
 )
 def test_bad_settings(tmp_path, changes, complaint):
@@ -156,7 +159,7 @@ def test_a_plugins_defaults_are_written_out(tmp_path):
     assert scenario({"learning.algorithm": lazy(tmp_path)}).tree()["plugin"] == {"keep": 0.2}
 
 
-def test_a_plan_that_needs_lock_step_says_so(tmp_path):
-    done = run(tmp_path, IDEAL | {"learning.algorithm": "mudag"})
-    assert done.settings["schedule"]["mode"] == "rounds"
-    assert done.summary["notices"] == ['mudag needs lock step, so it runs with schedule.mode = "rounds".']
+def test_a_method_that_must_be_synchronous_is():
+    assert scenario({"learning.algorithm": "mudag"}).schedule.mode == "rounds"
+    with pytest.raises(InputError, match=r"schedule\.mode has no effect"):
+        scenario({"learning.algorithm": "mudag", "schedule.mode": "async"})

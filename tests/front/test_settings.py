@@ -61,7 +61,7 @@ def test_a_bad_setting_is_named(change, message):
         (b"extends = 'mine.toml'", "extends itself"),
         (b"extends = 'adhoc5'", "Did you mean adhoc50"),
         (b"extend = 'adhoc50'", "Did you mean extends"),
-        (b"format = 2", "has format 2"),
+        (b"format = 3", "has format 3"),
         (b"#" * 1_000_001, "larger than"),
         (b"a = " + b"[" * 5000, "not valid TOML"),
         (b"# nothing yet\n", "mine.toml is empty"),
@@ -102,7 +102,7 @@ def test_what_show_prints_is_the_same_scenario(name, tmp_path):
     assert resolve(name=tmp_path / "shown.toml").tree() == resolve(name=name).tree()
     assert (f"frames per message: {111 if name == 'cifar20' else 14} " in shown) == (name != "fedhc100")
     assert "Warning" not in shown
-    assert tomllib.loads(shown)["format"] == 1
+    assert tomllib.loads(shown)["format"] == 2
 
 
 def test_list_names_the_scenarios():
@@ -124,7 +124,7 @@ def test_bad_input_exits_with_2_before_anything_heavy_loads(tmp_path):
 
 
 def test_choices_may_be_typed_in_any_letter_case():
-    typed = {"learning.algorithm": "DPSGD", "mobility.model": "Gauss-Markov", "data.fallback": "MNIST"}
+    typed = {"learning.algorithm": "HyperPrism", "mobility.model": "Gauss-Markov", "data.fallback": "MNIST"}
     typed |= {"radio.loss": "Friis", "hyperprism.power": "Adaptive", "schedule.mode": "Rounds"}
     lower = {key: value.lower() for key, value in typed.items()}
     assert scenarios.resolve("adhoc50", typed.items()) == scenarios.resolve("adhoc50", lower.items())

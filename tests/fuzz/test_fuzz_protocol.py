@@ -88,7 +88,7 @@ def test_a_damaged_packet_is_used_or_refused_with_a_message():
         match case:
             case "request", header:
                 request = WireRequest.decode([header])
-                return hosts.compare_settings(own, request.plan, request.settings or own)
+                return hosts.compare_settings(settings, own, request.plan, request.settings or own)
             case "header", kind, header:
                 return use(kind, Packet.decode([header, *packets[kind][1:]]))
             case "bytes", kind, which, flips:

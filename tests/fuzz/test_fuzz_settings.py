@@ -1,15 +1,14 @@
-import tomllib
-
 from fuzzing import damaged, fuzz
 from hypothesis import strategies as st
 
 from hyperprism import scenario
+from hyperprism.config.resolved import Scenario
 from hyperprism.config.setting_errors import setting_names
-from hyperprism.runs import hosts
+from hyperprism.config.toml_files import to_toml
 from hyperprism.study import definition
 from ns3_scenarios.sources.simulated import estimate
 
-NAMES = [name.replace("*", "g") for name in setting_names(scenario.Scenario)]
+NAMES = [name.replace("*", "g") for name in setting_names(Scenario)]
 WORDS = [
     "fedhc", "mudag", "push-sum", "trace", "static", "ideal", "replay", "cnn", "cifar100", "top-k", "range", "two-ray",
     "ax", "p", "ns3::X", "a.py:b", "~nobody/x", ".", "/", "", "a" * 300, "\0", "\ud800", "adhoc50", "rounds",
@@ -32,9 +31,7 @@ def texts(folder):
 
 
 EVERYTHING = [
-    scenario.to_toml(
-        scenario.resolve("adhoc50", [("learning.algorithm", name), ("background.senders", 1)]).tree()
-    ).encode()
+    to_toml(scenario.resolve("adhoc50", [("learning.algorithm", name), ("background.senders", 1)]).tree()).encode()
     for name in WORDS[:3]
 ]
 CASES = st.one_of(
@@ -54,16 +51,13 @@ def test_damaged_settings_give_a_scenario_that_can_be_stored_or_a_message(tmp_pa
         if kind in ("scenario", "study"):
             (tmp_path / "file.toml").write_bytes(content)
         if kind == "study":
-            return definition.read("file.toml")
+            definition.read("file.toml")
+            return
         changes = [scenario.parse_change(content.decode(errors="surrogateescape"))] if kind == "option" else content
         made = scenario.resolve("file.toml") if kind == "scenario" else scenario.resolve("adhoc50", changes)
-        made = made.as_timed()[0]
         budget = estimate(made, made.plan())
         assert all(isinstance(line, str) for line in [*budget.describe(), *budget.warnings(made)])
-        stored = tomllib.loads(scenario.to_toml(made.tree()).encode().decode())
-        del stored["format"]
-        return hosts.compare_settings(
-            hosts.shared_settings(made), made.plan(), hosts.shared_settings(scenario.validated([("", stored)]))
-        )
+        (tmp_path / "stored.toml").write_text(to_toml(made.stored()), encoding="utf-8")
+        assert scenario.resolve("stored.toml").stored() == made.stored()
 
     fuzz(CASES, attempt)

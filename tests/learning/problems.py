@@ -39,8 +39,8 @@ def blobs(folder):
 
 
 class Problem:
-    def __init__(self, changes):
-        self.settings = scenario(IDEAL | changes).as_timed()[0]
+    def __init__(self, changes, **own):
+        self.settings = scenario(own, IDEAL | changes)
         self.dataset, self.notices = loading.load(self.settings.data, self.settings.learning)
         self.roster, self.reports = network(self.settings)
 

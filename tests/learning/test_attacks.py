@@ -151,5 +151,5 @@ def test_label_flip_and_free_rider(tmp_path):
 
 @pytest.mark.parametrize("name", ["push-sum", "choco-sgd", "scaffold", "feddyn", "wafl"])
 def test_a_method_with_a_merge_of_its_own_refuses_a_rule(name):
-    with pytest.raises(InputError, match=rf"{name} has a merge of its own.* learning\.aggregation"):
+    with pytest.raises(InputError, match=r"learning\.aggregation has no effect here"):
         scenario({"learning.algorithm": name, "learning.aggregation": "median"})

@@ -15,7 +15,7 @@ from support import learner as real_learner
 from test_update_rules import DEVICES, UNKNOWNS, LeastSquares
 
 from bridge.contract.report import Report
-from learner.algorithm_settings import AdaHessianSettings, FederatedSettings
+from learner.algorithm_settings import AdaHessianSettings
 from learner.algorithms import optimisers
 from learner.algorithms.fedavg import Updates
 from learner.algorithms.feddyn import FedDyn
@@ -26,9 +26,10 @@ from learner.models.building import build
 from learner.models.gradient import Gradient, by_epoch
 from learner.models.model import Model
 from learner.rounds.learner import Learner
+from learner.settings import Learning
 
 SERVED = IDEAL | {
-    "network.graph": "complete", "network.block_rounds": 50, "devices": DEVICES, "schedule.stragglers": 0,
+    "network.graph": "complete", "devices": DEVICES, "schedule.stragglers": 0,
     "learning.local_steps": 5, "learning.learning_rate": 0.02, "feddyn.alpha": 3, "feddc.alpha": 3, "fedhc.alpha": 3,
 }  # fmt: skip
 close = functools.partial(torch.testing.assert_close, rtol=0, atol=1e-11)
@@ -77,7 +78,7 @@ def lossy(report, share):
 
 
 def rounds(algorithm, changes=None, lost=0.0, sizes=None):
-    settings = scenario(SERVED | {"learning.algorithm": algorithm} | (changes or {}))
+    settings = scenario(shared=SERVED | {"learning.algorithm": algorithm} | (changes or {}))
     learner = Learner(settings, Problem(DEVICES, sizes), 5.0, 10.0, settings.transport)
     for report in network(settings)[1]:
         learner.advance(lossy(report, lost))
@@ -100,7 +101,7 @@ def settled(learner):
 
 def test_fedavg_with_one_full_batch_is_gradient_descent_on_the_pooled_data():
     changes = {"federated.local_epochs": 1, "learning.batch_size": 4000, "rounds": 3, "learning.learning_rate": 0.5}
-    settings = scenario(SERVED | changes | {"learning.algorithm": "fedavg", "data.alpha": 0.001, "devices": 14})
+    settings = scenario(changes | {"learning.algorithm": "fedavg", "data.alpha": 0.001, "devices": 14}, SERVED)
     done, used = learn(settings, *network(settings))
     assert not done.workload.has_data.all()
     module = build("logistic", (1, 28, 28), 10, dtype=torch.float64)._module
@@ -136,7 +137,7 @@ def test_special_cases(algorithm, changes, other):
     "change",
     [
         {"fedhc.correction": "off"}, {"fedhc.correction": "gated"}, {"fedhc.drift": False}, {"adahessian.power": 0},
-        {"federated.optimiser": "sgd"}, {"federated.clip": 1}, {"federated.weight_decay": 0.1},
+        {"federated.optimiser": "sgd"}, {"learning.clip": 1}, {"learning.weight_decay": 0.1},
         {"federated.step_decay": 0.9},
     ],
 )  # fmt: skip
@@ -203,7 +204,7 @@ def test_with_unequal_data_the_weighting_decides_the_optimum(weighting):
 
 
 def test_a_round_without_updates_keeps_the_model_and_the_state():
-    settings = scenario(SERVED | {"learning.algorithm": "feddc", "server.participation": 0.25, "rounds": 12})
+    settings = scenario({"learning.algorithm": "feddc", "server.participation": 0.25, "rounds": 12}, SERVED)
     learner, empty = Learner(settings, Problem(DEVICES), 5.0, 10.0, settings.transport), 0
     for report in network(settings)[1]:
         before = {name: learner.state[name].clone() for name in "wch"}
@@ -215,10 +216,10 @@ def test_a_round_without_updates_keeps_the_model_and_the_state():
 
 
 def test_one_step_with_decay_clipping_and_weight_decay():
-    options = {"step_decay": 0.5, "clip": 2, "weight_decay": 0.1}
+    options = {"federated.step_decay": 0.5, "learning.clip": 2, "learning.weight_decay": 0.1}
     problem = Problem(DEVICES)
     w = problem.start
-    for number, learner in enumerate(rounds("fedavg", {"learning.local_steps": 1, "federated": options})):
+    for number, learner in enumerate(rounds("fedavg", {"learning.local_steps": 1} | options)):
         g = problem.at(w)
         w = w - 0.02 * 0.5**number * ((g * (2 / g.norm(dim=1, keepdim=True)).clamp(max=1)).mean(0) + 0.1 * w)
         close(learner.models[0], w)
@@ -234,13 +235,11 @@ def test_an_epoch_has_each_sample_once():
 def test_adahessian_lands_on_the_minimum_of_a_diagonal_quadratic_and_can_be_sgd():
     problem, rng = Problem(1), np.random.default_rng(0)
     objective = Objective(Exact(problem, [(0, 0, 0)]))
-    plain = optimisers.sgd(problem.start[None].clone(), objective, 3, 0.05, FederatedSettings())
+    plain = optimisers.sgd(problem.start[None].clone(), objective, 3, 0.05, Learning())
     off = AdaHessianSettings(power=0, momentum=0, eps=0)
-    close(optimisers.adahessian(problem.start[None].clone(), objective, 3, 0.05, FederatedSettings(), off, rng), plain)
+    close(optimisers.adahessian(problem.start[None].clone(), objective, 3, 0.05, Learning(), off, rng), plain)
     problem.hessians = problem.hessians * torch.eye(UNKNOWNS)
-    x = optimisers.adahessian(
-        problem.start[None].clone(), objective, 1, 1, FederatedSettings(), AdaHessianSettings(eps=0), rng
-    )
+    x = optimisers.adahessian(problem.start[None].clone(), objective, 1, 1, Learning(), AdaHessianSettings(eps=0), rng)
     assert problem.error(x) < 1e-12
 
 
@@ -300,7 +299,7 @@ def test_buffers_go_down_whole_and_come_up_as_a_mean(tmp_path):
         "def make(shape, classes): return nn.Sequential(nn.Flatten(), nn.Linear(784, classes), nn.BatchNorm1d(10))"
     )
     changes = {"learning.algorithm": "fedavg", "learning.model": f"{tmp_path}/norm.py:make", "data.partition": "iid"}
-    settings = scenario(SERVED | changes | {"rounds": 2, "server.device": 2})
+    settings = scenario(changes | {"rounds": 2, "server.device": 2}, SERVED)
     roster, reports = network(settings)
     learner = real_learner(settings, roster)
     learner.advance(reports[0])
@@ -313,7 +312,7 @@ def test_buffers_go_down_whole_and_come_up_as_a_mean(tmp_path):
 @pytest.mark.parametrize(("sampling", "sizes"), [("fixed", {2}), ("independent", {1, 2, 3, 4, 5})])
 def test_a_share_of_the_devices_is_selected(sampling, sizes):
     changes = {"learning.algorithm": "fedavg", "server": {"participation": 0.25, "sampling": sampling}, "rounds": 200}
-    events = joined(network(scenario(SERVED | changes))[1], "events").query("kind == 'prepare' and exchange == 1")
+    events = joined(network(scenario(changes, SERVED))[1], "events").query("kind == 'prepare' and exchange == 1")
     each_round = events.groupby("round").size()
     assert len(each_round) == 200
     assert set(each_round) - {6, 7} == sizes

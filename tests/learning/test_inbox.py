@@ -39,8 +39,9 @@ def with_deliveries(reports, **columns):
 
 
 def all_lost(frames, compression="none"):
-    settings = scenario(DPSGD | {"learning.partial_merge": True, "learning.compression": compression, "rounds": 3})
-    roster, reports = network(settings)
+    changes = DPSGD | {"learning.compression": compression, "rounds": 3}
+    roster, reports = network(scenario(changes))
+    settings = scenario(changes | {"network.kind": "ns3", "learning.partial_merge": True})
     return learn(settings, roster, with_deliveries(reports, frames=frames, outcome="weak", arrived_at=np.nan))[1]
 
 

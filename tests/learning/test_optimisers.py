@@ -75,18 +75,16 @@ def test_each_device_has_a_state_of_its_own_which_a_checkpoint_keeps(tmp_path):
 
 
 def test_a_device_without_data_takes_no_step(tmp_path):
-    done = Problem(linear(tmp_path) | EXTRAS | {"learning.algorithm": "local", "devices": 5}).solve()
+    done = Problem(linear(tmp_path) | EXTRAS | {"learning.algorithm": "local"}, devices=5).solve()
     assert (done.models == done.workload.model.initial).all(1).tolist() == [False] * 4 + [True]
 
 
 def test_the_others_refuse_it_by_name():
-    refusing = {name for name, spec in METHODS.items() if not spec.optimisers}
+    refusing = {name for name, spec in METHODS.items() if "learning.optimiser" not in spec.settings}
     assert refusing == {"mudag", "adom", "gradient-tracking", "quasi-global", "scaffold", "feddc", "fedhc"}
     for name in refusing:
-        with pytest.raises(InputError, match=rf"{name} has a local step of its own.* learning\.optimiser"):
+        with pytest.raises(InputError, match=r"learning\.optimiser has no effect here"):
             scenario({"learning.algorithm": name, "learning.optimiser": "adam"})
-    with pytest.raises(InputError, match=r"learning\.optimiser cannot be combined with federated\.clip"):
-        scenario({"learning.algorithm": "fedavg", "learning.optimiser": "adam", "federated.clip": 1})
 
 
 @pytest.mark.parametrize(("setting", "value"), [("learning.clip", 1.0), ("learning.aggregation", "median")])
@@ -118,7 +116,7 @@ def test_a_run_starts_from_saved_weights(tmp_path):
 
     def start(saved, **more):
         torch.save(saved, file)
-        return Problem(changes | more).learner()
+        return Problem(changes, **more).learner()
 
     stacked = {"1.weight": rows[:, None, :3], "1.bias": rows[:, 3:]}
     assert start(stacked).state["x"].tolist() == rows.tolist()
@@ -148,5 +146,5 @@ def test_weighting_by_samples_scales_each_gradient_by_the_devices_share(tmp_path
     counts = np.array([len(own) for own in workload.samples])
     assert counts.min() > 0 < np.ptp(counts)
     torch.testing.assert_close(found[1], found[0] * torch.tensor(counts[[3, 1], None] / counts.mean()))
-    with pytest.raises(InputError, match=r"takes federated\.weighting"):
+    with pytest.raises(InputError, match=r"learning\.weighting has no effect here"):
         scenario({"learning.algorithm": "fedavg", "learning.weighting": "samples"})

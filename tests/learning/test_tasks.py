@@ -118,7 +118,7 @@ def test_rows_arrive_when_they_were_recorded(tmp_path):
 
 def test_samples_are_collected_where_a_device_goes(tmp_path):
     (tmp_path / "paths.csv").write_text("id,t,x,y\n0,0,0,0\n0,30,0,0\n1,0,90,0\n1,30,0,0\n")
-    changes = {"mobility.model": "trace", "mobility.file": tmp_path / "paths.csv", "rounds": 5}
+    changes = {"mobility.model": "trace", "mobility.file": tmp_path / "paths.csv", "rounds": 5, "devices": 2}
     problem = Problem(blobs(tmp_path) | changes | {"data.arrival": "place", "data.regions": 3, "data.rate": 1})
     held = [np.bincount(problem.dataset.train_labels[own], minlength=3) for own in problem.solve().workload.samples]
     # The second device ends its rounds at 75, 60, 45, 30 and 15 m, and the strips meet at 30 and 60 m.

@@ -58,7 +58,7 @@ class LeastSquares:
 
 def rounds(algorithm, changes=None):
     """Yields the learner after each round."""
-    settings = scenario(EXACT | {"learning.algorithm": algorithm} | (changes or {}))
+    settings = scenario(shared=EXACT | {"learning.algorithm": algorithm} | (changes or {}))
     learner = Learner(settings, LeastSquares(settings.devices), 5.0, 10.0, settings.transport)
     for report in network(settings)[1]:
         learner.workload.taken.clear()
@@ -91,7 +91,11 @@ def test_the_shared_checks_pass(algorithm, changes):
     [
         ("gradient-tracking", {"rounds": 200, "learning.learning_rate": 0.02}, 0),
         ("mudag", {"rounds": 50, "mudag.exchanges": 5, "learning.learning_rate": 0.1}, 0),
-        ("adom", {"rounds": 500, "adom.condition_number": 6, "learning.learning_rate": 1 / 12}, 2),
+        (
+            "adom",
+            {"rounds": 500, "adom.condition_number": 6, "learning.weight_decay": 2, "learning.learning_rate": 1 / 12},
+            2,
+        ),
     ],
 )
 def test_exact_methods_reach_the_optimum_where_dpsgd_does_not(algorithm, changes, ridge):
@@ -141,7 +145,7 @@ def test_swarm_of_two_is_sgd_on_the_mean_gradient():
 
 
 def test_push_sum_keeps_its_weight_and_finds_the_mean():
-    settings = scenario(EXACT | {"learning.algorithm": "push-sum", "learning.learning_rate": 0, "rounds": 60})
+    settings = scenario(shared=EXACT | {"learning.algorithm": "push-sum", "learning.learning_rate": 0, "rounds": 60})
     learner = Learner(settings, LeastSquares(DEVICES), 5.0, 10.0, settings.transport)
     learner.state["mass"][:, :-1] = learner.workload.targets
     for report in network(settings)[1]:
@@ -187,13 +191,13 @@ def test_adoms_dual_vectors_sum_to_zero():
         close(torch.stack([learner.state[name].sum(0) for name in ("z", "zf")]), torch.zeros(2, UNKNOWNS).double())
 
 
-@pytest.mark.parametrize(("given", "decay", "steps"), [({}, 2, 1), ({"weight_decay": 0.0, "inner_steps": 3}, 0, 3)])
+@pytest.mark.parametrize(("given", "decay", "steps"), [({}, 2, 1), ({"inner_steps": 3}, 0, 3)])
 def test_adom_on_the_complete_graph(given, decay, steps):
     problem, smooth, mu = LeastSquares(DEVICES), 20, 2
     eta, tau = 2 * (mu * smooth) ** 0.5 / 7, (mu / smooth) ** 0.5 / 7
     x, z, zf = problem.start.expand(DEVICES, -1), 0, 0
     own = {"adom": {"condition_number": 10, "smallest_eigenvalue": 1, "largest_eigenvalue": 1} | given}
-    for learner in rounds("adom", COMPLETE | own):
+    for learner in rounds("adom", COMPLETE | own | {"learning.weight_decay": decay}):
         zg = tau * z + (1 - tau) * zf
         for _ in range(steps):
             x = x - (problem.at(x) + decay * x - zg) / smooth

@@ -13,7 +13,7 @@ TIMES = np.arange(0, 1000, 0.25)
 
 
 def fleet(changes, rounds=200):
-    settings = scenario({"devices": 30, "mobility.area": [150, 90], "rounds": rounds} | changes)
+    settings = scenario(shared={"devices": 30, "mobility.area": [150, 90], "rounds": rounds} | changes)
     return assemble(settings, settings.rounds)
 
 
@@ -161,4 +161,4 @@ def test_a_trace_decides_the_devices_and_the_end(tmp_path):
     assert rows[["entry", "exit"]].to_dict("index") == {"b": {"entry": 0, "exit": 32}, "=a": {"entry": 10, "exit": 20}}
     assert made.roster.facts.rounds == 6
     notices = " ".join(made.roster.facts.notices)
-    assert all(part in notices for part in ("has 6 rounds", "Nobody in t.csv moves", "devices = 30 is not used"))
+    assert all(part in notices for part in ("has 6 rounds", "Nobody in t.csv moves"))

@@ -75,7 +75,7 @@ def test_local_sends_nothing():
 
 def policy(tmp_path, body, changes=IDEAL):
     (tmp_path / "policy.py").write_text(f"def decide(view, edge=0):\n    {body}\n")
-    return network(scenario(changes | {"schedule.policy": f"{tmp_path}/policy.py:decide"}))[1]
+    return network(scenario({"schedule.policy": f"{tmp_path}/policy.py:decide"}, changes))[1]
 
 
 def test_a_policy_decides_whether_and_to_whom(tmp_path):

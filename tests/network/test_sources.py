@@ -35,7 +35,7 @@ def test_the_engine_is_named_and_a_fallback_gets_one_notice(changes, engine, not
 
 
 def test_ideal_links_make_only_the_round_that_is_asked_for(monkeypatch):
-    settings = scenario(IDEAL | {"rounds": 1000, "network.block_rounds": 1000})
+    settings = scenario(IDEAL | {"rounds": 1000})
     source, drawn = IdealSource(settings, settings.plan()), set()
     graph = source._graph
     monkeypatch.setattr(source, "_graph", lambda number: drawn.add(number) or graph(number))

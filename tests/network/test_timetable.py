@@ -67,7 +67,7 @@ def test_absent_devices_take_no_part():
 @pytest.mark.parametrize(("graph", "density"), [("random", 0.3), ("ring", 2 / 19), ("complete", 1)])
 def test_ideal_graphs_are_symmetric_and_lossless(graph, density):
     changes = {"devices": 20, "rounds": 30, "network.graph": graph, "network.density": 0.3, "schedule.mode": "rounds"}
-    _, reports = network(scenario(IDEAL | changes))
+    _, reports = network(scenario(shared=IDEAL | changes))
     links, deliveries = (
         set(joined(reports, name)[["round", "sender", "receiver"]].itertuples(index=False, name=None))
         for name in ("links", "deliveries")

@@ -26,7 +26,7 @@ def network(settings):
 
 
 def play(changes, between=lambda ask, step: ask(step), dtype=torch.float32):
-    settings = scenario(changes)
+    settings = scenario(shared=changes)
     roster, loop = network(settings)
     learner = ProtocolLearner(settings, Workload(settings, digits(), roster, dtype=dtype), roster)
     reports, uses, models, columns = [], [], [], []

@@ -20,7 +20,9 @@ CROWDED = {"devices": 16, "rounds": 4, "schedule": {"period": 0.3, "train_time":
     ids=["parked", "stock", "fading", "ideal"],
 )
 def test_sending_when_dpsgd_does_gives_its_deliveries(changes):
-    _, reports = network(scenario(CROWDED | changes | {"learning.algorithm": "dpsgd", "network.block_rounds": 4}))
+    _, reports = network(
+        scenario(shared=CROWDED | changes | {"learning.algorithm": "dpsgd", "network.block_rounds": 4})
+    )
     closed = play(CROWDED | changes | {"learning.algorithm": TIMETABLED, "plugin.learn": False})
     theirs, ours = (
         rows.sort_values(["sent_at", "receiver"], ignore_index=True).drop(columns="message")
@@ -35,7 +37,7 @@ def test_sending_when_dpsgd_does_gives_its_deliveries(changes):
 
 def test_the_same_rule_as_a_protocol_learns_the_same_models():
     changes = {"rounds": 6, "schedule.reaction": 0.0001, "schedule.max_age": 100}
-    settings = scenario(IDEAL | changes | {"learning.algorithm": "dpsgd"})
+    settings = scenario(shared=IDEAL | changes | {"learning.algorithm": "dpsgd"})
     algorithm, merges = learn(settings, *network(settings), torch.float32)
     protocol = play(IDEAL | changes | {"learning.algorithm": TIMETABLED})
     assert len(protocol.uses) == len(merges) > 50

@@ -156,8 +156,8 @@ def test_a_device_that_leaves_before_its_message_is_due_sends_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"learning.compression": "8-bit"}, "makes its own payloads"),
-        ({"pcap.devices": [0]}, "pcap files are not written for a protocol"),
+        ({"learning.compression": "8-bit"}, "compression has no effect"),
+        ({"pcap.devices": [0]}, "needs a learning.algorithm that is no protocol"),
         ({"learning.algorithm": f"{SAMPLES}:Constructed"}, "has an __init__"),
         ({"learning.algorithm": f"{SAMPLES}:Misspelt"}, "on_recieve, which would never be called.*on_receive"),
         ({"learning.algorithm": f"{SAMPLES}:PlainSettings"}, r"class Settings\(hyperprism.Settings\)"),
@@ -171,7 +171,8 @@ def test_settings_that_a_protocol_cannot_have_are_refused(changes, said):
 
 @pytest.mark.parametrize("name", [*PROTOCOLS, f"{SAMPLES.parents[2] / 'examples/when_moved.py'}:WhenMoved"])
 def test_every_protocol_of_ours_passes_the_checks(name):
-    assert set(examine(name, [("wafl.alone", 1), ("token_gossip.capacity", 10)]).values()) == {None}
+    own = {"wafl": [("wafl.alone", 1)], "token-gossip": [("token_gossip.capacity", 10)]}
+    assert set(examine(name, own.get(name, [])).values()) == {None}
 
 
 @pytest.mark.parametrize(

@@ -173,6 +173,5 @@ def test_blocks_fill_a_manhattan_grid_and_no_device_is_indoors():
     assert [house.bounds for house in footprints(fleet)] == [(10, 10, 90, 90), (110, 10, 190, 90)]
     places = fleet.places(np.arange(30.0)).reshape(-1, 3)
     assert not shapely.contains_xy(shapely.union_all(footprints(fleet)), *places.T[:2]).any()
-    walkers = assemble(scenario({"radio.buildings": "blocks"}), 6).roster
-    assert walkers.buildings is None
-    assert "so this run has no buildings" in walkers.facts.notices[-1]
+    with pytest.raises(InputError, match=r'radio\.buildings has no effect here, because it needs .*"manhattan"'):
+        scenario({"radio.buildings": "blocks"})

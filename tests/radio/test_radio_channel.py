@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pydantic import ValidationError
+from support import scenario
 
 from benchmarks.validate.bench import crowd, frames_received, play, scene
 from bridge.contract.plan import Exchange
@@ -27,7 +28,7 @@ BANDS = [("a", 5), ("g", 2.4), ("n", 2.4), ("n", 5), ("p", 5.9), ("ac", 5), ("ax
     ],
 )  # fmt: skip
 def test_defaults_of_each_standard(standard, band, width, rate, loss):
-    radio = Radio(standard=standard).explicit()
+    radio = scenario({"radio.standard": standard}).radio
     assert (radio.band, radio.width, radio.rate) == (band, width, rate)
     assert play(scene([0, 1], radio=radio), everyone=True)["links"]["rx_power"][0] == pytest.approx(
         16.02 - loss, abs=0.01

@@ -27,7 +27,7 @@ def test_a_run_cites_what_it_used_and_nothing_else(tmp_path):
     changes = {"learning.algorithm": "dpsgd", "learning.optimiser": "adam", "learning.weight_decay": 0.25, "rounds": 1}
     text, keys = written(run(tmp_path, IDEAL | changes | {"mobility.model": "static"}).folder)
     assert set(keys) == {"lian2017dpsgd", "kingma2015adam", "lecun1998mnist", "paszke2019pytorch"}
-    for words in ("without loss", "5,000 images of MNIST", "| weight decay | 0.25 |", "| step size | 0.01 |"):
+    for words in ("without loss", "5,000 images of MNIST", "| weight decay | 0.25 |", "| learning rate | 0.01 |"):
         assert words in text
     assert not re.search("ns-3|802.11|transmit power|HyperPrism power", text)
 

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from support import IDEAL, run
 
 import hyperprism
 from hyperprism import scenario
+from hyperprism.config.toml_files import read, to_toml
+from hyperprism.config.trees import merged, without
 from hyperprism.report import downloads, figures
 from hyperprism.report.command import report
 from hyperprism.report.settings import RunSettings
@@ -82,8 +85,8 @@ def sent_alone(radio, tmp_path_factory):
 def altered(folder, to, settings=None, **summary):
     """A copy of a run with another summary. If that has more rounds, they repeat the last, without a radio."""
     copy = shutil.copytree(folder, to)
-    tree = scenario.merged(scenario.read(copy / "scenario.toml"), settings or {})
-    (copy / "scenario.toml").write_text(scenario.to_toml(tree))
+    tree = merged(read(copy / "scenario.toml"), (settings or {}) | {"format": None})
+    (copy / "scenario.toml").write_text(to_toml(tree))
     summary = json.loads((copy / "summary.json").read_text()) | {"settings_sha256": settings_digest(tree)} | summary
     (copy / "summary.json").write_text(json.dumps(summary))
     metrics, numbers = pd.read_csv(copy / "metrics.csv"), np.arange(1, summary["rounds"] + 1)
@@ -112,7 +115,7 @@ def test_a_run_opens_with_its_answer_and_what_was_changed(radio, sent_alone, rea
     header, *changed = rows(page, "#changes")
     assert header == ["setting", "this run", "in adhoc50"]
     assert {name.split()[-1] for name, _, _ in changed} == {
-        "devices", "rounds", "network.block_rounds", "mobility.model", "mobility.file", "radio.fading", "data.dataset",
+        "rounds", "network.block_rounds", "mobility.model", "mobility.file", "radio.fading", "data.dataset",
         "data.alpha", "learning.batch_size", "learning.local_steps", "evaluation.every",
     }  # fmt: skip
     assert ["fading radio.fading", "nakagami", "none"] in changed
@@ -326,12 +329,14 @@ def test_a_comparison_pools_seeds_and_ranks_only_what_is_comparable(protocol, tm
 
 
 def test_a_setting_that_only_follows_from_another_is_not_a_change(tmp_path):
-    changes = {"schedule.period": 8, "radio.standard": "g", "network.density": 0.2}
-    copy = shutil.copytree(STORED / "gossip", tmp_path / "copy")
-    (copy / "scenario.toml").write_text(scenario.to_toml(scenario.resolve("adhoc50", changes.items()).tree()))
-    settings = RunSettings(hyperprism.load(copy))
-    assert settings.changes == ("adhoc50", {"network.density": 0.5, "schedule.period": 5, "radio.standard": "a"})
-    assert "network.density" not in settings.used
+    changes = {"schedule.period": 8, "radio.standard": "g"}
+    stored = scenario.resolve("adhoc50", changes.items()).stored()
+    run = SimpleNamespace(
+        settings=without(stored, ("derived",)),
+        reader=SimpleNamespace(stored=stored),
+        summary={"algorithm": "hyperprism"},
+    )
+    assert RunSettings(run).changes == ("adhoc50", {"schedule.period": 5, "radio.standard": "a"})
 
 
 def test_a_server_is_marked_and_its_updates_are_shown(reader, tmp_path):

@@ -3,11 +3,16 @@
 import contextlib
 import io
 import json
+import tempfile
+from pathlib import Path
 
 import tomli_w
 from support import SMALL
 
+from hyperprism.study import definition
+from hyperprism.study.design import design
 from hyperprism.study.folder import ListedRun, Manifest
+from hyperprism.study.snapshot import Snapshot
 from hyperprism.study.sweep import sweep
 
 TABLES = ("runs.csv", "summary.csv", "differences.csv", "targets.csv", "summary.tex")
@@ -19,6 +24,12 @@ def study_file(folder, settings=None, **keys):
     tree = {"scenario": "adhoc50", "figures": {"curves": {"x": "round"}}, **keys, "set": SMALL | (settings or {})}
     file.write_text(tomli_w.dumps(tree), encoding="utf-8")
     return file
+
+
+def planned(file, dry_run=False):
+    """The copies of its inputs are left beside the file."""
+    copies = tempfile.mkdtemp(dir=file.parent)
+    return design(definition.read(str(file)), Snapshot(Path(copies)), dry_run)
 
 
 def swept(file, out, workers=2, dry_run=False):
@@ -43,7 +54,7 @@ def made_up(folder, curves, axis="method", shared=True, measure="final_accuracy"
             if curve != "missing":
                 _made_up_run(folder / place, curve)
     design = {"seeds": list(range(len(seeds))), "varied": {axis: list(curves)}, "runs": entries, "measure": measure}
-    design |= {"targets": [0.8], "speed_up_over": None}
+    design |= {"targets": [0.8], "speed_up_over": None, "metrics": ["accuracy"], "table": {}, "code": None}
     Manifest(name="made up", scenario="adhoc50", figures={}, notices=[], **design | keys).write(folder)
     return folder
 

@@ -7,8 +7,10 @@ import pytest
 
 from benchmarks import findings, paper
 from hyperprism import scenario as scenarios
+from hyperprism.config.trees import flatten
 from hyperprism.study import definition
 from hyperprism.study.design import design
+from hyperprism.study.snapshot import Snapshot
 
 KEPT = sorted(file.parent.name for file in paper.REFERENCE.glob("*/study.toml"))
 
@@ -22,15 +24,13 @@ def best(study, *groups):
 
 def variants(study):
     made = definition.read(study)
-    return {
-        name: scenarios.resolve(made.scenario, (made.fixed | changes).items()) for name, changes in made.axes["method"]
-    }
+    return {name: scenarios.resolve(made.scenario, (), made.fixed | changes) for name, changes in made.axes["method"]}
 
 
 @pytest.mark.parametrize("name", definition.builtins())
-def test_every_run_has_valid_settings_and_every_figure_some_runs(name):
+def test_every_run_has_valid_settings_and_every_figure_some_runs(name, tmp_path):
     made = definition.read(name)
-    assert {run.scenario.seed for run in design(made, dry_run=True).runs} == set(made.seeds)
+    assert {run.scenario.seed for run in design(made, Snapshot(tmp_path), dry_run=True).runs} == set(made.seeds)
 
 
 @pytest.mark.parametrize("name", KEPT)
@@ -53,8 +53,8 @@ def test_tuned_steps_are_the_best_on_the_validation_split(links):
 @pytest.mark.parametrize("study", ["paper-normalised", "paper-radio"])
 def test_adoms_tuned_settings_are_the_best_on_the_validation_split(study):
     chosen, used = best("adom-choice", "algorithm").loc["adom"], variants(study)["ADOM, tuned"]
-    flat = scenarios.flatten(used.tree())
-    for key in ("learning.learning_rate", "adom.condition_number", "adom.weight_decay", "adom.inner_steps"):
+    flat = flatten(used.tree())
+    for key in ("learning.learning_rate", "adom.condition_number", "adom.inner_steps"):
         assert flat[key] == chosen[key]
 
 

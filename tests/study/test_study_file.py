@@ -3,18 +3,18 @@
 import shlex
 
 import pytest
-from studies import study_file, swept
+from studies import planned, study_file, swept
 from support import command
 
 from hyperprism import InputError, scenario
+from hyperprism.config.toml_files import to_toml
 from hyperprism.study import definition
-from hyperprism.study.design import design
 
 START = 'scenario = "adhoc50"\n'
 
 
 def runs_of(file):
-    return design(definition.read(str(file)), dry_run=True).runs
+    return planned(file, dry_run=True).runs
 
 
 def test_the_runs_are_the_product_and_those_with_equal_traffic_share_a_history(tmp_path):
@@ -82,7 +82,7 @@ def test_a_trace_counts_by_its_content_and_the_command_works_from_any_folder(tmp
 )
 def test_every_way_to_write_it_gives_the_same_runs(tmp_path, text):
     expected = [run.key for run in runs_of(study_file(tmp_path, vary={"mobility.speed": [1, 2]}))]
-    (tmp_path / "base.toml").write_text(scenario.to_toml(runs_of(study_file(tmp_path))[0].scenario.tree()))
+    (tmp_path / "base.toml").write_text(to_toml(runs_of(study_file(tmp_path))[0].scenario.tree()))
     (file := tmp_path / "typed.toml").write_text(f'scenario = "base.toml"\n{text}', "utf-8-sig", newline="\r\n")
     assert [run.key for run in runs_of(file)] == expected
 
@@ -170,5 +170,5 @@ def test_a_study_extends_a_built_in_one(tmp_path):
 
 
 def test_a_study_says_that_its_messages_have_a_stated_size(tmp_path):
-    made = design(definition.read(str(study_file(tmp_path, {"transport.message_bytes": 1000}))))
+    made = planned(study_file(tmp_path, {"transport.message_bytes": 1000}))
     assert [notice for notice in made.notices if "makes a message 1,000 bytes long" in notice]

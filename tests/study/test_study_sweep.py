@@ -10,14 +10,12 @@ from unittest import mock
 import pytest
 from processes import until
 from scipy import stats
-from studies import TABLES, stamps, study_file, swept
+from studies import TABLES, planned, stamps, study_file, swept
 from support import COMMAND, IDEAL, SMALL, assert_same_tables, run, scenario
 
 import hyperprism
 from hyperprism.runs import resources
-from hyperprism.study import definition
 from hyperprism.study import folder as folders
-from hyperprism.study.design import design
 from hyperprism.study.jobs import StudyJob
 from hyperprism.study.pending import pending_work
 from learner.planning import memory_needed
@@ -128,10 +126,10 @@ def test_memory_is_estimated_for_the_devices_of_groups_and_traces(tmp_path, monk
     trace = {"model": "trace", "file": "crowd.csv"}
     crowds = {"trace": {"mobility": trace}, "both": {"groups": {"a": {"count": 200}, "b": {"mobility": trace}}}}
     file = study_file(tmp_path, IDEAL | {"learning.model": "lenet5"}, variants={"crowd": crowds | {"plain": {}}})
-    planned = design(definition.read(str(file)))
-    assert [each.devices for each in planned.runs] == [300, 500, 8]
-    largest = max(task.job(1).memory for task in pending_work(planned, tmp_path / "out").missing)
-    assert largest == memory_needed(planned.runs[1].scenario, 500)
+    made = planned(file)
+    assert [each.devices for each in made.runs] == [300, 500, 8]
+    largest = max(task.memory for task in pending_work(made, tmp_path / "out").missing)
+    assert largest == memory_needed(made.runs[1].scenario, 500)
     monkeypatch.setattr(resources, "memory", lambda: largest)
     assert "with 1 worker." in swept(file, tmp_path / "out", None, dry_run=True)[1]
     monkeypatch.setattr(resources, "memory", lambda: largest - 1)
@@ -147,7 +145,7 @@ def test_a_ray_task_asks_for_its_memory_and_its_gpu(tmp_path, monkeypatch, backe
     cluster = pytest.importorskip("hyperprism.study.cluster", reason="the cluster extra is not installed")
     monkeypatch.setattr(cluster, "ray", ray := mock.MagicMock())
     ray.nodes.return_value = [{"Alive": True, "Resources": {"CPU": 1, "GPU": gpus, "memory": 8e9}}]
-    job = StudyJob(tmp_path / "run", scenario(IDEAL | {"learning.backend": backend}).tree(), learn, 3_000_000_000)
+    job = StudyJob(tmp_path / "run", scenario(IDEAL | {"learning.backend": backend}).tree(), learn, 3_000_000_000, "")
     cluster.RayExecutor("auto", None).start(job)
     ray.remote()().options.assert_called_once_with(memory=3_000_000_000, num_gpus=asked)
     assert ("needs 3.0 GB and a GPU, and waits" in capsys.readouterr().err) == (asked > gpus)

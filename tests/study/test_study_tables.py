@@ -127,8 +127,8 @@ def test_a_run_whose_table_was_cut_short_is_in_no_mean(tmp_path):
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    (tmp_path / "study.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(hyperprism.InputError, match="has format 2"):
+    (tmp_path / "study.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(hyperprism.InputError, match="has format 3"):
         hyperprism.load(tmp_path)
 
 
