@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from benchmarks.paper import REFERENCE
 from benchmarks.results import Rows, markdown
 from hyperprism.analysis.estimates import Estimate, estimate
+from hyperprism.analysis.measures import IN_SUMMARY
 from hyperprism.report.drawing import FONT
 from hyperprism.study.figures import LOOKS, PAGE, STYLE
-from hyperprism.study.measures import IN_SUMMARY
 
 FOLDER = REFERENCE / "mobility-predictors"
 PROPERTIES = ("mean_density", "link_duration", "time_between_contacts", "new_neighbour_rate", "pairs_met")

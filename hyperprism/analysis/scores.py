@@ -15,12 +15,12 @@ class Score:
     """Its column in metrics.csv and `device_metrics`."""
 
     @property
-    def _plain(self) -> str:
+    def plain(self) -> str:
         return self.name.removeprefix("local_")
 
     @property
     def percent(self) -> bool:
-        return self._plain == "accuracy"
+        return self.plain == "accuracy"
 
     @property
     def scale(self) -> int:
@@ -28,15 +28,7 @@ class Score:
 
     @property
     def label(self) -> str:
-        return "local " * (self._plain != self.name) + LABELS.get(self._plain, self._plain)
-
-    @property
-    def heading(self) -> str:
-        return self.label[0].upper() + self.label[1:]
-
-    @property
-    def axis(self) -> str:
-        return self.label + " (%)" * self.percent
+        return "local " * (self.plain != self.name) + LABELS.get(self.plain, self.plain)
 
     @property
     def best(self) -> str:
@@ -46,10 +38,8 @@ class Score:
     def reaches(self, value: float, target: float) -> bool:
         return value >= target if self.percent else value <= target
 
-    def text(self, value: float, decimals: int = 2) -> str:
-        return (
-            f"{value:.{decimals}%}" if self.percent else f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
-        )
+    def text(self, value: float) -> str:
+        return f"{value:.2%}" if self.percent else f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def scores_of(summary: Mapping[str, Any]) -> list[Score]:
@@ -60,4 +50,4 @@ def scores_of(summary: Mapping[str, Any]) -> list[Score]:
 def headline_scores(summary: Mapping[str, Any]) -> list[Score]:
     """Of the scores on the devices' own test data, a short account gives only the main one."""
     main, *others = scores_of(summary)
-    return [main, *(each for each in others if not each.name.startswith("local_") or each._plain == main.name)]
+    return [main, *(each for each in others if not each.name.startswith("local_") or each.plain == main.name)]

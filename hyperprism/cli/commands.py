@@ -3,6 +3,7 @@
 import gc
 import signal
 import sys
+import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,8 +33,10 @@ Workers = Annotated[int | None, typer.Option(help="Processes for the radio. By d
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache of simulated blocks.")]
 
 
-@app.command()
+@app.command("network", help="Simulate the radio alone, without learning or a data set.")
+@app.command("run", help="Simulate the radio and learn over it.")
 def run(
+    context: typer.Context,
     name: Name,
     changes: Changes = None,
     out: Out = None,
@@ -41,21 +44,8 @@ def run(
     workers: Workers = None,
     no_cache: NoCache = False,
 ) -> None:
-    """Simulate the radio and learn over it."""
-    _run(_resolve(name, changes), name, out=out, resume=resume, workers=workers, cache=not no_cache)
-
-
-@app.command()
-def network(
-    name: Name,
-    changes: Changes = None,
-    out: Out = None,
-    resume: Resume = False,
-    workers: Workers = None,
-    no_cache: NoCache = False,
-) -> None:
-    """Simulate the radio alone, without learning or a data set."""
-    _run(_resolve(name, changes), name, out=out, learn=False, resume=resume, workers=workers, cache=not no_cache)
+    learn = context.info_name == "run"
+    _run(_resolve(name, changes), name, out=out, learn=learn, resume=resume, workers=workers, cache=not no_cache)
 
 
 @app.command()
@@ -138,6 +128,8 @@ def report(
 @app.command("list")
 def list_() -> None:
     """List the built-in scenarios and studies, mobility models, algorithms and more."""
+    from tabulate import tabulate
+
     from hyperprism.study import definition
     from learner import settings
     from learner.registry import DATASETS, METHODS, MODELS
@@ -146,12 +138,8 @@ def list_() -> None:
     from ns3_scenarios.radio.standards import STANDARDS
     from ns3_scenarios.traces.registry import FORMATS
 
-    print("Scenarios:")
-    for name, description in scenarios.builtins().items():
-        print(f"  {name:8} {description}")
-    print("Studies:")
-    for name, description in definition.builtins().items():
-        print(f"  {name:22} {description}")
+    for heading, builtins in {"Scenarios": scenarios.builtins(), "Studies": definition.builtins()}.items():
+        print(f"{heading}:", textwrap.indent(tabulate(builtins.items(), tablefmt="plain"), "  "), sep="\n")
     choices = {
         "mobility.model": [*NAMED, "trace", "an ns-3 TypeId", "file.py:function"],
         "mobility.format": FORMATS,

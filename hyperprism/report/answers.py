@@ -1,9 +1,9 @@
 """The words with which the page of one run, or of several, opens."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hyperprism.analysis import measures
 from hyperprism.analysis.labels import algorithm_label, choice_label, setting_words
 from hyperprism.analysis.notices import remedy
 from hyperprism.analysis.results import Run
@@ -11,7 +11,7 @@ from hyperprism.analysis.scores import scores_of
 from hyperprism.analysis.summary import attackers, has_server, headcount, links
 from hyperprism.report.page import counted, listed
 from hyperprism.report.settings import RunSettings, shown, varied
-from hyperprism.report.verdict import Quantity, Side, Verdict, judge
+from hyperprism.report.verdict import Side, Verdict, judge
 
 MAX_NAME = 60
 
@@ -79,12 +79,12 @@ def of_comparison(
     )
     complete = [place for place, run in enumerate(runs) if run.summary["status"] == "complete"]
     if unfinished := [names[place] for place in range(len(runs)) if place not in complete]:
-        opening += f" {listed(unfinished)} did not complete, and {'is' if len(unfinished) == 1 else 'are'} not ranked."
+        opening += f" Runs that did not complete are not ranked: {listed(unfinished, most=4)}."
     if not complete:
         return Verdict(opening), []
     if not (measured := _common_measure([runs[place] for place in complete])):
         return Verdict(f"{opening} The results are of different data or of different kinds, so none is ranked."), []
-    measure, quantity = measured
+    result, measure = measured
     causes = [name for name in differing if name != "seed"]
     groups: dict[str, list[int]] = {}
     for place in complete:
@@ -94,19 +94,19 @@ def of_comparison(
         groups.setdefault(str(place) if repeated else key, []).append(place)
     sides = [
         Side(
-            _side_name(settings[places[0]], causes) or listed([names[place] for place in places], 2),
-            {settings[place]["seed"]: runs[place].summary[measure] for place in places},
+            _side_name(settings[places[0]], causes) or listed([names[place] for place in places], most=2),
+            {settings[place]["seed"]: runs[place].summary[result] for place in places},
         )
         for places in groups.values()
     ]
-    verdict = judge(sides, quantity)
+    verdict = judge(sides, measure)
     best = [
         place for side, places in zip(sides, groups.values(), strict=True) for place in places if side in verdict.best
     ]
     return replace(verdict, text=f"{opening} {verdict.text}"), best
 
 
-def _common_measure(runs: Sequence[Run]) -> tuple[str, Quantity] | None:
+def _common_measure(runs: Sequence[Run]) -> tuple[str, measures.Measure] | None:
     """The key in summary.json by which the runs can be ranked."""
     tasks = {
         (run.summary["dataset"], scores_of(run.summary)[0], repr(run.settings["data"].get("target") or []))
@@ -115,17 +115,11 @@ def _common_measure(runs: Sequence[Run]) -> tuple[str, Quantity] | None:
     if len(tasks) > 1:
         return None
     ((dataset, score, _),) = tasks
-    if dataset is None and all("updates" in run.metrics for run in runs):
-        key, quantity = "updates_in_time", Quantity("share of updates in time", 1, 1, "%", 100)
-    elif dataset is None:
-        key, quantity = "mean_density", Quantity("density", 0, 3)
-    elif score.percent:
-        key, quantity = "final_accuracy", Quantity("final accuracy", 1, 1, "%", 100)
-    else:
-        key = f"final_{score.name}"
-        least = min(run.summary.get(key) or 1 for run in runs)
-        quantity = Quantity(f"final {score.label}", -1, max(0, 3 - math.floor(math.log10(least))))
-    return None if any(run.summary.get(key) is None for run in runs) else (key, quantity)
+    served = all("updates" in run.metrics for run in runs)
+    key = f"final_{score.name}" if dataset else "updates_in_time" if served else "mean_density"
+    if any(run.summary.get(key) is None for run in runs):
+        return None
+    return key, measures.describe(key, [score.name]).resolving(min(run.summary[key] for run in runs), 4)
 
 
 def _side_name(settings: RunSettings, causes: Sequence[str]) -> str:
@@ -141,4 +135,4 @@ def _side_name(settings: RunSettings, causes: Sequence[str]) -> str:
 
 
 def _in_words(settings: Sequence[str]) -> str:
-    return listed([setting_words(name)[0] for name in settings]) + " settings" * (len(settings) > 4)
+    return listed([setting_words(name)[0] for name in settings], most=4) + " settings" * (len(settings) > 4)

@@ -17,8 +17,7 @@ from hyperprism.analysis.scores import scores_of
 from hyperprism.analysis.summary import attackers, headcount, links
 from hyperprism.report import drawing, learning_charts, network_charts, printed
 from hyperprism.report.charts import Chart
-from hyperprism.report.infrastructure import Infrastructure, infrastructure
-from hyperprism.report.maps import outlines
+from hyperprism.report.maps import infrastructure, outlines, roles
 from hyperprism.report.sample import SampledRun, evenly_spaced
 
 PATH_ROUNDS, PATH_DEVICES = 40, 12
@@ -26,9 +25,9 @@ PATH_ROUNDS, PATH_DEVICES = 40, 12
 MAX_LINK_LENGTH = 500
 # With a fixed height for titles, matplotlib need not lay out the ticks a second time.
 STYLE = {"agg.path.chunksize": 2000, "axes.titley": 1.0, "font.size": 11.5}
-Samples = Sequence[SampledRun]
+Places = NDArray[np.float64]
 # The charts of each figure, side by side. `topology` and `paths` are maps, and are drawn only for print.
-CHARTS: dict[str, Callable[[Samples], list[Chart]]] = {
+CHARTS: dict[str, Callable[[Sequence[SampledRun]], list[Chart]]] = {
     "density": lambda run: [network_charts.density(run), *[network_charts.updates(run)] * run[0].served],
     "delivery_times": lambda run: [network_charts.delivery_times(run)],
     "losses": lambda run: [network_charts.losses(run)],
@@ -96,7 +95,7 @@ def topology(figure: Figure, sample: SampledRun) -> None:
     some = f": {len(shown):,} of {len(ends):,}" if len(shown) < len(ends) else ""
     axes = _map(figure, run, f"Links at the end of round {last}{some}")
     if built := infrastructure(sample):
-        _draw_infrastructure(axes, built)
+        _draw_infrastructure(axes, **built)
     if places.empty:
         return printed.nothing(axes, "Nobody is present")
     _segments(axes, shown, color="0.6" if len(shown) < 200 else "0.75", linewidth=0.5, zorder=1)
@@ -104,12 +103,11 @@ def topology(figure: Figure, sample: SampledRun) -> None:
     scores = run.reader.read("device_metrics", [last]).set_index("device")[sample.score.name][places.index]
     scored = scores.notna()
     axes.scatter(*places[~scored].to_numpy().T, color="white", **dot)
-    hostile = places[run.devices["attacker"][places.index]] if "attacker" in run.devices else places[:0]
+    hostile, server = (places[places.index.isin(roles(sample)[role])] for role in ("attacker", "server"))
     if len(hostile):
         axes.scatter(hostile["x"], hostile["y"], s=2 * dot["s"], c="C3", marker="X", zorder=3)
         axes.set_title(f"{axes.get_title()} (a cross is an attacker)")
-    if "updates" in run.metrics:
-        server = places[places.index == run.settings["server"]["device"]]
+    if sample.served:
         axes.scatter(server["x"], server["y"], s=250, c="C3", marker="*", zorder=3, label="server")
         axes.legend(loc="upper right")
     elif scored.any():
@@ -139,25 +137,25 @@ def paths(figure: Figure, sample: SampledRun) -> None:
     for place, device in enumerate(entered[:: max(1, -(-len(entered) // PATH_DEVICES))].itertuples()):
         _segments(axes, segments[owners == device.device], color=f"C{place}", linewidth=1.3, zorder=3)
         axes.plot(device.x, device.y, "o", color=f"C{place}", markersize=4, zorder=3)
-    if "updates" in run.metrics:
-        server = entered[entered["device"] == (number := run.settings["server"]["device"])]
+    for number in roles(sample)["server"]:
+        server = entered[entered["device"] == number]
         _segments(axes, segments[owners == number], color="black", linewidth=2.2, zorder=4)
         axes.plot(server["x"], server["y"], "*", color="black", markersize=14, zorder=4, label="server")
         axes.legend(loc="upper right")
 
 
-def _draw_infrastructure(axes: Axes, built: Infrastructure) -> None:
-    if len(built.cover):
-        axes.plot(*built.cover.T, "o", color="#f6c28b", markersize=5, zorder=0.5, label="in range of a unit")
-    _segments(axes, built.wires, color="#b3400a", linewidth=1, linestyle="--", zorder=2.5, label="wire")
-    for places, marker, label in ((built.units, "^", "unit"), (built.cloud, "s", "cloud")):
+def _draw_infrastructure(axes: Axes, units: Places, cloud: Places, wires: Places, cover: Places) -> None:
+    if len(cover):
+        axes.plot(*cover.T, "o", color="#f6c28b", markersize=5, zorder=0.5, label="in range of a unit")
+    _segments(axes, wires, color="#b3400a", linewidth=1, linestyle="--", zorder=2.5, label="wire")
+    for places, marker, label in ((units, "^", "unit"), (cloud, "s", "cloud")):
         if len(places):
             axes.plot(*places.T, marker, color="#b3400a", markeredgecolor="black", markersize=10, zorder=4, label=label)
     axes.figure.legend(loc="lower center", ncols=4, fontsize=8, frameon=False)
     axes.figure.subplots_adjust(bottom=0.15)
 
 
-def _segments(axes: Axes, ends: NDArray[np.float64], **style: Any) -> None:
+def _segments(axes: Axes, ends: Places, **style: Any) -> None:
     """`ends` has the shape (segments, 2, 2). One line with gaps is much faster to draw than a LineCollection."""
     axes.plot(*np.pad(ends, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2).T, **style)
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from hyperprism.analysis import measures
 from hyperprism.analysis.scores import Score, scores_of
-from hyperprism.report import terms
 from hyperprism.report.charts import ROUND, Axis, Chart, Trace, colour, columns, line, lines
+from hyperprism.report.page import capitalised
 from hyperprism.report.sample import SampledRun
-from hyperprism.storage.columns import COLUMNS, WITH_BACKHAUL, WITH_SERVER
+from hyperprism.storage.columns import COLUMNS
 
 MAX_OWN_COLUMNS = 8
 
@@ -35,12 +36,12 @@ def _scores(samples: Sequence[SampledRun]) -> list[Chart]:
 
 def of_score(samples: Sequence[SampledRun], score: Score, against: str) -> Chart:
     sent = "bytes_on_air" if all(sample.has_radio for sample in samples) else "bytes_sent"
-    (traffic, meaning), added = terms.OF_RUNS[sent], " It is added up from the start."
+    traffic, added = measures.IN_SUMMARY[sent], " It is added up from the start."
     axis, note = {
-        "rounds": (ROUND, terms.of_score(score)),
+        "rounds": (ROUND, measures.of_score(score).meaning),
         "time": (Axis("simulated time", "s"), "Time is that of the simulation, not of the computer."),
-        "bytes": (Axis(traffic, "MB"), meaning + added),
-        "energy": (Axis("energy of all devices", "J"), terms.OF_RUNS["energy"][1] + added),
+        "bytes": (Axis(traffic.words, "MB"), traffic.meaning + added),
+        "energy": (Axis("energy of all devices", "J"), measures.IN_SUMMARY["energy"].meaning + added),
     }[against]
     served = sum(sample.served for sample in samples)
     whose = "the server's model" if served == len(samples) else "the mean over devices"
@@ -49,10 +50,7 @@ def of_score(samples: Sequence[SampledRun], score: Score, against: str) -> Chart
     for place, sample in ((place, each) for place, each in enumerate(samples) if score in scores_of(each.run.summary)):
         table, spent = sample.metrics, sample.metrics[[sent, "energy"]].fillna(0).cumsum()
         x = {"rounds": table["round"], "time": table["time"], "bytes": spent[sent] / 1e6, "energy": spent["energy"]}
-        y = score.scale * table[score.name]
-        if (final := sample.run.summary.get(f"final_{score.name}")) is not None:
-            # The last round is always scored, but stands in metrics.csv only if `evaluation.every` divides it.
-            y.iloc[-1] = score.scale * final
+        y = score.scale * table["round"].map(measures.curve(sample.run, score.name))
         if banded:
             half = score.scale * table[f"{score.name}_std"]
             traces += _band(x[against], y - half, y + half, "one standard deviation")
@@ -60,7 +58,7 @@ def of_score(samples: Sequence[SampledRun], score: Score, against: str) -> Chart
         if len(samples) == 1 and score == sample.score and (local := f"local_{score.name}") in table:
             traces += line(x[against], score.scale * table[local], "on each device's own test data", 1)
     note += f" A line is {whose}" + (", and the band is one standard deviation between them." if banded else ".")
-    return Chart(f"{score.heading} against {against}", axis, _axis(samples, score, traces), traces, note)
+    return Chart(capitalised(f"{score.label} against {against}"), axis, _axis(samples, score, traces), traces, note)
 
 
 def _axis(samples: Sequence[SampledRun], score: Score, traces: list[Trace]) -> Axis:
@@ -118,8 +116,7 @@ def _powers(samples: Sequence[SampledRun]) -> Chart:
 
 def _own_columns(samples: Sequence[SampledRun]) -> Iterator[Chart]:
     """What an algorithm or a protocol has recorded."""
-    usual = {*COLUMNS, *WITH_SERVER, *WITH_BACKHAUL}
-    usual |= {"samples_held", "power_decision", "power_representation"}
+    usual = {*COLUMNS, *measures.OPTIONAL_COLUMNS}
     usual |= {score.name + end for each in samples for score in scores_of(each.run.summary) for end in ("", "_std")}
     own = dict.fromkeys(name for each in samples for name in each.metrics.select_dtypes("number") if name not in usual)
     for name in list(own)[:MAX_OWN_COLUMNS]:

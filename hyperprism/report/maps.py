@@ -1,4 +1,4 @@
-"""The data of the report's animated map: positions, scores, links and outcomes for each round shown."""
+"""What the maps show: buildings, roadside units, and each round's positions, scores, links and outcomes."""
 
 import base64
 import zlib
@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from bridge.contract.report import BROADCAST
 from hyperprism.analysis.results import Run
-from hyperprism.report.infrastructure import infrastructure
-from hyperprism.report.sample import SampledRun, numbers
+from hyperprism.report.sample import SampledRun, evenly_spaced, numbers
 from hyperprism.storage.columns import LOSSES
 
 # A byte for each ordered pair of devices says what happened to it in a round, with a bit for each of these.
 FLAGS = ["in range", "delivered", *LOSSES]
 MAX_LINES = 3_000
-MAX_NAME, MAX_CORNERS = 40, 100_000
+MAX_NAME, MAX_CORNERS, MAX_COVER = 40, 100_000, 4000
 
 
 def outlines(run: Run) -> list[NDArray[np.float64]]:
@@ -46,13 +45,37 @@ def _pairs(sample: SampledRun, number: int) -> str:
     return base64.b64encode(zlib.compress(flags.tobytes(), 1)).decode()
 
 
-def _roles(sample: SampledRun) -> dict[int, str]:
-    run, groups = sample.run, sample.run.settings["groups"]
-    roles = dict.fromkeys(np.flatnonzero(run.devices.get("attacker", [])).tolist(), "attacker")
-    units = run.devices["group"].isin([name for name, group in groups.items() if group.get("roadside")])
-    roles |= dict.fromkeys(np.flatnonzero(units).tolist(), "roadside unit")
-    roles |= {len(run.devices) - 1: "cloud"} if run.reader.scenario.backhaul.cloud else {}
-    return roles | ({run.settings["server"]["device"]: "server"} if sample.served else {})
+def roles(sample: SampledRun) -> dict[str, list[int]]:
+    """The devices that have each."""
+    devices, settings = sample.run.devices, sample.run.settings
+    roadside = [name for name, group in settings["groups"].items() if group.get("roadside")]
+    return {
+        "attacker": np.flatnonzero(devices.get("attacker", [])).tolist(),
+        "roadside unit": np.flatnonzero(devices["group"].isin(roadside)).tolist(),
+        "cloud": [len(devices) - 1] if sample.run.reader.scenario.backhaul.cloud else [],
+        "server": [settings["server"]["device"]] if sample.served else [],
+    }
+
+
+def infrastructure(sample: SampledRun) -> dict[str, NDArray[np.float64]]:
+    """Rows of (x, y) for the `units`, the `cloud`, both ends of the `wires`, and the `cover`, if there are units.
+
+    The cloud has no place, so it is drawn above the map. The cover is where a device was in range of a unit as a round
+    ended, so it holds for any channel and any buildings.
+    """
+    run, special = sample.run, roles(sample)
+    if not (ours := special["roadside unit"]):
+        return {}
+    positions, links = (run.reader.read(f"network/{name}", sample.rounds) for name in ("positions", "links"))
+    heard = links[links["sender"].isin(ours) & ~links["receiver"].isin(ours)]
+    covered = positions.merge(heard[["round", "receiver"]].drop_duplicates().rename(columns={"receiver": "device"}))
+    cover = np.unique(covered[["x", "y"]].to_numpy().round(), axis=0)[: None if sample.has_radio else 0]
+    units = run.devices.loc[ours, ["x", "y"]].to_numpy()
+    places = np.concatenate([units, positions[["x", "y"]]])
+    low, high = places.min(axis=0), places.max(axis=0)
+    cloud = np.array([[(low[0] + high[0]) / 2, high[1] + 0.1 * (high - low).max() + 1]])[: len(special["cloud"])]
+    wires = np.stack(np.broadcast_arrays(units, cloud if len(cloud) else units[:1]), axis=1)
+    return {"units": units, "cloud": cloud, "wires": wires, "cover": evenly_spaced(cover, MAX_COVER)}
 
 
 def animation(sample: SampledRun) -> dict[str, Any]:
@@ -64,7 +87,6 @@ def animation(sample: SampledRun) -> dict[str, Any]:
     values = scores.pivot(index="round", columns="device", values=score.name)
     values = score.scale * values.reindex(columns=range(len(run.devices)))
     shown = dict(zip(values.index, values.to_numpy(float), strict=True))
-    built = infrastructure(sample)
 
     def frame(number: int) -> dict[str, Any]:
         positions, sent = run.reader.rows("network/positions", number), run.reader.on_air("network/messages", number)
@@ -88,11 +110,10 @@ def animation(sample: SampledRun) -> dict[str, Any]:
     return {
         "name": sample.name,
         "names": [name[:MAX_NAME] for name in run.devices["name"]],
-        "roles": _roles(sample),
+        "roles": {device: role for role, devices in roles(sample).items() for device in devices},
         "churn": sample.has_churn,
         "buildings": _svg_path(outlines(run)),
         "score": {"name": score.label, "unit": "%" * score.percent},
-        "infrastructure": built
-        and {name: getattr(built, name).tolist() for name in ("units", "cloud", "cover", "wires")},
+        "infrastructure": {name: places.tolist() for name, places in infrastructure(sample).items()} or None,
         "frames": [frame(number) for number in sample.rounds.tolist()],
     }

@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from tabulate import tabulate
+
 from bridge.support.files import write_text
 from hyperprism.analysis.labels import algorithm_label, setting_label, setting_words
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.summary import headcount
 from hyperprism.report.citations import bibtex, cite
 from hyperprism.report.failures import failure_as_notice
+from hyperprism.report.page import listed
 from hyperprism.report.settings import RunSettings, shown
 from learner.algorithm_settings import AlgorithmSettings
 
@@ -88,7 +91,7 @@ class Described:
         if own["radio.buildings"] != "none":
             walls = bool(own["radio.wall_loss"] or own["radio.indoor_loss"])
             parts += ["obstruction by buildings" + " [@sommer2011buildings]" * walls]
-        return listed(parts, "and")
+        return listed(parts)
 
     def optimiser(self) -> str:
         own = self.settings["learning.optimiser"] or self.settings["federated.optimiser"] or "sgd"
@@ -104,16 +107,13 @@ def write_files(folder: Path, points: Sequence[Sequence[Run]], design: str, vari
     """The runs of each of `points` differ only in their seeds. `design` tells of the seeds and the statistics."""
     notices: list[str] = []
     with failure_as_notice(NAME, [folder / NAME, folder / REFERENCES], notices):
-        _write(folder, points, design, varied)
+        described = [[Described(run) for run in runs] for runs in points]
+        runs = [each[0] for each in described]
+        parts = ["# Methods", " ".join([*_network(runs), *_learning(runs)]), design, _table(described, varied)]
+        parts += [f"Citations are in Pandoc's notation, and {REFERENCES} has their entries.\n"]
+        write_text(folder / NAME, text := "\n\n".join(parts))
+        write_text(folder / REFERENCES, bibtex(text))
     return notices
-
-
-def _write(folder: Path, points: Sequence[Sequence[Run]], design: str, varied: Iterable[str]) -> None:
-    described = [[Described(run) for run in runs] for runs in points]
-    runs = [each[0] for each in described]
-    text = "\n\n".join(["# Methods", " ".join([*_network(runs), *_learning(runs)]), design, _table(described, varied)])
-    write_text(folder / NAME, f"{text}\n\nCitations are in Pandoc's notation, and {REFERENCES} has their entries.\n")
-    write_text(folder / REFERENCES, bibtex(text))
 
 
 def _network(runs: Sequence[Described]) -> Iterable[str]:
@@ -181,7 +181,7 @@ def _learning(runs: Sequence[Described]) -> Iterable[str]:
 def _table(points: Sequence[Sequence[Described]], varied: Iterable[str]) -> str:
     runs = [each[0] for each in points]
     wanted = {*USUAL, *varied, *(name for run in runs for name in run.settings.changes[1])}
-    rows = ["| Parameter | Value |", "|---|---|"]
+    rows = []
     for name in dict.fromkeys(name for run in runs for name in run.used):
         own = name.partition(".")[0] in (*AlgorithmSettings.model_fields, "plugin", "groups", "attack")
         if (own or name in wanted) and not name.startswith(NO_PARAMETERS):
@@ -190,8 +190,8 @@ def _table(points: Sequence[Sequence[Described]], varied: Iterable[str]) -> str:
             else:
                 values = (_value(name, run.used[name]) for run in runs if name in run.used)
                 value = "; ".join(dict.fromkeys(values))
-            rows.append(f"| {escaped(setting_label(name))} | {value} |")
-    return "\n".join(rows)
+            rows.append([escaped(setting_label(name)), value])
+    return str(tabulate(rows, ["Parameter", "Value"], "github", disable_numparse=True))
 
 
 def _value(name: str, value: object) -> str:
@@ -214,12 +214,6 @@ def _versions(runs: Sequence[Described], package: str) -> str:
 
 def _choices(runs: Sequence[Described], phrase: Callable[[Described], str]) -> str:
     return listed(map(phrase, runs), "or")
-
-
-def listed(phrases: Iterable[str], word: str) -> str:
-    *others, last = list(dict.fromkeys(filter(None, phrases))) or [""]
-    comma = "," * any("," in each or " and " in each for each in others)
-    return f"{', '.join(others)}{comma} {word} {last}" if others else last
 
 
 def escaped(words: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from hyperprism.analysis.measures import IN_METRICS, LATENCY
 from hyperprism.report import terms
 from hyperprism.report.charts import COLOURS, ROUND, Axis, Chart, Curves, colour, columns, lines
 from hyperprism.report.sample import SampledRun, numbers
@@ -28,7 +29,7 @@ def updates(samples: Sequence[SampledRun]) -> Chart:
         table = sample.metrics.set_index("round")
         return {"updates in time": 100 * table["updates"] / table["selected"]} if sample.served else {}
 
-    _, note = terms.OF_RUNS["updates_in_time"]
+    note = IN_METRICS["updates_in_time"].meaning
     return Chart("Updates in time", ROUND, Axis.percent("updates in time"), lines(samples, curves), note)
 
 
@@ -57,11 +58,11 @@ def density(samples: Sequence[SampledRun]) -> Chart:
         """An upload has one receiver, so the density says nothing about a run with a server."""
         names = [] if sample.served and several else ["density", "link_density", "delivery_ratio"][sample.served :]
         shown = names if sample.has_radio else names[:1]
-        return {terms.OF_RUNS[f"mean_{name}"][0]: sample.metrics.set_index("round")[name] for name in shown}
+        return {IN_METRICS[name].words: sample.metrics.set_index("round")[name] for name in shown}
 
     several = len(samples) > 1
     explained = [label for sample in samples for label in list(curves(sample))[: 1 if several else None]]
-    meanings = {label: meaning for label, meaning in terms.OF_RUNS.values() if label in explained}
+    meanings = {each.words: each.meaning for each in IN_METRICS.values() if each.words in explained}
     axis = Axis(next(iter(meanings)) if len(meanings) == 1 else "share", "", ".3f", {"range": [-0.02, 1.03]})
     return Chart("Density", ROUND, axis, lines(samples, curves), "A share goes from 0 to 1.", meanings)
 
@@ -73,7 +74,7 @@ def _present(samples: Sequence[SampledRun]) -> Chart:
 
 
 def _traffic(samples: Sequence[SampledRun]) -> Chart:
-    names = {name: terms.OF_RUNS[name][0] for name in ("bytes_sent", "bytes_on_air", "bytes_wired")}
+    names = {name: IN_METRICS[name].words for name in ("bytes_sent", "bytes_on_air", "bytes_wired")}
     note = "The total size of the messages that all devices sent in a round."
     note += " On the air they also have headers, retries and further hops." * (
         len(samples) == 1 and samples[0].has_radio
@@ -87,7 +88,7 @@ def delivery_times(samples: Sequence[SampledRun]) -> Chart:
         return {"deliveries": pd.Series(100 * shares, np.quantile(times, shares))} if len(times) else {}
 
     shares = np.union1d(np.linspace(0, 1, 201), 1 - np.geomspace(1e-4, 1e-2, 20))
-    x, y, note = Axis("latency", "ms"), Axis.percent("deliveries by then"), terms.OF_RUNS["mean_latency"][1]
+    x, y, note = Axis("latency", "ms"), Axis.percent("deliveries by then"), LATENCY.meaning
     return Chart("Delivery times", x, y, lines(samples, _on_radio(curves)), note, covers=_coverage(samples, "rounds"))
 
 
@@ -103,7 +104,7 @@ def delivery_by_distance(samples: Sequence[SampledRun]) -> Chart:
 def busy_ratio(samples: Sequence[SampledRun]) -> Chart:
     names = {"mean": "mean over devices", "max": "the device with the busiest channel"}
     traces = lines(samples, _on_radio(lambda sample: _percent(sample.busy_ratio, names)))
-    y, note = Axis.percent("share of the time", whole=False), terms.OF_RUNS["mean_busy_ratio"][1]
+    y, note = Axis.percent("share of the time", whole=False), IN_METRICS["busy_ratio"].meaning
     return Chart("Channel busy ratio", ROUND, y, traces, note, covers=_coverage(samples, "rounds"))
 
 

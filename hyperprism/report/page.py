@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,9 +45,17 @@ def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count:,} {singular if count == 1 else plural or f'{singular}s'}"
 
 
-def listed(words: list[str], most: int = 4) -> str:
-    words = words if len(words) <= most else [*words[: most - 1], f"{len(words) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+def listed(phrases: Iterable[str], word: str = "and", most: int | None = None) -> str:
+    """Each different phrase once. With more than `most`, the last ones are only counted."""
+    found = list(dict.fromkeys(filter(None, phrases))) or [""]
+    *others, last = [*found[: most - 1], f"{len(found) - most + 1:,} more"] if most and len(found) > most else found
+    comma = "," * any("," in each or " and " in each for each in others)
+    return f"{', '.join(others)}{comma} {word} {last}" if others else last
+
+
+def capitalised(words: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return words[:1].upper() + words[1:]
 
 
 def readable(name: str) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 
 from bridge.support.errors import RunError
 from bridge.support.pool import Pool
@@ -17,17 +17,14 @@ MAX_WORKERS = 4
 
 def render(run: Run, cores: int) -> list[str]:
     """Write the figures and the report, and return the notices about them."""
-    jobs = [functools.partial(figures.save, run, picture) for picture in figures.pictures_of(run)]
+    pictures = figures.pictures_of(run)
     # Another thread may hold a lock, which a forked process would wait for in vain.
-    if min(cores, len(jobs)) <= 1 or threading.active_count() > 1:
-        return [notice for job in jobs for notice in job()] + _report(run)
-    notices = []
-    pool = Pool[int, list[str]](
-        lambda number: jobs[number](), min(cores, MAX_WORKERS), name="process that draws figures"
-    )
+    if min(cores, len(pictures)) <= 1 or threading.active_count() > 1:
+        return figures.draw(run) + _report(run)
+    pool = Pool(functools.partial(figures.save, run), min(cores, MAX_WORKERS), name="process that draws figures")
     with contextlib.closing(pool):
-        drawn = [pool.submit(number) for number in range(len(jobs))]
-        notices += _report(run, drawn)
+        drawn = [pool.submit(picture) for picture in pictures]
+        notices = _report(run, drawn)
         for made in drawn:
             try:
                 notices += made.result()
@@ -37,10 +34,7 @@ def render(run: Run, cores: int) -> list[str]:
 
 
 def _report(run: Run, drawn: Sequence[Future[list[str]]] = ()) -> list[str]:
-    """The page holds the figures' files, so it is prepared while they are drawn and written afterwards."""
     notices: list[str] = []
     with failure_as_notice("The report", [file := run.folder / page.NAME], notices):
-        draft = runs.draft([run], file)
-        wait(drawn)
-        draft.write()
+        runs.write([run], file, drawn)
     return notices

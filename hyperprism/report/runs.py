@@ -2,36 +2,26 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from hyperprism.analysis.measures import IN_SUMMARY, describe
 from hyperprism.analysis.results import Run
-from hyperprism.analysis.scores import headline_scores
+from hyperprism.analysis.scores import Score, headline_scores
 from hyperprism.analysis.summary import has_server
 from hyperprism.report import answers, downloads, learning_charts, maps, network_charts, page, settings, terms
 from hyperprism.report.charts import Chart
 from hyperprism.report.page import TextTable, readable
 from hyperprism.report.sample import MAX_POINTS, SampledRun
 
-
-def _bytes(count: float) -> str:
-    return f"{count / 1e6:,.1f} MB" if count >= 1e5 else f"{count / 1e3:.1f} kB"
-
-
-# What follows the scores among a run's results, by the keys of summary.json.
-FORMATS: dict[str, Callable[[float], str]] = {
-    "updates_in_time": "{:.1%}".format,
-    "mean_density": "{:.3f}".format,
-    "mean_delivery_ratio": "{:.3f}".format,
-    "bytes_sent": _bytes,
-    "bytes_on_air": _bytes,
-    "bytes_wired": _bytes,
-    "mean_busy_ratio": "{:.1%}".format,
-    "mean_speed": "{:.2f} m/s".format,
-    "link_duration": "{:,.1f} s".format,
-}
+# What follows the scores among a run's results.
+RESULTS = (
+    "updates_in_time", "mean_density", "mean_delivery_ratio", "bytes_sent", "bytes_on_air", "bytes_wired",
+    "mean_busy_ratio", "mean_speed", "link_duration",
+)  # fmt: skip
 SECTIONS = {
     "Learning": learning_charts.of_models,
     "Network": network_charts.of_network,
@@ -40,24 +30,8 @@ SECTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Draft:
-    """All of a page but its downloads, so that it can be made while the figures are still being drawn."""
-
-    file: Path
-    folders: list[Path]
-    content: dict[str, Any]
-
-    def write(self) -> Path:
-        files = downloads.collect(self.folders, self.file)
-        return page.write(self.file, "runs.html", **self.content, files=files, plotly=page.plotly_script())
-
-
-def write(runs: Sequence[Run], file: Path) -> Path:
-    return draft(runs, file).write()
-
-
-def draft(runs: Sequence[Run], file: Path) -> Draft:
+def write(runs: Sequence[Run], file: Path, figures: Sequence[Future[Any]] = ()) -> Path:
+    """The page holds the files of the `figures`, so all else is prepared while they are still being drawn."""
     names, several = _names(runs), len(runs) > 1
     samples = [SampledRun(run, name, len(runs)) for run, name in zip(runs, names, strict=True) if len(run.metrics)]
     sections, chosen = _sections(samples), [settings.RunSettings(run) for run in runs]
@@ -94,7 +68,9 @@ def draft(runs: Sequence[Run], file: Path) -> Draft:
             "charts": [_drawn(chart) for section in sections.values() for chart in section],
         },
     }
-    return Draft(file, [run.folder for run in runs], content)
+    wait(figures)
+    files = downloads.collect([run.folder for run in runs], file)
+    return page.write(file, "runs.html", **content, files=files, plotly=page.plotly_script())
 
 
 def _sections(samples: Sequence[SampledRun]) -> dict[str, list[Chart]]:
@@ -136,29 +112,22 @@ def _path(run: Run, file: Path) -> str:
 
 
 def _results(runs: Sequence[Run], names: list[str], marks: dict[int, str]) -> TextTable:
-    columns: dict[str, tuple[str, str, Callable[[float], str]]] = {}
+    scores: dict[str, Score] = {}
     for main, *others in (headline_scores(run.summary) for run in runs):
-        final, best = f"{terms.OVER_ROUNDS['final']} {terms.of_score(main)}", terms.OVER_ROUNDS["max"]
-        columns[f"final_{main.name}"] = f"final {main.label}", final, main.text
-        columns[main.best] = f"best {main.label}", best, main.text
-        columns |= {f"final_{score.name}": (score.label, terms.of_score(score), score.text) for score in others}
-    columns |= {key: (*terms.OF_RUNS[key], form) for key, form in FORMATS.items()}
+        scores |= {f"final_{main.name}": main, main.best: main} | {f"final_{each.name}": each for each in others}
 
-    def value(run: Run, key: str) -> float | None:
+    def cell(run: Run, key: str) -> str:
         """The density says nothing about a run with a server, nor the contact time about ideal links."""
         empty = {"mean_density": has_server(run), "link_duration": run.metrics["bytes_on_air"].isna().all()}
-        return None if empty.get(key) else run.summary.get(key)
+        value = None if empty.get(key) else run.summary.get(key)
+        return "" if value is None else (scores.get(key) or IN_SUMMARY[key]).text(value)
 
-    shown = {key: how for key, how in columns.items() if any(value(run, key) is not None for run in runs)}
-
-    def cells(run: Run) -> Iterator[str]:
-        for key, (*_, text) in shown.items():
-            yield "" if (number := value(run, key)) is None else text(number)
-
+    keys = [key for key in (*scores, *RESULTS) if any(cell(run, key) for run in runs)]
+    shown = [describe(key, [score.name for score in scores.values()]) for key in keys]
     statuses = [f" ({run.summary['status']})" * (run.summary["status"] != "complete") for run in runs]
-    rows = [[name + status, *cells(run)] for run, name, status in zip(runs, names, statuses, strict=True)]
-    meanings = {label: meaning for label, meaning, _ in shown.values()}
-    return TextTable(["run", *(label for label, *_ in shown.values())], rows, marks=marks, meanings=meanings)
+    rows = [[names[row] + statuses[row], *(cell(run, key) for key in keys)] for row, run in enumerate(runs)]
+    meanings = {measure.words: measure.meaning for measure in shown}
+    return TextTable(["run", *meanings], rows, marks=marks, meanings=meanings)
 
 
 def _made_by(summary: dict[str, Any]) -> str:

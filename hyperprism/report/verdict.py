@@ -8,6 +8,7 @@ from statistics import fmean
 from scipy.special import stdtrit
 
 from hyperprism.analysis.estimates import MIN_SEEDS, Estimate, estimate
+from hyperprism.analysis.measures import ANY, Measure
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,28 +27,6 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Quantity:
-    words: str
-    better: int
-    """1 if more is better, -1 if less is, and 0 if neither."""
-    decimals: int
-    unit: str = ""
-    scale: float = 1
-
-    def number(self, value: float) -> str:
-        """A small difference gets another decimal or two, so that it does not read as 0."""
-        shown = self.scale * value
-        more = next((more for more in range(3) if round(shown, self.decimals + more)), 0)
-        return f"{shown:z,.{self.decimals + more}f}"
-
-    def text(self, value: float) -> str:
-        return f"{self.number(value)}{' ' * (self.unit != '%')}{self.unit}".strip()
-
-    def gap(self, value: float) -> str:
-        return f"{self.number(value)} points" if self.unit == "%" else self.text(value)
-
-
-@dataclass(frozen=True)
 class Verdict:
     text: str
     warning: str = ""
@@ -56,16 +35,16 @@ class Verdict:
     """The word for the best sides in a table."""
 
 
-def judge(sides: Sequence[Side], quantity: Quantity, first_stage: Sequence[int] | None = None) -> Verdict:
+def judge(sides: Sequence[Side], measure: Measure, first_stage: Sequence[int] | None = None) -> Verdict:
     """`first_stage` is that of a study that asked for a precision."""
-    sign = quantity.better or 1
+    sign = measure.better or 1
     first, *others = ranked = sorted(sides, key=lambda side: -sign * side.mean)
     if not others:
-        return _alone(first, quantity, estimate(first.values, first_stage))
+        return _alone(first, measure, estimate(first.values, first_stage))
     best = tuple(side for side in ranked if side.mean == first.mean)
     if len(best) == len(ranked):
-        return Verdict(f"All have the same {quantity.words}, {quantity.text(first.mean)}.", first.doubt)
-    unsure = Verdict(_ranking(ranked, quantity), "", best, "highest" if sign > 0 else "lowest")
+        return Verdict(f"All have the same {measure.words}, {measure.text(first.mean)}.", first.doubt)
+    unsure = Verdict(_ranking(ranked, measure), "", best, "highest" if sign > 0 else "lowest")
     shared = [first.values.keys() & other.values.keys() for other in others]
     leads = [
         estimate({seed: sign * (first.values[seed] - other.values[seed]) for seed in seeds}, first_stage)
@@ -73,14 +52,12 @@ def judge(sides: Sequence[Side], quantity: Quantity, first_stage: Sequence[int] 
     ]
     if first.doubt or not leads[0].has_interval:
         return replace(unsure, warning=first.doubt or _too_few(sides, len(shared[0])))
-    low, high = leads[0].interval((-math.inf, math.inf))
+    low, high = leads[0].interval(ANY)
     gap = "the gap" + " between the first two" * (len(others) > 1)
     words = f"{unsure.text} Over {len(shared[0])} paired seeds, {gap} has a "
-    words += f"95% interval of {quantity.number(low)} to {quantity.gap(high)}"
+    words += f"95% interval of {measure.number(low)} to {measure.gap(high)}"
     if all(lead.has_interval and lead.mean > lead.half_width for lead in leads):
-        return Verdict(
-            f"{words}, so it is unlikely to be chance.", "", best, "best" if quantity.better else unsure.mark
-        )
+        return Verdict(f"{words}, so it is unlikely to be chance.", "", best, "best" if measure.better else unsure.mark)
     words += ", so the two are too close to tell apart." if low <= 0 else ", but not every other gap is as sure."
     counts = [len(seeds if first_stage is None else seeds & set(first_stage)) for seeds in shared]
     clear = sum(_is_clear(lead, count, len(sides)) for lead, count in zip(leads, counts, strict=True))
@@ -88,15 +65,15 @@ def judge(sides: Sequence[Side], quantity: Quantity, first_stage: Sequence[int] 
     return replace(unsure, text=words + more * (clear > 0))
 
 
-def _ranking(ranked: Sequence[Side], quantity: Quantity) -> str:
-    first, second, last, text = ranked[0], ranked[1], ranked[-1], quantity.text
-    top, bottom, side = ("lowest", "highest", "below") if quantity.better < 0 else ("highest", "lowest", "above")
-    what = "mean " * (len(first.values) > 1 and not quantity.words.startswith("mean ")) + quantity.words
+def _ranking(ranked: Sequence[Side], measure: Measure) -> str:
+    first, second, last, text = ranked[0], ranked[1], ranked[-1], measure.text
+    top, bottom, side = ("lowest", "highest", "below") if measure.better < 0 else ("highest", "lowest", "above")
+    what = "mean " * (len(first.values) > 1 and not measure.words.startswith("mean ")) + measure.words
     words = f"The {top} {what} is {text(first.mean)}, for {first.name}"
     if first.mean == second.mean:
         words += f" and equally for {second.name}"
     else:
-        words += f": {quantity.gap(abs(first.mean - second.mean))} {side} {second.name} ({text(second.mean)})"
+        words += f": {measure.gap(abs(first.mean - second.mean))} {side} {second.name} ({text(second.mean)})"
     return f"{words}." + f" The {bottom} is {text(last.mean)}, for {last.name}." * (last is not second)
 
 
@@ -114,10 +91,10 @@ def _is_clear(lead: Estimate, seeds: int, sides: int) -> bool:
     return lead.has_interval and bool(lead.mean > wider * lead.half_width)
 
 
-def _alone(side: Side, quantity: Quantity, found: Estimate) -> Verdict:
-    words, seeds = f"The {quantity.words} is {quantity.text(side.mean)} for {side.name}", len(side.values)
+def _alone(side: Side, measure: Measure, found: Estimate) -> Verdict:
+    words, seeds = f"The {measure.words} is {measure.text(side.mean)} for {side.name}", len(side.values)
     if found.has_interval:
-        words += f", give or take {quantity.gap(found.half_width)} (the 95% interval of the mean over {seeds} seeds)."
+        words += f", give or take {measure.gap(found.half_width)} (the 95% interval of the mean over {seeds} seeds)."
         return Verdict(words, side.doubt)
     few = "one seed" if seeds == 1 else f"the mean of {seeds} seeds"
     return Verdict(f"{words}.", side.doubt or f"This is {few}, which is too few to tell how sure it is.")

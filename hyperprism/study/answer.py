@@ -5,23 +5,23 @@ from dataclasses import replace
 from statistics import fmean
 
 from hyperprism.analysis.labels import choice_label, setting_words
+from hyperprism.analysis.measures import TO_TARGET
 from hyperprism.report.page import counted, listed
-from hyperprism.report.verdict import Quantity, Side, Verdict, judge
+from hyperprism.report.verdict import Side, Verdict, judge
 from hyperprism.study import tables
-from hyperprism.study.measures import TO_TARGET
 from hyperprism.study.points import Point
 from hyperprism.study.results import Study
 
 
 def overall(study: Study) -> tuple[Verdict, list[int]]:
     """The verdict over all combinations, and the rows of the summary that it marks."""
-    words, sides = _design(study), _sides(study)
+    words, sides, measure = _design(study), _sides(study), tables.measure(study)
     if study.measure in TO_TARGET:
         missed = [_name(study, point) for point in study._points if point.complete and not study._reached(point)]
-        words += f" The target of {tables.target(study)} was never reached by {listed(missed, 3)}." * bool(missed)
+        words += f" The target of {tables.target(study)} was never reached by {listed(missed, most=3)}." * bool(missed)
     if not sides:
-        return Verdict(f"{words} No run has a value for {tables.measure(study)}."), []
-    verdict = judge(list(sides.values()), _quantity(study), study._manifest.first_stage)
+        return Verdict(f"{words} No run has a value for {measure.words}."), []
+    verdict = judge(list(sides.values()), measure, study._manifest.first_stage)
     best = [row for row, side in sides.items() if side in verdict.best]
     return replace(verdict, text=f"{words} {verdict.text}"), best
 
@@ -37,9 +37,9 @@ def by_setting(study: Study) -> dict[str, str]:
         own = [side for row, side in sides.items() if str(study._points[row].values[name]) == str(value)]
         return Side(choice_label(name, value), {seed: fmean(side.values[seed] for side in own) for seed in seeds})
 
-    quantity, first_stage = _quantity(study), study._manifest.first_stage
+    measure, first_stage = tables.measure(study), study._manifest.first_stage
     return {
-        setting_words(name)[0]: judge([averaged(name, each) for each in study.varied[name]], quantity, first_stage).text
+        setting_words(name)[0]: judge([averaged(name, each) for each in study.varied[name]], measure, first_stage).text
         for name in axes
     }
 
@@ -47,15 +47,9 @@ def by_setting(study: Study) -> dict[str, str]:
 def _design(study: Study) -> str:
     runs, varied = study.runs, [setting_words(name)[0] for name in study.varied]
     complete = runs[runs["status"] == "complete"]
-    data = f" on {' and '.join(names)}" if len(names := complete["dataset"].dropna().unique()) else ""
-    words = f"This study varies {listed(varied)} in" if varied else "This study repeats"
+    words = f"This study varies {listed(varied, most=4)} in" if varied else "This study repeats"
     done = "" if len(complete) == len(runs) else f", of which {len(complete):,} completed"
-    return f"{words} {counted(len(runs), 'run')} of the scenario {study.scenario}{data}{done}."
-
-
-def _quantity(study: Study) -> Quantity:
-    measure = study._measures[study.measure]
-    return Quantity(measure.words, measure.better, tables.decimals(study, study.measure), measure.unit, measure.scale)
+    return f"{words} {counted(len(runs), 'run')} of the scenario {study.scenario}{tables.data(study)}{done}."
 
 
 def _sides(study: Study) -> dict[int, Side]:
@@ -70,15 +64,11 @@ def _sides(study: Study) -> dict[int, Side]:
 
 
 def _doubt(study: Study, point: Point) -> str:
-    if study.measure in TO_TARGET and (missed := len(point.complete) - study._reached(point)):
-        fault = f"{counted(missed, 'run')} of {_name(study, point)} missed the target, so its mean is a lower bound"
-    elif left_out := len(point.runs) - len(point.complete):
-        fault = (
-            f"{counted(left_out, 'run')} of {_name(study, point)} did not complete, so its mean leaves out some seeds"
-        )
+    if missed := len(point.complete) - study._counted(point, study.measure):
+        count, fault = missed, "missed the target, so its mean is a lower bound"
     else:
-        return ""
-    return f"{fault}, and may look better than it is."
+        count, fault = len(point.runs) - len(point.complete), "did not complete, so its mean leaves out some seeds"
+    return f"{counted(count, 'run')} of {_name(study, point)} {fault}, and may look better than it is." * (count > 0)
 
 
 def _name(study: Study, point: Point) -> str:

@@ -17,13 +17,13 @@ from pydantic import Field, ValidationError, field_validator
 from bridge.support.errors import InputError
 from bridge.support.settings import Table, builtin_hint, nearest
 from hyperprism import scenario
+from hyperprism.analysis import measures
+from hyperprism.analysis.measures import TO_TARGET
 from hyperprism.analysis.scores import Score
 from hyperprism.config import toml_files
 from hyperprism.config.resolved import Scenario
 from hyperprism.config.setting_errors import explain
 from hyperprism.config.trees import Tree, flatten, merged, plain
-from hyperprism.study import measures
-from hyperprism.study.measures import TO_TARGET
 
 BUILTIN = Path(__file__).with_name("builtin")
 MAX_RUNS = 10_000

@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 
 from bridge.support.files import write_text
 from hyperprism.analysis.estimates import MIN_SEEDS
-from hyperprism.analysis.labels import choice_label, setting_label, value_label
+from hyperprism.analysis.labels import choice_label, value_label
+from hyperprism.analysis.measures import TO_TARGET
 from hyperprism.report import drawing
+from hyperprism.report.page import capitalised
 from hyperprism.study import panels, tables
-from hyperprism.study.definition import CURVE_AXES
-from hyperprism.study.measures import TO_TARGET, Measure, of_score
 from hyperprism.study.panels import Page
 from hyperprism.study.points import Point
 from hyperprism.study.results import Study
@@ -90,16 +90,19 @@ def _figure(study: Study, page: Page) -> Figure:
     margins = 0.4 + 0.17 * math.ceil(len(labels) / in_a_row)
     figure = Figure(figsize=(width, rows * height + margins), layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False, sharex=spec.x != "time", sharey=True).flat)
-    measure = of_score(study._score) if page.is_curve else study._measures[spec.y]
     for number, (axes, (title, points)) in enumerate(zip(grid, page.panels.items(), strict=False)):
         axes.set_title(_wrapped(title, (letters - (6 if page.names is None else 14)) / columns))
         for place, value in enumerate(page.lines):
             own = [point for point in points if point.values.get(spec.lines or "") == value]
-            (_curves if page.is_curve else _means)(axes, study, page, own, place, measure)
+            (_curves if page.is_curve else _means)(axes, study, page, own, place)
         if not any(np.isfinite(line.get_xydata()).all(axis=1).any() for line in axes.lines):
             axes.text(0.5, 0.5, _why_empty(page, points), transform=axes.transAxes, ha="center", va="center")
-        _label(axes, study, page, measure, left=number % columns == 0, lowest=number + columns >= len(page.panels))
-    _scale(grid[0], page, measure)
+        if number + columns >= len(page.panels):
+            axes.set_xlabel(_wrapped(page.varied if page.names is None else page.measure.label, letters / columns))
+            axes.tick_params(labelbottom=True)
+        if number % columns == 0:
+            axes.set_ylabel(_wrapped(page.measure.label if page.names is None else spec.label or "", 24))
+    _scale(grid[0], page)
     for unused in grid[len(page.panels) :]:
         unused.remove()
     if labels:
@@ -113,8 +116,8 @@ def _names(page: Page) -> list[str]:
     return [_wrapped(value_label(page.spec.x, name), 24, 2) for name in page.names or ()]
 
 
-def _curves(axes: Axes, study: Study, page: Page, points: list[Point], place: int, measure: Measure) -> None:
-    name, colour = study._score.name, LOOKS[place]["color"]
+def _curves(axes: Axes, study: Study, page: Page, points: list[Point], place: int) -> None:
+    name, measure, colour = study._score.name, page.measure, LOOKS[place]["color"]
     for point in points:
         scores = list(point.along_curve(name).values())
         spent = [each.mean for each in point.along_curve(page.spec.x).values()]
@@ -129,8 +132,8 @@ def _curves(axes: Axes, study: Study, page: Page, points: list[Point], place: in
             axes.plot(across, measure.scale * np.array(own), color=colour, linewidth=0.4, alpha=0.6)
 
 
-def _means(axes: Axes, study: Study, page: Page, points: list[Point], place: int, measure: Measure) -> None:
-    x, y, names, look = page.spec.x, page.spec.y, page.names, LOOKS[place]
+def _means(axes: Axes, study: Study, page: Page, points: list[Point], place: int) -> None:
+    x, y, names, measure, look = page.spec.x, page.spec.y, page.names, page.measure, LOOKS[place]
     aside = place - (len(page.lines) - 1) / 2
     if names is None:
         points = sorted(points, key=lambda point: point.values[x])
@@ -154,8 +157,7 @@ def _means(axes: Axes, study: Study, page: Page, points: list[Point], place: int
         elif len(each.values) > 1:
             plot([spot] * len(each.values), each.values, linestyle="", marker=".", zorder=3, **thin)
     for point, where in zip(points, plot(spots, [each.mean for each in found], **look), strict=True):
-        counted = study._reached(point) if y in TO_TARGET else len(point.complete)
-        if 0 < counted < len(point.runs):
+        if 0 < (counted := study._counted(point, y)) < len(point.runs):
             words = f"{counted}/{len(point.runs)}"
             axes.annotate(words, tuple(where), (3, 3), xycoords=moved, textcoords="offset points", fontsize=8)
 
@@ -167,27 +169,9 @@ def _why_empty(page: Page, points: list[Point]) -> str:
     return tables.NOT_REACHED if missed and not page.is_curve else "not measured"
 
 
-def _labels(study: Study, page: Page, measure: Measure) -> tuple[str, str]:
-    """Of what is varied, and of what is measured."""
-    varied = page.spec.label or CURVE_AXES.get(page.spec.x) or setting_label(page.spec.x)
-    to_target = page.spec.y in TO_TARGET and not page.is_curve
-    return varied, measure.label.replace("target", tables.target(study)) if to_target else measure.label
-
-
-def _label(axes: Axes, study: Study, page: Page, measure: Measure, left: bool, lowest: bool) -> None:
-    varied, measured = _labels(study, page, measure)
-    across, up = (varied, measured) if page.names is None else (measured, page.spec.label or "")
-    width, columns = _grid(page)
-    if lowest:
-        axes.set_xlabel(_wrapped(across, 14 * width / columns))
-        axes.tick_params(labelbottom=True)
-    if left:
-        axes.set_ylabel(_wrapped(up, 24))
-
-
-def _scale(axes: Axes, page: Page, measure: Measure) -> None:
+def _scale(axes: Axes, page: Page) -> None:
     """The panels share their axes, so this applies to all."""
-    x = page.spec.x
+    x, measure = page.spec.x, page.measure
     if page.names is not None:
         axes.set_yticks(range(len(page.names)), _names(page))
         axes.set_ylim(len(page.names) - 0.5, -0.5)
@@ -217,14 +201,11 @@ def _closest(values: NDArray[np.float64]) -> float:
 
 
 def _caption(study: Study, page: Page) -> str:
-    measure = of_score(study._score) if page.is_curve else study._measures[page.spec.y]
-    varied, measured = _labels(study, page, measure)
     spread = "each seed as a thin line" if page.is_curve else "each seed as a dot"
-    lines = [f"{measured[0].upper()}{measured[1:]} by {varied}.", tables.method(study, spread)]
+    lines = [capitalised(f"{page.measure.label} by {page.varied}."), tables.method(study, spread)]
     lines += tables.measure_notes(study, [] if page.is_curve else [page.spec.y], page.points)
     if not page.is_curve:
-        counted = [study._reached(each) if page.spec.y in TO_TARGET else len(each.complete) for each in page.points]
-        if any(0 < count < len(each.runs) for count, each in zip(counted, page.points, strict=True)):
+        if any(0 < study._counted(each, page.spec.y) < len(each.runs) for each in page.points):
             lines += [f"A fraction gives the runs that {'reached it' if page.spec.y in TO_TARGET else 'completed'}."]
         lines += ["Lines are moved slightly apart sideways."] * (page.names is None and len(page.lines) > 1)
     return " ".join(lines)

@@ -1,79 +1,74 @@
 """A study's summary as a LaTeX table that fits the width of the page."""
 
+import functools
 import re
 import textwrap
+import warnings
 
+import pandas as pd
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from pylatexenc.latexencode import unicode_to_latex
 
-from hyperprism.analysis.labels import setting_label
 from hyperprism.study import tables
 from hyperprism.study.results import Study
-from hyperprism.study.tables import Column
+from hyperprism.study.tables import HEADING_LETTERS, WORDY, Column
 
 POINTS_PER_INCH, GAP = 72.27, 3
-# Of Computer Modern at 8 pt, which is wider than Times. Any other letter counts as wide.
-LETTER_WIDTHS = {" .,:;()[]|ijl": 2.9, "frst/-": 3.8, "0123456789abcdeghknopquvxyz": 4.6}
-WIDE_LETTER = 7.0
+# At this size it is at least as wide as Computer Modern at 8 pt, and unlike matplotlib's copy of that it has ± and ≥.
+MEASURED_IN = FontProperties(family="STIXGeneral", size=9.6)
 # The letters to which a name is wrapped, one after the other, until the table fits.
 WRAPS = (80, 40, 28, 20)
-SIGNS = {"±": "$\\pm$", "≥": "$\\geq$", "-": "$-$"}
-WORDY = ("", "baseline")
+SIGNS = str.maketrans({"±": "$\\pm$", "≥": "$\\geq$", "-": "$-$"})
 
 
 def table(study: Study) -> tuple[str, list[str]]:
     """A tabular, to be put into a table with \\input, and a notice if it is too wide."""
-    spec = study._manifest.table
-    limit, results = spec.width * POINTS_PER_INCH, tables.summary_columns(study)
-    rows = [tables.names_of(study, point) for point in study._points]
-    names = [Column("", setting_label(name), [row[n] for row in rows]) for n, name in enumerate(study.varied)]
+    spec, columns = study._manifest.table, tables.summary(study)
+    limit = spec.width * POINTS_PER_INCH
     # Of the usual columns, the least important give way.
-    while not spec.columns and results[-1].name != study.measure and _width(names + results, WRAPS[-1]) > limit:
-        results = results[: -2 if results[-1].name == "baseline" else -1]
-    columns = names + results
+    while not spec.columns and columns[-1].name != study.measure and _width(columns, WRAPS[-1]) > limit:
+        columns = columns[: -2 if columns[-1].name == "baseline" else -1]
     wrap = next((wrap for wrap in WRAPS if _width(columns, wrap) <= limit), WRAPS[-1])
-    width = _width(columns, wrap)
-    kinds = ["l" if column.name in WORDY else "r" for column in columns]
-    header = [_stacked(_heading(column, wrap), kind, "b") for column, kind in zip(columns, kinds, strict=True)]
-    cells = [[_cell(column, cell, wrap) for cell in column.cells] for column in columns]
-    notes = _escaped(" ".join(tables.notes(study, results)))
+    width, kinds = _width(columns, wrap), "".join("l" if column.name in WORDY else "r" for column in columns)
+    frame = pd.concat([_typeset(column, wrap) for column in columns], axis="columns")
+    body, end, _ = frame.style.hide().to_latex(column_format=kinds, hrules=True).rpartition("\\end{tabular}")
+    notes = _escaped(" ".join(tables.notes(study, columns)))
     lines = [
         "% Needs \\usepackage{booktabs}.",
         f"{{\\fontsize{{8}}{{9.5}}\\selectfont\\setlength{{\\tabcolsep}}{{{GAP}pt}}%",
-        f"\\begin{{tabular}}{{{''.join(kinds)}}}\n\\toprule",
-        " & ".join(header) + " \\\\\n\\midrule",
-        *(" & ".join(row) + " \\\\" for row in zip(*cells, strict=True)),
-        "\\bottomrule",
-        f"\\multicolumn{{{len(columns)}}}{{p{{{max(0.85 * width, 130) - 2 * GAP:.0f}pt}}}}{{{notes}}} \\\\",
-        "\\end{tabular}}\n",
+        f"{body}\\multicolumn{{{len(columns)}}}{{p{{{max(0.85 * width, 130) - 2 * GAP:.0f}pt}}}}{{{notes}}} \\\\",
+        f"{end}}}\n",
     ]
     too_wide = f"summary.tex is about {width / POINTS_PER_INCH:.1f} inches wide. Choose fewer table.columns."
     return "\n".join(lines), [too_wide] * (width > limit)
 
 
-def _width(columns: list[Column], wrap: int) -> float:
-    """An estimate in points, which is rather too large than too small."""
-
-    def of_line(line: str) -> float:
-        return sum(next((size for kind, size in LETTER_WIDTHS.items() if each in kind), WIDE_LETTER) for each in line)
-
-    def lines(column: Column) -> list[str]:
-        return [*_heading(column, wrap), *(line for cell in column.cells for line in _lines(column, cell, wrap))]
-
-    return sum(max(map(of_line, lines(column))) + 2 * GAP for column in columns)
-
-
-def _heading(column: Column, wrap: int) -> list[str]:
-    return textwrap.wrap(column.heading, min(wrap, 20)) if column.name in WORDY else column.heading.split("\n")
-
-
-def _lines(column: Column, cell: str, wrap: int) -> list[str]:
-    return textwrap.wrap(cell, wrap, break_on_hyphens=False) or [""] if column.name in WORDY else [cell]
-
-
-def _cell(column: Column, cell: str, wrap: int) -> str:
+def _wrapped(column: Column, wrap: int) -> list[list[str]]:
+    """The lines of the heading, and then of each cell."""
+    heading = textwrap.wrap(column.heading, HEADING_LETTERS)
     if column.name in WORDY:
-        return _stacked(_lines(column, cell, wrap), "l", "t")
-    return "".join(SIGNS.get(letter, letter) for letter in cell)
+        return [heading, *(textwrap.wrap(cell, wrap, break_on_hyphens=False) or [""] for cell in column.cells)]
+    return [heading, *([cell] for cell in column.cells)]
+
+
+def _width(columns: list[Column], wrap: int) -> float:
+    """In points, and rather too large than too small."""
+    return sum(max(_points(line) for cell in _wrapped(each, wrap) for line in cell) + 2 * GAP for each in columns)
+
+
+@functools.cache
+def _points(line: str) -> float:
+    # A letter that the font lacks is measured as a box.
+    with warnings.catch_warnings(action="ignore"):
+        return text_to_path.get_text_width_height_descent(line, MEASURED_IN, ismath=False)[0]
+
+
+def _typeset(column: Column, wrap: int) -> pd.Series:
+    heading, *cells = _wrapped(column, wrap)
+    if column.name in WORDY:
+        return pd.Series([_stacked(cell, "l", "t") for cell in cells], name=_stacked(heading, "l", "b"))
+    return pd.Series([cell.translate(SIGNS) for cell in column.cells], name=_stacked(heading, "r", "b"))
 
 
 def _stacked(lines: list[str], kind: str, place: str) -> str:

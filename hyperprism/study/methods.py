@@ -3,6 +3,7 @@
 from hyperprism.analysis.labels import setting_label, value_label
 from hyperprism.analysis.results import Run
 from hyperprism.report import methods
+from hyperprism.report.page import listed
 from hyperprism.study import tables
 from hyperprism.study.results import Study
 
@@ -20,7 +21,7 @@ def _design(study: Study) -> list[str]:
         f"{setting_label(name)} ({'; '.join(value_label(name, value) for value in values)})"
         for name, values in study.varied.items()
     ]
-    compared = f"We varied {methods.listed(axes, 'and')}, and compared the {tables.measure(study)}."
+    compared = f"We varied {listed(axes)}, and compared the {tables.measure(study).words}."
     lines = [methods.escaped(compared)] if axes else []
     lines += map(methods.escaped, tables.measure_notes(study, [study.measure], study._points))
     first, precision = study._manifest.first_stage, study._manifest.precision

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from hyperprism.analysis.labels import choice_label
+from hyperprism.analysis.labels import choice_label, setting_label
+from hyperprism.analysis.measures import Measure, of_score
+from hyperprism.study import tables
 from hyperprism.study.definition import CURVE_AXES, FigureSpec
 from hyperprism.study.points import Point
 from hyperprism.study.results import Study
@@ -23,10 +25,16 @@ class Page:
     lines: Sequence[Any]
     names: Sequence[Any] | None
     """The values along x, unless they are numbers."""
+    measure: Measure
 
     @property
     def points(self) -> list[Point]:
         return [point for points in self.panels.values() for point in points]
+
+    @property
+    def varied(self) -> str:
+        """The label of x."""
+        return self.spec.label or CURVE_AXES.get(self.spec.x) or setting_label(self.spec.x)
 
     @property
     def is_curve(self) -> bool:
@@ -63,6 +71,7 @@ def pages(study: Study, spec: FigureSpec) -> Iterator[Page]:
     lines = [value for (value,) in _distinct(points, spec.lines or "")]
     along = [value for (value,) in _distinct(points, spec.x)]
     numeric = spec.x in CURVE_AXES or all(type(value) in (int, float) for value in along)
+    measure = of_score(study._score) if spec.x in CURVE_AXES else tables.measure(study, spec.y)
     for some_lines, names in itertools.product(_batches(lines, MAX_LINES), _batches(along, MAX_NAMES)):
         panels: dict[str, list[Point]] = {}
         for point in points:
@@ -70,8 +79,8 @@ def pages(study: Study, spec: FigureSpec) -> Iterator[Page]:
                 title = ", ".join(choice_label(name, point.values[name]) for name in titled)
                 panels.setdefault(title, []).append(point)
         if not numeric or names[0] == along[0]:
-            for titles in _batches(list(panels), MAX_PANELS):
-                yield Page(spec, {title: panels[title] for title in titles}, some_lines, None if numeric else names)
+            for some in _batches(list(panels.items()), MAX_PANELS):
+                yield Page(spec, dict(some), some_lines, None if numeric else names, measure)
 
 
 def _distinct(points: list[Point], *names: str) -> list[tuple[Any, ...]]:

@@ -10,13 +10,13 @@ from typing import Any
 import pandas as pd
 
 from bridge.support.errors import InputError
+from hyperprism.analysis import measures
 from hyperprism.analysis.estimates import Estimate
+from hyperprism.analysis.measures import IN_SUMMARY, TO_TARGET
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import Score
-from hyperprism.study import measures
 from hyperprism.study.definition import CURVE_AXES, Cell
 from hyperprism.study.folder import ListedRun, read_manifest
-from hyperprism.study.measures import IN_SUMMARY, TO_TARGET
 from hyperprism.study.points import Comparison, Point, Row, comparisons
 
 # Of summary.json's single values, these are not results. `network` would say "replay" of every run over the radio.
@@ -83,8 +83,8 @@ class Study:
                     row |= {f"target_{self._score.name}": self._target, "reached": self._reached(point)}
                 if self._has(name) or name not in IN_SUMMARY or name == "mean_density":
                     row |= self._estimate(point, name).columns(name)
-            apart = (str(base.values[name]) for name in self.varied if base.values[name] != point.values[name])
-            rows.append(row | {"baseline": ", ".join(apart)} | self._paired(point, base))
+            row["baseline"] = ", ".join(map(str, self._apart(point, base).values()))
+            rows.append(row | self._paired(point, base))
         return pd.DataFrame(rows)
 
     @cached_property
@@ -149,8 +149,16 @@ class Study:
     def _reached(self, point: Point) -> int:
         return sum(bool(run.get("reached")) for run in point.complete)
 
+    def _counted(self, point: Point, name: str) -> int:
+        """The runs whose value of the measure is known, and no lower bound."""
+        return self._reached(point) if name in TO_TARGET else len(point.complete)
+
+    def _apart(self, point: Point, base: Point) -> Row:
+        """The baseline's values, where they are not the point's."""
+        return {name: base.values[name] for name in self.varied if base.values[name] != point.values[name]}
+
     def _estimate(self, point: Point, name: str) -> Estimate:
-        return point.estimate(name) if name not in TO_TARGET or self._reached(point) else Estimate()
+        return point.estimate(name) if self._counted(point, name) else Estimate()
 
     def _difference(self, point: Point, base: Point) -> Estimate:
         unknown = self.measure in TO_TARGET and not (self._reached(point) or self._reached(base))

@@ -1,43 +1,54 @@
 """A study's tables as people read them, and as CSV."""
 
+import itertools
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import pandas as pd
+from tabulate import tabulate
 
 from bridge.support.files import write_text
 from hyperprism.analysis.estimates import MIN_SEEDS, Estimate
 from hyperprism.analysis.labels import setting_label, value_label
+from hyperprism.analysis.measures import ANY, TO_TARGET, Measure, of_score
+from hyperprism.report.page import capitalised
+from hyperprism.report.settings import meaning
 from hyperprism.storage.folder import csv_text
-from hyperprism.study.measures import ANY, TO_TARGET, Measure
 from hyperprism.study.points import Point
 from hyperprism.study.results import Study
 
 NOT_REACHED = "not reached"
 CENSORED = "A run that missed the target counts with all that it spent, so such a mean is a lower bound."
-SHORT_HEADINGS = {
-    "rounds_to_target": "rounds\nto {}",
-    "seconds_to_target": "seconds\nto {}",
-    "bytes_to_target": "MB sent\nto {}",
-    "bytes_on_air_to_target": "MB on the air\nto {}",
-}
+EXCLUDES_ZERO = (
+    "If not, these seeds do not show a difference. Where there is no true difference, about one interval in 20 still "
+    "excludes 0 by chance."
+)
+SAME_HISTORY = "Whether both rows got exactly the same deliveries, so that only the learning differs."
+YES = {True: "yes", False: "no"}
+HEADING_LETTERS = 15
+# The names of the columns that hold words, and not numbers.
+WORDY = ("", "baseline")
 
 
 @dataclass(frozen=True)
 class Column:
+    """A table is a list of these, whether it is printed, set in LaTeX or shown on the page."""
+
     name: str
+    """It is empty for the leading columns, which name the rows."""
     heading: str
-    """In one or two lines."""
     cells: list[str]
+    meaning: str = ""
 
 
 def write(study: Study) -> None:
-    runs, summary = study.runs, study.summary
-    tables = {"runs": runs, "summary": summary, "differences": study.differences}
+    runs, means = study.runs, study.summary
+    tables = {"runs": runs, "summary": means, "differences": study.differences}
     if study._target:
         tables["runs"] = _marked(runs, (runs["status"] == "complete") & runs["reached"].eq(False))
-        tables["summary"] = _marked(summary, (summary["complete"] > 0) & (summary["reached"] == 0))
+        tables["summary"] = _marked(means, (means["complete"] > 0) & (means["reached"] == 0))
         tables["targets"] = study.targets
     for name, table in tables.items():
         write_text(study.folder / f"{name}.csv", table.map(csv_text).rename(columns=csv_text).to_csv(index=False))
@@ -48,60 +59,53 @@ def _marked(table: pd.DataFrame, missed: pd.Series) -> pd.DataFrame:
 
 
 def text(study: Study) -> list[str]:
-    targets = target_cells(study)
-    return [*_aligned(*summary_cells(study)), *(_aligned(*targets) if targets else []), *notes(study)]
+    lines = []
+    for columns in filter(None, (means := summary(study), targets(study))):
+        rows = zip(*(column.cells for column in columns), strict=True)
+        headings = [textwrap.fill(column.heading, HEADING_LETTERS, break_long_words=False) for column in columns]
+        lines += [tabulate(rows, headings, disable_numparse=True), ""]
+    return [*lines, *notes(study, means)]
 
 
-def _aligned(header: list[str], *rows: list[str]) -> list[str]:
-    table = [*zip(*(f"\n{name}".split("\n")[-2:] for name in header), strict=True), *rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table]
-
-
-def estimate_text(found: Estimate, measure: Measure, decimals: int, difference: bool = False) -> str:
+def estimate_text(found: Estimate, measure: Measure, difference: bool = False) -> str:
     """The mean and its interval, which is cut off at what is possible. Two seeds are shown by their own values."""
     if math.isnan(found.mean):
         return ""
 
     def number(value: float) -> str:
-        return f"{measure.scale * value:{'+' * difference}z.{decimals}f}"
+        return f"{measure.scale * value:{'+' * difference}z.{measure.decimals}f}"
 
     if not found.has_interval:
         return number(found.mean) + f" ({', '.join(map(number, found.values))})" * (1 < len(found.values) < MIN_SEEDS)
     low, high = measure.limits
     if (ends := found.interval((low - high, high - low) if difference else measure.limits)) != found.interval(ANY):
         return f"{number(found.mean)} [{number(ends[0])}, {number(ends[1])}]"
-    return f"{number(found.mean)} ± {measure.scale * found.half_width:.{decimals}f}"
+    return f"{number(found.mean)} ± {measure.scale * found.half_width:.{measure.decimals}f}"
 
 
-def decimals(study: Study, name: str) -> int:
-    """One for a percentage, two for another share, and otherwise enough for three digits, or four for a score."""
-    measure = study._measures[name]
-    if measure.limits == (0, 1):
-        return 1 if measure.percent else 2
-    means = pd.Series([study._estimate(point, name).mean for point in study._points])
-    typical, digits = measure.scale * means.abs().median(), 3 + name.endswith(tuple(study._manifest.metrics))
-    places = digits - 1 - math.floor(math.log10(typical)) if 0 < typical < math.inf else 1
-    return max(0, min(places, 1) if name in ("rounds_to_target", "seconds_to_target") else places)
+def measure(study: Study, name: str = "") -> Measure:
+    """By default the study's own. It names the target, and has the decimals for three digits, or four for a score."""
+    name = name or study.measure
+    typical = pd.Series([study._estimate(point, name).mean for point in study._points]).abs().median()
+    found = study._measures[name].resolving(typical, 3 + name.endswith(tuple(study._manifest.metrics)))
+    if name not in TO_TARGET:
+        return found
+    decimals = found.decimals if found.unit == "MB" else min(found.decimals, 1)
+    return replace(found, words=found.words.replace("target", target(study)), decimals=decimals)
 
 
-def names_of(study: Study, point: Point) -> list[str]:
-    return [value_label(name, point.values[name]) for name in study.varied]
+def _names(study: Study, points: Sequence[Point]) -> list[Column]:
+    return [
+        Column("", setting_label(name), [value_label(name, point.values[name]) for point in points], meaning(name))
+        for name in study.varied
+    ] or [Column("", "scenario", [study.scenario] * len(points))]
 
 
-def summary_cells(study: Study) -> list[list[str]]:
-    """The header and the rows of the summary."""
-    columns = summary_columns(study)
-    header = [*map(setting_label, study.varied), *(column.heading for column in columns)]
-    rows = enumerate(study._points)
-    return [header, *([*names_of(study, point), *(column.cells[row] for column in columns)] for row, point in rows)]
-
-
-def summary_columns(study: Study) -> list[Column]:
-    """The most important come first."""
-    points, columns = study._points, []
+def summary(study: Study) -> list[Column]:
+    """The most important columns come first."""
+    points, columns = study._points, _names(study, study._points)
     if any(len(point.complete) < len(point.runs) for point in points):
-        columns += [Column("runs", "complete\nruns", [f"{len(each.complete)} of {len(each.runs)}" for each in points])]
+        columns += [Column("runs", "complete runs", [f"{len(each.complete)} of {len(each.runs)}" for each in points])]
     elif len({len(point.runs) for point in points}) > 1:
         columns += [Column("runs", "seeds", [str(len(point.runs)) for point in points])]
     for name in dict.fromkeys(study._manifest.table.columns or _usual_columns(study)):
@@ -121,13 +125,12 @@ def _usual_columns(study: Study) -> list[str]:
 
 
 def _column(study: Study, name: str) -> Column:
-    measure, places = study._measures[name], decimals(study, name)
-    cells = [estimate_text(study._estimate(point, name), measure, places) for point in study._points]
-    if name not in TO_TARGET:
-        return Column(name, _two_lines(measure.words + f", {measure.unit}" * bool(measure.unit)), cells)
-    both = zip(cells, study._points, strict=True)
-    cells = [_censored(cell, study._reached(point), len(point.complete)) for cell, point in both]
-    return Column(name, SHORT_HEADINGS[name].format(target(study)), cells)
+    shown = measure(study, name)
+    cells = [
+        _censored(estimate_text(study._estimate(point, name), shown), study._counted(point, name), len(point.complete))
+        for point in study._points
+    ]
+    return Column(name, shown.label, cells, shown.meaning)
 
 
 def _censored(cell: str, reached: int, complete: int) -> str:
@@ -140,78 +143,63 @@ def _difference_columns(study: Study) -> list[Column]:
     pairs = list(zip(study._points, study._baselines, strict=True))
     if all(point is base for point, base in pairs):
         return []
-    unit = study._measures[study.measure].difference_unit
-    cells = [_difference_text(study, point, base) for point, base in pairs]
-    columns = [Column("difference", "difference" + f",\n{unit}" * bool(unit), cells)]
-    if len(set(names := [_baseline_words(study, point, base) for point, base in pairs]) - {""}) > 1:
-        columns += [Column("baseline", "baseline", names)]
-    return columns
+    columns = [_difference(measure(study), [study._difference(*pair) for pair in pairs])]
+    names = [", ".join(value_label(*each) for each in study._apart(*pair).items()) for pair in pairs]
+    return columns + [Column("baseline", "baseline", names)] * (len(set(names) - {""}) > 1)
 
 
-def _baseline_words(study: Study, point: Point, base: Point) -> str:
-    both = zip(names_of(study, point), names_of(study, base), strict=True)
-    return ", ".join(theirs for own, theirs in both if own != theirs)
+def _difference(shown: Measure, found: list[Estimate]) -> Column:
+    heading = Measure("difference", unit=shown.difference_unit).label
+    return Column("difference", heading, [estimate_text(each, shown, difference=True) for each in found])
 
 
-def _difference_text(study: Study, point: Point, base: Point, more_decimals: int = 0) -> str:
-    places = decimals(study, study.measure) + more_decimals
-    return estimate_text(study._difference(point, base), study._measures[study.measure], places, difference=True)
+def differences(study: Study) -> list[Column]:
+    pairs, shown, table = study._comparisons, measure(study), study.differences
+    found = [study._difference(each.point, each.base) for each in pairs]
+    against = [f"{setting_label(each.axis)}: {value_label(each.axis, each.base.values[each.axis])}" for each in pairs]
+    verdicts = [YES[each.excludes_zero] if each.has_interval else "no interval" for each in found]
+    return [
+        *_names(study, [each.point for each in pairs]),
+        Column("", "baseline", against),
+        _difference(replace(shown, decimals=shown.decimals + 1), found),
+        Column("excludes_zero", "interval excludes 0", verdicts, EXCLUDES_ZERO),
+        Column("same_history", "same radio history", [YES[each] for each in table["same_history"]], SAME_HISTORY),
+        Column("pairs", "paired seeds", list(map(str, table["pairs"]))),
+    ]
 
 
-def _two_lines(words: str) -> str:
-    spaces = [place for place, letter in enumerate(words) if letter == " " and words[place - 1] != ","]
-    middle = min(spaces, key=lambda place: abs(2 * place - len(words)), default=None)
-    return words if middle is None else f"{words[:middle]}\n{words[middle + 1 :]}"
-
-
-def difference_cells(study: Study) -> list[list[str]]:
-    """The header and the rows of the differences."""
-    unit = study._measures[study.measure].difference_unit
-    header = ["baseline", "difference" + f", {unit}" * bool(unit), "interval excludes 0", "same radio history"]
-    rows = [[*map(setting_label, study.varied), *header, "paired seeds"]]
-    for each, row in zip(study._comparisons, study.differences.to_dict("records"), strict=True):
-        found = study._difference(each.point, each.base)
-        against = f"{setting_label(each.axis)}: {value_label(each.axis, each.base.values[each.axis])}"
-        verdict = _yes(found.excludes_zero) if found.has_interval else "no interval"
-        facts = [_difference_text(study, each.point, each.base, 1), verdict, _yes(row["same_history"])]
-        rows.append([*names_of(study, each.point), against, *facts, str(row["pairs"])])
-    return rows
-
-
-def _yes(holds: bool) -> str:
-    return "yes" if holds else "no"
-
-
-def target_cells(study: Study) -> list[list[str]]:
-    """The header and the rows of the table of targets. It is empty if there is one target and no speed-up."""
-    baseline, targets, score = study._manifest.speed_up_over, study._manifest.targets, study._score
-    if baseline is None and len(targets) <= 1:
+def targets(study: Study) -> list[Column]:
+    """It is empty if there is one target and no speed-up."""
+    baseline, wanted, score = study._manifest.speed_up_over, study._manifest.targets, study._score
+    if baseline is None and len(wanted) <= 1:
         return []
-    header = ["target, %" if score.percent else f"target {score.label}", "rounds"]
-    rows = [[*map(setting_label, study.varied), *header, *([f"speed-up over {baseline}"] if baseline else [])]]
-    pairs = ((point, each) for point in study._points for each in targets)
-    for (point, each), row in zip(pairs, study.targets.to_dict("records"), strict=True):
-        rounds = estimate_text(point.spent("round", study._reaches(each)), TO_TARGET["rounds_to_target"], 1)
-        faster = ["" if math.isnan(row["speed_up"]) else f"{row['speed_up']:.2f}"] if baseline else []
-        cells = [f"{score.scale * each:g}", _censored(rounds, row["reached"], row["complete"]), *faster]
-        rows.append([*names_of(study, point), *cells])
-    return rows
+    pairs, rounds = list(itertools.product(study._points, wanted)), []
+    for point, each in pairs:
+        spent = estimate_text(point.spent("round", reaches := study._reaches(each)), TO_TARGET["rounds_to_target"])
+        rounds.append(_censored(spent, point.reached(reaches), len(point.complete)))
+    faster = ["" if math.isnan(each) else f"{each:.2f}" for each in study.targets["speed_up"]]
+    return [
+        *_names(study, [point for point, _ in pairs]),
+        Column("", f"target {of_score(score).label}", [f"{score.scale * each:g}" for _, each in pairs]),
+        Column("rounds", "rounds", rounds),
+        *[Column("speed_up", f"speed-up over {baseline}", faster)] * bool(baseline),
+    ]
+
+
+def data(study: Study) -> str:
+    """Words that name the data set, so that a fallback is never taken for the one asked for."""
+    names = study.runs["dataset"].dropna().unique()
+    return f" on {' and '.join(names)}" if len(names) else ""
 
 
 def method(study: Study, spread: str = "each seed's own value in brackets") -> str:
-    """The note on seeds and data. It names the data set, so that a fallback is never taken for the one asked for."""
-    names = study.runs["dataset"].dropna().unique()
-    data = f" on {' and '.join(names)}" if len(names) else ""
+    """The note on seeds and data."""
     fewest, most = (extreme(len(point.runs) for point in study._points) for extreme in (min, max))
     if most == 1:
-        return f"One seed{data}: no intervals."
+        return f"One seed{data(study)}: no intervals."
     kind = "95% intervals" + " from Stein's two-stage procedure" * bool(study._manifest.precision)
     count = f"{fewest} to {most}" if fewest < most else most
-    return f"Means over {count} seeds{data}, with {spread if most < MIN_SEEDS else kind}."
-
-
-def measure(study: Study) -> str:
-    return study._measures[study.measure].words
+    return f"Means over {count} seeds{data(study)}, with {spread if most < MIN_SEEDS else kind}."
 
 
 def target(study: Study) -> str:
@@ -222,7 +210,7 @@ def measure_notes(study: Study, names: Iterable[str], points: Iterable[Point]) -
     """What a reader must know about these measures at these points."""
     names, points = list(names), list(points)
     late = (study._measures[name].words for name in names if name.startswith("late_"))
-    lines = [f"{words[0].upper()}{words[1:]} is the mean over the last fifth of the rounds." for words in late]
+    lines = [f"{capitalised(words)} is the mean over the last fifth of the rounds." for words in late]
     if any(name in TO_TARGET for name in names):
         lines += [CENSORED] * any(0 < study._reached(point) < len(point.complete) for point in points)
         gaps = study.curves["round"] - study.curves.groupby("point")["round"].shift(fill_value=0)
@@ -236,13 +224,11 @@ def measure_notes(study: Study, names: Iterable[str], points: Iterable[Point]) -
     return lines
 
 
-def notes(study: Study, columns: list[Column] | None = None) -> list[str]:
-    columns = summary_columns(study) if columns is None else columns
+def notes(study: Study, columns: list[Column]) -> list[str]:
     names, lines = [column.name for column in columns], [method(study)]
-    if any("[" in cell for column in columns if column.name != "baseline" for cell in column.cells):
+    if any("[" in cell for column in columns if column.name not in WORDY for cell in column.cells):
         lines += ["An interval in square brackets is cut off at what is possible."]
     if "difference" in names:
-        lines += [
-            f"Difference: {measure(study)} minus that of the first row with the same radio histories, paired by seed."
-        ]
+        words = measure(study).words
+        lines += [f"Difference: {words} minus that of the first row with the same radio histories, paired by seed."]
     return lines + measure_notes(study, names, study._points)

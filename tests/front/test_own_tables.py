@@ -82,7 +82,7 @@ def test_a_study_of_regressions(tmp_path):
     assert study.summary["final_rmse"].tolist() == pytest.approx([slow.iloc[-1], fast.iloc[-1]])
     assert study.summary["rounds_to_target"].fillna(0).tolist() == [0, (fast <= 2).idxmax()]
     assert study.differences["difference"].tolist() == pytest.approx([fast.iloc[-1] - slow.iloc[-1]])
-    assert f"{slow.iloc[-1]:.3f}" in tables.text(study)[2]
+    assert f"{slow.iloc[-1]:.3f}" in tables.summary(study)[1].cells[0]
 
     work.manifest.model_copy(update={"targets": [], "measure": "late_r2"}).write(out)
     page = publish(hyperprism.load(out), out / "report.html").read_text()

@@ -20,7 +20,8 @@ ALL = Path(citations.__file__).with_name("references.bib").read_text()
 
 
 def written(folder):
-    return (folder / "methods.md").read_text(), re.findall(r"@\w+{(\w+),", (folder / "references.bib").read_text())
+    text = re.sub(" +", " ", (folder / "methods.md").read_text())
+    return text, re.findall(r"@\w+{(\w+),", (folder / "references.bib").read_text())
 
 
 def test_a_run_cites_what_it_used_and_nothing_else(tmp_path):

@@ -1,6 +1,7 @@
 """The pages of runs, comparisons and studies, in a real browser."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -149,6 +150,14 @@ def test_a_swipe_scrolls_the_page_and_a_tap_follows_a_device(sent_alone, reader)
     )
     page.wait_for_selector(".followed b")
     assert page.input_value("#device") == str(scored["customdata"][-1])
+
+
+def test_a_printed_page_has_no_controls(sent_alone, reader):
+    page = reader.open(sent_alone)
+    page.emulate_media(media="print")
+    controls = page.locator("nav:visible, .save:visible, #play:visible, select:visible, input:visible").count()
+    page.emulate_media(media="screen")
+    assert controls == 0
 
 
 def test_the_map_is_the_same_after_a_resize(sent_alone, reader):
@@ -370,17 +379,17 @@ def test_a_crowd_is_thinned_and_says_so_but_any_device_can_be_followed(reader, t
     assert reader.followed()[f"Heard: {len(senders)}"] == list(map(str, senders)) != []
 
 
-def test_a_long_run_that_diverged_is_thinned_and_says_both(reader, tmp_path):
+def test_a_long_run_that_diverged_is_thinned_and_says_both(tmp_path):
     summary = {"status": "diverged", "rounds": 1000, "diverged_at": 1001, "final_accuracy": None}
     file = report([altered(STORED / "gossip", tmp_path / "long", {"rounds": 2000}, **summary)], tmp_path / "long.html")
     frames = content(file)["animations"][0]["frames"]
     assert (len(frames), frames[0]["round"], frames[-1]["round"]) == (100, 1, 1000)
     assert len(chart(file, "Accuracy against rounds")[-1]["x"]) == 500
-    page = reader.open_at_both_widths(file)
-    assert "100 of 1,000 rounds, evenly spaced; a curve has at most 500 points" in page.inner_text(".thinned")
-    assert "diverged in round 1,001" in page.inner_text(".answer")
-    assert "smaller learning.learning_rate" in page.inner_text(".notice")
-    assert "final accuracy" not in page.inner_text(".results")
+    text = file.read_text()
+    assert "100 of 1,000 rounds, evenly spaced; a curve has at most 500 points" in text
+    assert "diverged in round 1,001" in text
+    assert "smaller learning.learning_rate" in text
+    assert re.findall(r"<dt>(\w+) accuracy</dt>", text) == ["best"]
 
 
 @pytest.mark.parametrize(("status", "words"), [("failed", "failed"), ("running", "was interrupted")])

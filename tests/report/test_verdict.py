@@ -6,13 +6,14 @@ from scipy import stats
 from study.studies import made_up
 
 import hyperprism
-from hyperprism.report.verdict import Quantity, Side, judge
+from hyperprism.analysis.measures import Measure
+from hyperprism.report.verdict import Side, judge
 from hyperprism.study import answer
 
 
 def verdict(*values, better=1):
     sides = [Side(name, dict(enumerate(own))) for name, own in zip("ABCDEF", values, strict=False)]
-    return judge(sides, Quantity("accuracy", better, 1, "%", 100))
+    return judge(sides, Measure("accuracy", unit="%", scale=100, better=better))
 
 
 def test_the_interval_is_that_of_a_paired_t_test():

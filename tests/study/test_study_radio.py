@@ -13,7 +13,8 @@ from studies import TABLES, stamps, study_file, swept
 from support import COMMAND, assert_same_tables, run
 
 import hyperprism
-from hyperprism.study import local, measures
+from hyperprism.analysis import measures
+from hyperprism.study import local
 from hyperprism.study.sweep import sweep
 
 # On the worker named first it says where it is, and waits to be killed.

@@ -30,6 +30,10 @@ def half_width(values):
     return (high - low) / 2
 
 
+def cells(columns):
+    return {column.heading: column.cells for column in columns}
+
+
 def rows(file):
     with file.open(encoding="utf-8", newline="") as text:
         return list(csv.DictReader(text))
@@ -52,8 +56,7 @@ def test_means_intervals_and_paired_differences_are_students(tmp_path, shared):
 def test_a_difference_is_told_apart_only_if_its_interval_leaves_out_zero(tmp_path):
     curves = {"a": FIRST, "steady": SECOND, "noisy": [0.99, 0.89, 0.99], "same": FIRST}
     study = hyperprism.load(made_up(tmp_path, {name: [[last] for last in each] for name, each in curves.items()}))
-    header, *cells = tables.difference_cells(study)
-    assert [row[header.index("interval excludes 0")] for row in cells] == ["yes", "no", "no"]
+    assert cells(tables.differences(study))["interval excludes 0"] == ["yes", "no", "no"]
 
 
 def test_late_accuracy_is_the_mean_of_the_last_fifth_and_can_be_what_is_compared(tmp_path):
@@ -84,7 +87,7 @@ def test_the_effort_to_the_target_is_that_of_the_first_scored_round_to_reach_it(
     ("curve", "gap"), [([0.5, 0.9], None), (["", "", 0.9], 3), (["", 0.5, "", 0.9], 2), (["", 0.5], None)]
 )
 def test_a_table_says_how_coarsely_it_knows_the_effort(tmp_path, curve, gap):
-    notes = " ".join(tables.notes(hyperprism.load(made_up(tmp_path, {"a": [curve], "b": [[0.1]]}))))
+    notes = " ".join(tables.text(hyperprism.load(made_up(tmp_path, {"a": [curve], "b": [[0.1]]}))))
     assert re.findall(r"up to (\d+) apart", notes) == ([str(gap)] if gap else [])
 
 
@@ -97,11 +100,10 @@ def test_with_a_server_the_table_has_bytes_on_the_air_and_names_each_baseline(tm
         more = {"mean_link_density": 0.25, "bytes_on_air": 6e6} | ({"updates_in_time": 0.75} if served else {})
         file.write_text(json.dumps(json.loads(file.read_text()) | more))
     (tmp_path / "study.json").write_text(json.dumps(manifest))
-    header, *cells = tables.summary_cells(hyperprism.load(tmp_path))
-    columns = {name.replace("\n", " "): list(column) for name, *column in zip(header, *cells, strict=True)}
+    columns = cells(tables.summary(hyperprism.load(tmp_path)))
     assert columns["baseline"] == ["", "gossip", "", "server"]
-    assert (columns["link density"], columns["updates in time, %"]) == (["0.25"] * 4, ["", "", "75.0", "75.0"])
-    assert columns["MB on the air to 80%"] == ["6.00"] * 4
+    assert (columns["link density"], columns["updates in time (%)"]) == (["0.250"] * 4, ["", "", "75.0", "75.0"])
+    assert columns["frames on the air to 80% (MB)"] == ["6.00"] * 4
     assert hyperprism.load(tmp_path).summary["mean_density"].isna().tolist() == [False, False, True, True]
 
 
@@ -135,7 +137,8 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 @pytest.fixture(scope="module")
 def named(tmp_path_factory):
     curves = {name: [[0.9 - 0.1 * place], [0.85]] for place, name in enumerate(NAMES)}
-    study = hyperprism.load(made_up(tmp_path_factory.mktemp("named"), curves, axis="@my_set"))
+    folder = made_up(tmp_path_factory.mktemp("named"), curves, axis="@my_set", targets=[])
+    study = hyperprism.load(folder)
     tables.write(study)
     return study
 
@@ -205,10 +208,9 @@ def test_rounds_to_each_target_and_the_speed_up_with_runs_that_stopped(tmp_path)
     found = study.targets[["reached", "round", "time", "bytes_on_air", "speed_up"]].to_numpy(float)
     wanted = [[2, 3, 15, 9e6, 1], [2, 5, 25, 15e6, 1], [2, 1, 5, 3e6, 3], [1, 2, 10, 6e6, np.nan]]
     np.testing.assert_array_equal(found, wanted)
-    assert tables.target_cells(study)[3:] == [
-        ["fast", "50", "1.0 (1.0, 1.0)", "3.00"],
-        ["fast", "90", "≥ 2.0 (2.0, 2.0) (1/2 did)", ""],
-    ]
+    assert [column.cells[2:] for column in tables.targets(study)] == [
+        ["fast", "fast"], ["50", "90"], ["1.0 (1.0, 1.0)", "≥ 2.0 (2.0, 2.0) (1/2 did)"], ["3.00", ""],
+    ]  # fmt: skip
     # A mean over the runs that are left would jump when the best one stops.
     assert study.curves.query("method == 'slow'")["round"].tolist() == [1, 2, 3, 4]
 
