@@ -37,7 +37,7 @@ RUN pip install --no-cache-dir --no-index --no-deps /dist/*.whl \
     && install -d -m 1777 /data /cache /work
 # A user id without an account has no home and no name.
 ENV HOME=/tmp USER=hyperprism MPLCONFIGDIR=/tmp/matplotlib
-ENV HYPERPRISM_DATA=/data HYPERPRISM_CACHE=/cache
+ENV HYPERPRISM_DATA=/data HYPERPRISM_CACHE=/cache XDG_STATE_HOME=/cache/state
 VOLUME /data /cache
 WORKDIR /work
 USER 1000:1000

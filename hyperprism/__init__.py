@@ -50,15 +50,19 @@ def run(
     resume: bool = False,
     workers: int | None = None,
     cache: bool = True,
+    trust: bool = False,
 ) -> "Run":
     """Run a built-in scenario or a scenario file, with `settings` changed under their dotted names.
 
     `out` is the run folder, by default a new one under `results`. With `learn=False` only the radio runs. Bad input
-    raises InputError, and any other failure RunError. A run that diverges is returned, with that status.
+    raises InputError, and any other failure RunError. A run that diverges is returned, with that status. `trust`
+    lets the code in somebody else's folder run.
     """
     from hyperprism import scenario as scenarios
+    from hyperprism.config.trust import given
 
-    resolved = scenarios.resolve(os.fspath(scenario), (settings or {}).items())
+    with given(trust):
+        resolved = scenarios.resolve(os.fspath(scenario), (settings or {}).items())
     from hyperprism.analysis.results import Run
     from hyperprism.runs.runner import RunOptions, execute
 
@@ -72,17 +76,20 @@ def sweep(
     out: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     ray: str | None = None,
+    trust: bool = False,
 ) -> "Study":
     """Do the runs that a study still lacks, and write its tables and figures.
 
     `study` is a built-in name, a study file, or a dict with a study file's keys. `out` is its folder, by default its
     name under `results`. Bad input raises InputError. A run that fails stops no other, and `runs` gives its status.
     """
+    from hyperprism.config.trust import given
     from hyperprism.study import definition
     from hyperprism.study.sweep import complete
 
     read = definition.from_keys(study) if isinstance(study, Mapping) else definition.read(os.fspath(study))
-    return complete(read, None if out is None else Path(out), workers, ray)
+    with given(trust):
+        return complete(read, None if out is None else Path(out), workers, ray)
 
 
 def load(folder: str | os.PathLike[str]) -> "Run | Study":

@@ -9,7 +9,8 @@ import ns3_scenarios
 from bridge.support import plugins
 from bridge.support.errors import InputError
 from bridge.support.settings import builtin_hint
-from hyperprism.config.inputs import map_files
+from hyperprism.config import trust
+from hyperprism.config.inputs import code, map_files
 from hyperprism.config.layers import Layer, Stack
 from hyperprism.config.resolved import Scenario, validated
 from hyperprism.config.toml_files import FORMAT, check_storable, read
@@ -48,24 +49,30 @@ def resolve(name: str, changes: Changes = (), base: Mapping[str, Any] = {}, *, n
     """
     plugins.forget()
     ours, theirs = (absolute(from_changes(each), Path.cwd()) for each in (base.items(), changes))
-    layers = [*layers_of(locate(name, Path.cwd())), Layer("", ours, strict=False), Layer("--set", theirs)]
+    layers = [*layers_named(name, Path.cwd()), Layer("", ours, strict=False), Layer("--set", theirs)]
     return from_layers(layers, network_only=network_only)
 
 
 def from_layers(layers: list[Layer], *, network_only: bool = False) -> Scenario:
-    stack = Stack(layers)
-    named = "network.recording" in flatten(stack.tree)
-    replay = named and validated(Scenario, stack.tree, stack).network.source.recorded
-    scenario = Scenario.from_layers(layers + (_as_recorded(stack) if replay else []), learner=not network_only)
+    scenario = Scenario.from_layers(admitted(layers), learner=not network_only)
     check_storable(scenario.tree())
     if network_only:
         return scenario
     if (name := scenario.learning.algorithm) in METHODS and METHODS[name].needs_units and not scenario.has_units:
         raise InputError(f"{name} needs a group with roadside = true, as the built-in scenario roadside has.")
-    if replay and scenario.has_speeds and not scenario.federated.local_epochs:
+    if scenario.network.source.recorded and scenario.has_speeds and not scenario.federated.local_epochs:
         _check_operations(scenario, layers)
     scenario.check_traffic(scenario.plan())
     return scenario
+
+
+def admitted(layers: list[Layer]) -> list[Layer]:
+    """With those of the run that they replay, once it is clear that all their code may run."""
+    stack = Stack(layers)
+    if "network.recording" in flatten(stack.tree) and validated(Scenario, stack.tree, stack).network.source.recorded:
+        stack = Stack(layers := layers + _as_recorded(stack))
+    trust.admit(stack)
+    return layers
 
 
 def locate(name: str, folder: Path) -> Path:
@@ -80,8 +87,16 @@ def locate(name: str, folder: Path) -> Path:
     return path.absolute()
 
 
-def layers_of(file: Path, children: tuple[Path, ...] = ()) -> list[Layer]:
-    """The file's settings, after those of the files that it extends."""
+def layers_named(name: str, folder: Path, stored: bool = False, children: tuple[Path, ...] = ()) -> list[Layer]:
+    """A scenario that is named by its folder is taken for a stored run, whatever else that folder holds."""
+    file = locate(name, folder)
+    return layers_of(
+        file, stored or (folder / Path(name).expanduser()).is_dir() or trust.is_stored(file.parent), children
+    )
+
+
+def layers_of(file: Path, stored: bool, children: tuple[Path, ...] = ()) -> list[Layer]:
+    """The file's settings, after those of the files that it extends. `stored` holds for those too."""
     if file.resolve() in children:
         raise InputError(f"{file.name} extends itself.")
     tree = read(file)
@@ -89,14 +104,15 @@ def layers_of(file: Path, children: tuple[Path, ...] = ()) -> list[Layer]:
         # It loads pyarrow, which a scenario of today's format does without.
         from hyperprism.storage import migration
 
-        tree = migration.settings(tree, file.parent)
+        may_run = not (stored and trust.refused(code(absolute(tree, file.parent))))
+        tree = migration.settings(tree, file.parent, may_run=may_run)
     base, derived = tree.pop("extends", None), tree.pop("derived", None)
     if not isinstance(base, str | None):
         raise InputError(f"{file.name}: extends must be one scenario's name or path, not {base!r}.")
     if not isinstance(derived, dict | None):
         raise InputError(f"{file.name}: derived must be the table that a run wrote, not {derived!r}.")
-    earlier = [] if base is None else layers_of(locate(base, file.parent), (*children, file.resolve()))
-    return [*earlier, Layer(file.name, absolute(tree, file.parent), file.parent != BUILTIN, derived)]
+    earlier = [] if base is None else layers_named(base, file.parent, stored, (*children, file.resolve()))
+    return [*earlier, Layer(file.name, absolute(tree, file.parent), file.parent != BUILTIN, derived, stored=stored)]
 
 
 def absolute(tree: Tree, folder: Path) -> Tree:
@@ -108,7 +124,7 @@ def _as_recorded(stack: Stack) -> list[Layer]:
     folder = stack.tree["network"]["recording"]
     if not (file := Path(folder, "scenario.toml")).is_file():
         raise InputError(f"network.recording: {folder} is not a run folder.")
-    recorded = Stack(layers_of(file))
+    recorded = Stack(layers_of(file, stored=True))
     earlier: Scenario = validated(Scenario, recorded.tree, recorded)
     tables = [name for name in NetworkSettings.model_fields if name not in ("seed", "rounds")]
     # The reports do not depend on these, so a replay may have its own.
@@ -128,7 +144,7 @@ def _as_recorded(stack: Stack) -> list[Layer]:
     derived = {name: value for name, value in (recorded.layers[-1].derived or {}).items() if name not in own}
     # The recording may have been made for another method, whose settings are then dropped.
     method = Layer("", {}, strict=False, varied=frozenset({"learning.algorithm"}))
-    return [Layer("", dict.fromkeys(tables)), Layer(file.name, tree, derived=derived), method]
+    return [Layer("", dict.fromkeys(tables)), Layer(file.name, tree, derived=derived, stored=True), method]
 
 
 def _check_operations(replay: Scenario, layers: list[Layer]) -> None:

@@ -23,12 +23,13 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
-    """No test reads the user's blocks or data, or goes to the network. Only the compiled C++ is shared."""
+    """No test reads the user's blocks, data or trusted code, or goes to the network. Only the C++ is shared."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HYPERPRISM_BUILD", str(libraries().parent))
         patch.setenv("HYPERPRISM_OFFLINE", "1")
         patch.setenv("HYPERPRISM_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HYPERPRISM_DATA", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
 

@@ -11,8 +11,9 @@ import typer
 
 from bridge.support.errors import InputError, RunError
 from hyperprism import scenario as scenarios
+from hyperprism.config import trust as trusting
 from hyperprism.config.resolved import Scenario
-from hyperprism.config.toml_files import to_toml
+from hyperprism.config.toml_files import check_storable, to_toml
 
 app = typer.Typer(
     help="Decentralized learning over a simulated 802.11 ad-hoc radio.",
@@ -33,6 +34,14 @@ Workers = Annotated[int | None, typer.Option(help="Processes for the radio. By d
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache of simulated blocks.")]
 
 
+def _grant(context: typer.Context, trust: bool) -> bool:
+    context.with_resource(trusting.given(trust))
+    return trust
+
+
+Trust = Annotated[bool, typer.Option("--trust", callback=_grant, help="Run the code in somebody else's folder.")]
+
+
 @app.command("network", help="Simulate the radio alone, without learning or a data set.")
 @app.command("run", help="Simulate the radio and learn over it.")
 def run(
@@ -43,6 +52,7 @@ def run(
     resume: Resume = False,
     workers: Workers = None,
     no_cache: NoCache = False,
+    trust: Trust = False,
 ) -> None:
     learn = context.info_name == "run"
     _run(_resolve(name, changes), name, out=out, learn=learn, resume=resume, workers=workers, cache=not no_cache)
@@ -56,6 +66,7 @@ def serve(
     keys: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder `server` of `hyperprism keys`.")] = None,
     workers: Workers = None,
     no_cache: NoCache = False,
+    trust: Trust = False,
 ) -> None:
     """Simulate the radio for `hyperprism learn` on another host, until it is interrupted."""
     scenario = scenarios.resolve(name, map(scenarios.parse_change, changes or []), network_only=True)
@@ -73,6 +84,7 @@ def learn(
     out: Out = None,
     resume: Resume = False,
     patience: Annotated[float, typer.Option(help="Seconds without an answer after which the run fails.")] = 600,
+    trust: Trust = False,
 ) -> None:
     """Learn over the radio that `hyperprism serve` simulates on another host."""
     scenario = _resolve(name, changes)
@@ -100,6 +112,7 @@ def sweep(
     workers: Annotated[int | None, typer.Option(help="Runs at a time. By default, one for each core.")] = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Ray cluster at HOST:PORT.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs, and estimate the time.")] = False,
+    trust: Trust = False,
 ) -> None:
     """Do the runs that a study still lacks, and write its tables and figures."""
     from hyperprism.study.sweep import sweep
@@ -158,7 +171,14 @@ def list_() -> None:
 @app.command()
 def show(name: Name, changes: Changes = None) -> None:
     """Print every setting that applies as TOML, with the range, the frames per message and the load."""
-    scenario = _resolve(name, changes)
+    try:
+        with trusting.allowing("none"):
+            scenario = _resolve(name, changes)
+    except trusting.Untrusted as stored:
+        check_storable(stored.settings)
+        print(to_toml(stored.settings))
+        print("# These settings are not checked and the load is unknown, because `show` runs no code from a folder.")
+        return
     from ns3_scenarios.sources.simulated import estimate
 
     print(to_toml(scenario.stored()))
@@ -198,11 +218,12 @@ def cache(clear: Annotated[bool, typer.Option("--clear", help="Remove every bloc
 
 @app.command()
 def verify(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder. Its plug-ins will be run.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
     tolerance: Annotated[float, typer.Option(help="How far the learner's numbers may be off, as in 0.001.")] = 0.0,
     partial: Annotated[bool, typer.Option("--partial", help="Pass over tables that the folder lacks.")] = False,
     stock: Annotated[bool, typer.Option("--stock", help="Repeat the radio on unmodified ns-3, which is slow.")] = False,
     workers: Workers = None,
+    trust: Trust = False,
 ) -> None:
     """Repeat a run without the cache, and compare every table."""
     from hyperprism.diagnostics.verify import verify
@@ -217,6 +238,7 @@ def verify(
 def check(
     algorithm: Annotated[str, typer.Argument(metavar="ALGORITHM", help="file.py:Class, or a built-in name.")],
     changes: Changes = None,
+    trust: Trust = False,
 ) -> None:
     """Put an algorithm through the checks that every built-in one passes."""
     from hyperprism.diagnostics.checks import examine

@@ -46,6 +46,12 @@ def files(tree: Tree, *, recordings: bool = False) -> dict[str, Path]:
     return {setting: Path(file) for setting, file in found.items()}
 
 
+def code(tree: Tree) -> list[Path]:
+    """The files that a run executes."""
+    named = files(tree).items()
+    return [file for setting, file in named if file.name.endswith(".py") or setting == "radio.setup_library"]
+
+
 def check_files(tree: Tree) -> None:
     for setting, file in files(tree).items():
         if setting == "data.dataset" and not file.exists():

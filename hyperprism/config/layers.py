@@ -29,6 +29,8 @@ class Layer:
     """If the layer is a resolved scenario that was written out: the values in it that followed from others."""
     varied: frozenset[str] = field(default_factory=frozenset)
     """The settings that a study varies. They count as set by this layer, even where it leaves them as they are."""
+    stored: bool = False
+    """Whether it comes from a run's or a study's folder, which may be somebody else's."""
 
 
 class Stack:

@@ -12,7 +12,7 @@ from bridge.contract.plan import Plan
 from bridge.support.conditions import Condition
 from bridge.support.errors import InputError
 from hyperprism.config.derived import DERIVED
-from hyperprism.config.inputs import check_files
+from hyperprism.config.inputs import check_files, code
 from hyperprism.config.layers import OFF, Layer, Stack
 from hyperprism.config.setting_errors import MAX_SHOWN, explain
 from hyperprism.config.trees import Key, Tree, flatten, from_changes, leaves, merged, nested, split, without
@@ -65,6 +65,10 @@ class Scenario(LearnerSettings, NetworkSettings):
 
         open_keys = [key for key in map(split, DERIVED) if key not in stack.places]
         wanted = [".".join(key) for key in open_keys - scenario._idle_among(open_keys).keys()]
+        if traffic and code(stack.tree):
+            # These would be asked of the plug-ins.
+            asked = ["compute.operations", *["devices"] * (scenario.data.partition == "owner")]
+            wanted = [name for name in wanted if name not in asked]
         for name in wanted:
             stack.tree = merged(stack.tree, nested(split(name), DERIVED[name].value(scenario)))
         scenario, values = checked(scenario._idle), flatten(stack.tree)

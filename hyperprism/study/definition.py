@@ -20,7 +20,7 @@ from hyperprism import scenario
 from hyperprism.analysis import measures
 from hyperprism.analysis.measures import TO_TARGET
 from hyperprism.analysis.scores import Score
-from hyperprism.config import toml_files
+from hyperprism.config import toml_files, trust
 from hyperprism.config.resolved import Scenario
 from hyperprism.config.setting_errors import explain
 from hyperprism.config.trees import Tree, flatten, merged, plain
@@ -114,6 +114,10 @@ class Definition:
     """Those that follow `seeds` where the precision needs them."""
     own: set[str]
     """The settings that the file gives itself, and not through the study that it extends."""
+
+    @property
+    def stored(self) -> bool:
+        return trust.is_stored(self.file.parent)
 
     def scoring(self, metrics: list[str], own_columns: bool = False) -> tuple[str, list[float]]:
         """The measure and the targets, checked against what the runs are scored by.

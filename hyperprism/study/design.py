@@ -15,8 +15,9 @@ from hyperprism.config import inputs
 from hyperprism.config.layers import Layer
 from hyperprism.config.resolved import Scenario, no_effect
 from hyperprism.config.trees import Tree, flatten, from_changes
+from hyperprism.config.trust import Untrusted
 from hyperprism.runs import resources
-from hyperprism.scenario import absolute, builtins, from_layers, layers_of, locate, parse_change
+from hyperprism.scenario import absolute, builtins, from_layers, layers_named, locate, parse_change
 from hyperprism.storage import migration, provenance
 from hyperprism.study.definition import Cell, Definition, cell, inline
 from hyperprism.study.snapshot import Snapshot
@@ -76,7 +77,8 @@ def design(definition: Definition, snapshot: Snapshot, dry_run: bool = False) ->
     except InputError as error:
         raise InputError(f"{definition.file.name}: {error}") from None
     source = definition.scenario if definition.scenario in builtins() else str(file)
-    chosen, base = list(itertools.product(*definition.axes.values())), layers_of(file)
+    chosen = list(itertools.product(*definition.axes.values()))
+    base = layers_named(definition.scenario, definition.file.parent, definition.stored)
     changes = [{key: value for _, each in values for key, value in each.items()} for values in chosen]
     points = [_resolved(definition, base, each) for each in changes]
     _check_effects(definition, changes, points)
@@ -140,9 +142,12 @@ def _resolved(definition: Definition, base: list[Layer], changes: Tree) -> Scena
         return absolute(from_changes(wanted), folder)
 
     varied = frozenset(key for values in definition.axes.values() for _, each in values for key in each)
-    fixed = [Layer(name, tree(definition.fixed, own), strict=own) for own in (False, True)]
+    fixed = [Layer(name, tree(definition.fixed, own), strict=own, stored=definition.stored) for own in (False, True)]
+    last = Layer(name, tree(changes), strict=False, varied=varied, stored=definition.stored)
     try:
-        return from_layers([*base, *fixed, Layer(name, tree(changes), strict=False, varied=varied)])
+        return from_layers([*base, *fixed, last])
+    except Untrusted:
+        raise
     except InputError as error:
         lines = [f"{name}: {line.removeprefix(f'{name}: ')}" for line in str(error).splitlines()]
         run = ", ".join(f"{key} = {inline(value)[:60]}" for key, value in changes.items())

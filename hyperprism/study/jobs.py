@@ -11,6 +11,7 @@ from typing import Protocol
 
 from bridge.support.errors import InputError, RunError
 from bridge.support.files import write_text
+from hyperprism.config import trust
 from hyperprism.config.toml_files import to_toml
 from hyperprism.config.trees import Tree
 from hyperprism.scenario import resolve
@@ -71,7 +72,9 @@ def _attempt(job: StudyJob) -> str | None:
                 write_text(file := Path(scratch, "scenario.toml"), to_toml(job.settings))
             changes = _replay(job) if job.learn else {"rounds": job.settings["rounds"]}
             options = RunOptions(job.folder, job.learn, resume=True, workers=job.cores, pictures=False)
-            execute(resolve(str(file), changes.items()), str(file), options)
+            # The sweep has admitted all of this code, for a user whom a Ray worker does not know.
+            with trust.allowing("all"):
+                execute(resolve(str(file), changes.items()), str(file), options)
     except (InputError, RunError, OSError) as error:
         return str(error)
     except Exception:  # One run's crash must not end the others.

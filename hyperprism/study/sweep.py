@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 
 from bridge.support.errors import InputError
 from bridge.support.files import write_text
+from hyperprism.config.trust import Untrusted
 from hyperprism.runs import resources
+from hyperprism.scenario import admitted, layers_of
 from hyperprism.study import definition as definitions
 from hyperprism.study import folder as folders
 from hyperprism.study.definition import Definition
@@ -83,6 +85,7 @@ def _carry_out(
     def stage(runs: Design) -> list[Task]:
         # Look at the folder again, now that it is locked and no other sweep can change it.
         work = pending_work(runs, folder)
+        _admit_histories(work)
         work.manifest.write(folder)
         write_text(folder / "study.toml", runs.definition.text)
         radios = sum(not task.learn for task in work.missing)
@@ -95,6 +98,17 @@ def _carry_out(
             done += stage(planned.extended(wanted_seeds(Study(folder))))
         publish(study := Study(folder), folder / page.NAME)
     return study, done
+
+
+def _admit_histories(work: PendingWork) -> None:
+    """A history is resumed and replayed with the code that it holds. Other faults fail only the runs that need it."""
+    for history in {task.history if task.learn else task.folder for task in work.missing}:
+        try:
+            admitted(layers_of(history / "scenario.toml", stored=True) if history else [])
+        except Untrusted:
+            raise
+        except InputError:
+            continue
 
 
 def _local_workers(planned: Design, wanted: int | None) -> int:

@@ -15,7 +15,8 @@ cluster = Cluster()
 cluster.add_node(num_cpus=0, include_dashboard=False, _system_config=health)
 workers = []
 for name in ("first", "second"):
-    folders = {variable: root / name / variable for variable in ("TMPDIR", "HYPERPRISM_CACHE", "HYPERPRISM_DATA")}
+    own = "TMPDIR", "HYPERPRISM_CACHE", "HYPERPRISM_DATA", "XDG_STATE_HOME"
+    folders = {variable: root / name / variable for variable in own}
     for folder in folders.values():
         folder.mkdir(parents=True)
     workers.append(cluster.add_node(num_cpus=1, env_vars={variable: str(path) for variable, path in folders.items()}))
