@@ -54,7 +54,9 @@ class Data(Table):
     test: str | None = None
     """A second table with the same columns, which is the test set."""
     test_share: float = Field(0.2, gt=0, lt=1)
-    """The share of each owner's samples that becomes the test set, if your own data has none."""
+    """The share of each owner's samples that becomes the test set, if your own data has none. With data.time these are
+    the latest.
+    """
     fallback: Literal["mnist", "mnist-5k"] | None = None
     """The data set to use, with a warning, if data.dataset is mnist and MNIST is not available."""
     validation: float = Field(0.0, ge=0, le=0.5)
@@ -262,6 +264,11 @@ class CommonSettings(Seeded):
     def traced(self) -> bool:
         """Whether a trace names the devices. Only the whole scenario knows of traces."""
         return False
+
+    @property
+    def area(self) -> list[float] | None:
+        """The sides of the area that the devices fill, if they fill one. Only the whole scenario knows it."""
+        return None
 
     def plugins(self) -> list[str]:
         """The values of all settings that can name code which the learner runs."""

@@ -143,6 +143,10 @@ class Scenario(LearnerSettings, NetworkSettings):
         return any(mobility.model == "trace" for _, _, mobility in self.members())
 
     @property
+    def area(self) -> list[float] | None:
+        return self.mobility.area if self.applies("mobility.area") else None
+
+    @property
     def is_wired(self) -> bool:
         """Only a protocol uses the backhaul."""
         return self.has_backhaul and self.plan().closed_loop

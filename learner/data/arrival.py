@@ -1,34 +1,22 @@
 """Samples that reach their devices during the run. Those of a round can be used from its end on."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from bridge.contract.rows import Rows
 from bridge.support.errors import InputError
 from learner.data.dataset import Dataset
-from learner.data.partition import Indices, region_of
+from learner.data.partition import Indices, Strips, region_of
 from learner.settings import Data
 
 
 class Arrivals:
     """Each device has a queue of samples for each strip of the area, and holds the front of each queue."""
 
-    def __init__(
-        self, samples: list[Indices], dataset: Dataset, data: Data, devices: Mapping[str, NDArray[Any]], period: float
-    ) -> None:
+    def __init__(self, samples: list[Indices], dataset: Dataset, data: Data, where: Strips, period: float) -> None:
         self._period, self._rate = period, data.rate
         self._times = dataset.times if data.arrival == "time" else None
-        strips = data.regions if data.arrival == "place" else 1
-        self._axis = max("xy", key=lambda axis: np.ptp(devices[axis]))
-        low, high = devices[self._axis].min(), devices[self._axis].max()
-        if strips > 1 and low == high:
-            raise InputError('data.arrival = "place" cuts the area in which devices start, but all start at one point.')
-        self._borders = np.linspace(low, high, strips + 1)[1:-1]
-        borders = ", ".join(f"{border:.0f}" for border in self._borders)
-        self.notices = [f"The strips in which data is collected meet at {self._axis} = {borders} m."] * (strips > 1)
+        self._axis, self._borders = where if data.arrival == "place" else Strips()
+        strips = len(self._borders) + 1
         if self._times is not None:
             samples = [own[np.argsort(self._times[own], kind="stable")] for own in samples]
         region = region_of(dataset.strata()[0], strips)

@@ -79,7 +79,7 @@ class Dataset:
 
     def for_validation(self, share: float) -> Self:
         """This share of the training samples, the same whatever the seed, takes the place of the test set."""
-        held = held_out(len(self.train_labels), self.train_owners, share, "validation")
+        held = held_out(len(self.train_labels), self.train_owners, share, "validation", self.times)
         return replace(self.split(held), validating=True)
 
     def split(self, held: NDArray[np.bool_]) -> Self:
@@ -104,15 +104,21 @@ def rows_of(owners: NDArray[Any]) -> dict[str, NDArray[np.intp]]:
     return dict(zip(names.tolist(), np.split(np.argsort(numbers, kind="stable"), counts.cumsum()[:-1]), strict=True))
 
 
-def held_out(count: int, owners: NDArray[Any] | None, share: float, setting: str) -> NDArray[np.bool_]:
-    """A random share of the samples, or of each owner's. It is the same whatever the run's seed."""
+def held_out(
+    count: int, owners: NDArray[Any] | None, share: float, setting: str, times: NDArray[Any] | None = None
+) -> NDArray[np.bool_]:
+    """A share of the samples, or of each owner's: the latest, or else random ones that are the same for every seed."""
+    held = np.zeros(count, bool)
+
+    def hold(rows: NDArray[np.intp], how_many: int, rng: np.random.Generator) -> None:
+        age = np.zeros(len(rows)) if times is None else -times[rows]
+        held[rows[np.lexsort((rng.permutation(len(rows)), age))[:how_many]]] = True
+
     if owners is None:
-        held = seeds.stream(0, setting).permutation(count) < round(share * count)
+        hold(np.arange(count), round(share * count), seeds.stream(0, setting))
     else:
-        held = np.zeros(count, bool)
         for rows in rows_of(owners).values():
-            order = seeds.stream(0, setting, int(rows[0])).permutation(len(rows))
-            held[rows] = order < min(round(share * len(rows)), len(rows) - 1)
+            hold(rows, min(round(share * len(rows)), len(rows) - 1), seeds.stream(0, setting, int(rows[0])))
     if held.all() or not held.any():
         raise InputError(f"data.{setting} = {share:g} of {count} samples leaves none to score or none to train on.")
     return held

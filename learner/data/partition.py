@@ -1,18 +1,42 @@
-"""Which training samples each device holds. Every sample goes to exactly one device."""
+"""Which training samples each device holds. No sample goes to two devices."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bridge.support import seeds
+from bridge.support.errors import InputError
 from learner.settings import Data
 
 Indices = NDArray[np.intp]
 
 
-def partition(labels: NDArray[Any], devices: Mapping[str, NDArray[Any]], data: Data, seed: int) -> list[Indices]:
+class Strips(NamedTuple):
+    """The outer two reach beyond the area."""
+
+    axis: str = "x"
+    borders: NDArray[np.float64] = np.empty(0)
+
+    @classmethod
+    def cut(cls, count: int, devices: Mapping[str, NDArray[Any]], area: list[float] | None) -> "Strips":
+        """Along the longer axis of what holds the area and the first places of the devices with data."""
+        places = np.column_stack([devices["x"], devices["y"]])[devices["data_share"] > 0]
+        places = np.vstack([places, [0, 0], area]) if area else places
+        along = places[:, longer := np.ptp(places, axis=0).argmax()]
+        if count > 1 and not np.ptp(along) > 0:
+            raise InputError('"place" cuts the area in which devices start into strips, but all start at one point.')
+        return cls("xy"[longer], np.linspace(along.min(), along.max(), count + 1)[1:-1])
+
+    def notices(self) -> list[str]:
+        borders = ", ".join(f"{border:.0f}" for border in self.borders)
+        return [f"The strips of the data meet at {self.axis} = {borders} m."] * bool(borders)
+
+
+def partition(
+    labels: NDArray[Any], devices: Mapping[str, NDArray[Any]], data: Data, seed: int, strips: Strips | None = None
+) -> list[Indices]:
     """`devices` holds the roster's columns."""
     rng = seeds.stream(seed, "partition")
     samples = rng.permutation(len(labels))
@@ -24,7 +48,7 @@ def partition(labels: NDArray[Any], devices: Mapping[str, NDArray[Any]], data: D
     if data.partition == "equal-dirichlet":
         return _equal_dirichlet(samples, labels, shares, data.alpha, rng)
     if data.partition == "place":
-        return _by_place(samples, labels, devices, data.regions)
+        return _by_place(samples, labels, devices, strips or Strips.cut(data.regions, devices, None))
     if data.partition == "shards":
         return _in_shards(samples[np.argsort(labels[samples], kind="stable")], shares, data.shards, rng)
     # Each group first gets its share of everything, so that the share is exact however skewed its devices are.
@@ -86,14 +110,20 @@ def _in_shards(by_label: Indices, shares: NDArray[np.float64], each: int, rng: n
 
 
 def _by_place(
-    samples: Indices, labels: NDArray[Any], devices: Mapping[str, NDArray[Any]], regions: int
+    samples: Indices, labels: NDArray[Any], devices: Mapping[str, NDArray[Any]], strips: Strips
 ) -> list[Indices]:
-    """Labels in order, dealt to the devices in the order in which they stand along the longer axis."""
-    along = max(devices["x"], devices["y"], key=np.ptp)
-    order = np.argsort(along, kind="stable")
-    region = region_of(labels[samples], regions)
-    hands = _deal(samples[np.argsort(region, kind="stable")], devices["data_share"][order])
-    return [hands[place] for place in np.argsort(order)]
+    """Sizes follow the devices' shares, so the most crowded strip sets them, and the others have samples left over."""
+    count, shares = len(strips.borders) + 1, devices["data_share"]
+    if count > (kinds := int(labels.max()) + 1):
+        raise InputError(f"data.regions is {count}, but each strip needs a label and there are {kinds}. Lower it.")
+    region, homes = region_of(labels[samples], count), strips.borders.searchsorted(devices[strips.axis])
+    piles = {strip: samples[region == strip] for strip in np.unique(homes[shares > 0])}
+    whole = min(len(pile) / shares[homes == strip].sum() for strip, pile in piles.items())
+    held: dict[int, Indices] = {}
+    for strip, pile in piles.items():
+        there = np.flatnonzero(homes == strip)
+        held |= zip(there, _deal(pile[: round(whole * shares[there].sum())], shares[there]), strict=True)
+    return [held.get(device, samples[:0]) for device in range(len(shares))]
 
 
 def _deal(samples: Indices, shares: NDArray[np.float64]) -> list[Indices]:

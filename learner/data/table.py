@@ -37,7 +37,7 @@ def load(data: Data, task: str | None) -> Dataset:
     parts += [_columns(sheet, [key for key in roles if key[0] != "time"], as_names, data) for sheet in sheets[1:]]
     if len(parts) == 1:
         owners = _only(parts[0], "owner")
-        held = held_out(len(parts[0][roles[0]]), owners, data.test_share, "test_share")
+        held = held_out(len(parts[0][roles[0]]), owners, data.test_share, "test_share", _only(parts[0], "time"))
         parts = [{key: values[rows] for key, values in parts[0].items()} for rows in (~held, held)]
     train, test = parts
     inputs, names = _inputs(first, train, test)

@@ -16,7 +16,7 @@ TO_REGRESS = 'To predict a quantity, set learning.loss = "mse".'
 def with_targets(dataset: Dataset, task: str | None, drawn: bool) -> Dataset:
     """The labels of `dataset` are still rows of the user's values. What is wrong with them raises ValueError.
 
-    `drawn` says that the test set is a random share, in which a rare label may end up by chance.
+    `drawn` says that the test set is a share of the rows, in which a rare label may end up by chance.
     """
     train, test = dataset.train_labels, dataset.test_labels
     numeric = {part.dtype.kind in "biuf" for part in (train, test)}

@@ -15,7 +15,7 @@ from bridge.support.errors import InputError
 from learner.data import owners
 from learner.data.arrival import Arrivals
 from learner.data.dataset import Dataset, rows_of
-from learner.data.partition import Indices, like_training, partition
+from learner.data.partition import Indices, Strips, like_training, partition
 from learner.messaging.payloads import Key
 from learner.models.building import build
 from learner.models.gradient import Gradient, by_epoch, with_replacement
@@ -65,7 +65,11 @@ class Workload:
         self._server = settings.server.device if declared(settings).served else None
         self._draw = by_epoch if settings.federated.local_epochs else with_replacement
         self.owners: list[str | None] = []
-        self.samples, local = self._split(dataset, roster)
+        strips = Strips()
+        if "place" in (data.partition, data.arrival):
+            strips = Strips.cut(data.regions, devices, roster.facts.settled.get("mobility.area", settings.area))
+            self.notices += strips.notices()
+        self.samples, local = self._split(dataset, roster, strips)
         """The samples that each device holds by now."""
         self.sizes = np.array([len(own) for own in self.samples])
         """How many each device has, or can come to have."""
@@ -83,9 +87,9 @@ class Workload:
         )
         self.arrivals = None
         if data.arrival != "start":
-            self.arrivals = Arrivals(self.samples, dataset, data, devices, roster.facts.period)
+            self.arrivals = Arrivals(self.samples, dataset, data, strips, roster.facts.period)
             self.samples = self.arrivals.held()
-        self.notices += self.attackers.notices + (self.arrivals.notices if self.arrivals else [])
+        self.notices += self.attackers.notices
         self.first_models = self._first_models()
         self.optimiser = (
             Optimiser(learning, len(self.samples), self.model.initial) if settings.needs_optimiser else None
@@ -136,7 +140,7 @@ class Workload:
             self.arrivals.rounds = np.array(saved["arrivals"])
             self.samples = self.arrivals.held()
 
-    def _split(self, dataset: Dataset, roster: Roster) -> tuple[list[Indices], list[Indices] | None]:
+    def _split(self, dataset: Dataset, roster: Roster, strips: Strips) -> tuple[list[Indices], list[Indices] | None]:
         """Each device's training samples and, if it is scored on its own, its test samples."""
         settings, (labels, test_labels) = self._settings, dataset.strata()
         by_owner = settings.data.partition == "owner"
@@ -150,7 +154,12 @@ class Workload:
             self.owners, notices = owners.match(np.unique(dataset.train_owners).tolist(), roster, settings.traced)
             samples, self.notices = owned(dataset.train_owners), self.notices + notices
         else:
-            samples = partition(labels, arrays(roster.devices), settings.data, settings.seed)
+            samples = partition(labels, arrays(roster.devices), settings.data, settings.seed, strips)
+            if (held := sum(map(len, samples))) < len(labels):
+                self.notices.append(
+                    f"The devices hold {held:,} of the {len(labels):,} training samples, because the strips differ in "
+                    "how many devices start there."
+                )
         if not settings.scored_locally:
             return samples, None
         if by_owner and dataset.test_owners is not None:

@@ -8,10 +8,10 @@ from support import digits
 from bridge.support.errors import InputError
 from learner.data import loading, mnist
 from learner.data.augmentation import augmented
-from learner.data.partition import partition
+from learner.data.partition import Strips, partition
 from learner.settings import Data
 
-KINDS = ["iid", "stratified", "dirichlet", "equal-dirichlet", "shards", "quantity", "place"]
+KINDS = ["iid", "stratified", "dirichlet", "equal-dirichlet", "shards", "quantity"]
 LABELS = np.arange(2000) % 10
 
 
@@ -87,10 +87,18 @@ def test_augmentation_mirrors_and_shifts_half_of_the_images_each():
 
 
 def test_split_by_place_gives_each_strip_its_own_labels():
-    roster = devices([0.1] * 10)
-    held = partition(LABELS, roster, Data(partition="place", regions=5), 0)
-    from_left = [set(LABELS[held[device]]) for device in np.argsort(roster["x"])]
-    assert from_left == [{label, label + 1} for label in range(0, 10, 2) for _ in range(2)]
+    def held(places, shares, area=None):
+        roster = devices(shares) | {"x": np.array(places, float)}
+        hands = partition(LABELS, roster, Data(partition="place"), 0, Strips.cut(5, roster, area))
+        assert len(set(np.concatenate(hands))) == sum(map(len, hands))
+        return [(set(LABELS[own]), len(own)) for own in hands]
+
+    assert held(range(45, 53), [0.125] * 8, [100, 50]) == [({4, 5}, 50)] * 8
+    assert held([0, 4, 100, -900], [0.25, 0.25, 0.5, 0]) == [({0, 1}, 200), ({0, 1}, 200), ({8, 9}, 400), (set(), 0)]
+    with pytest.raises(InputError, match="all start at one point"):
+        held([3, 3], [0.5, 0.5])
+    with pytest.raises(InputError, match=r"data\.regions is 5, but each strip needs a label and there are 2"):
+        partition(LABELS % 2, devices([0.5, 0.5]), Data(partition="place"), 0)
 
 
 def test_mnist_5k_keeps_training_and_test_apart():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bridge.support.errors import InputError
-from learner.data import loading, sheet
+from learner.data import loading, sheet, table
 from learner.settings import Data, Learning
 
 CLEAN = """vehicle,when,speed,load,road,firmware,fuel
@@ -138,3 +138,12 @@ def test_a_rare_label_that_falls_into_the_test_set_is_only_a_warning(tmp_path):
     rows = "".join(f"a,{n},kind {n}\n" for n in range(5))
     data = load(tmp_path, "vehicle,x,fuel\n" + rows, "cross-entropy", test=None)
     assert (data.classes, data.notices[-1].endswith("is in the test set only.")) == (5, True)
+
+
+@pytest.mark.parametrize("owner", [None, "vehicle"])
+def test_the_latest_rows_are_the_test_set_and_those_before_them_the_validation_data(tmp_path, owner):
+    rows = "".join(f"{'ab'[time % 2]},{time},{time},{time}.5\n" for time in np.random.default_rng(0).permutation(20))
+    (file := tmp_path / "log.csv").write_text(f"vehicle,t,x,fuel\n{rows}")
+    data = table.load(Data(dataset=str(file), target="fuel", time="t", owner=owner), "regression")
+    assert sorted(data.test_images.ravel()) == [16, 17, 18, 19]
+    assert sorted(data.for_validation(0.25).test_images.ravel()) == [12, 13, 14, 15]
