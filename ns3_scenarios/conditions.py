@@ -8,7 +8,7 @@ from ns3_scenarios.mobility import registry
 from ns3_scenarios.mobility.settings import Mobility
 from ns3_scenarios.radio.attributes import ALSO_SET_BY
 from ns3_scenarios.radio.loss_models import LOSSES, TYPE_ID_SETTINGS, has_memory
-from ns3_scenarios.radio.propagation import FADING
+from ns3_scenarios.radio.propagation import FADING, names_a_file
 from ns3_scenarios.radio.settings import Radio
 from ns3_scenarios.settings import Group, NetworkSettings
 
@@ -127,6 +127,10 @@ def _of_mobility(settings: NetworkSettings) -> Iterator[Condition]:
     scaled = any(mobility.fills_area and "area" not in group.own_mobility for _, group, mobility in members)
     yield Condition("mobility.target_density", RADIO, settings.network.origin.simulated)
     yield Condition("mobility.target_density", "a mobility.model that fills the scenario's mobility.area", scaled)
+    mapped = names_a_file(settings.radio.buildings)
+    yield Condition(
+        "mobility.target_density", "no file in radio.buildings, since a map is not scaled", not mapped, notable=True
+    )
 
 
 def _of_model(group: Group, mobility: Mobility) -> Iterator[Condition]:

@@ -43,6 +43,7 @@ from hyperprism.storage.reader import RunReader
 from learner import planning
 from learner.registry import METHODS
 from ns3_scenarios.energy import EnergyMeter
+from ns3_scenarios.radio.propagation import names_a_file
 from ns3_scenarios.settings import NetworkSettings
 
 # What the earlier kind did not measure, or sampled as the rounds ended.
@@ -55,6 +56,7 @@ DIGEST, COPY = b"metrics_sha256", b"metrics_csv"
 WRITTEN_OUT = {"schedule.max_age", "server.upload_delay", "radio.band", "radio.width", "radio.reference_loss"}
 # The earlier kind's 802.11p had ns-3's thresholds, and the channel access of 802.11a.
 EARLIER_P = {"radio.sensitivity": -82.0, "radio.carrier_sense": -85.0103, "radio.aifsn": 2}
+SHARED_WALLS = "A wall that two buildings share now counts twice, and roofs and cellars in GeoJSON block nothing."
 # Each tells from a run's settings, as they were written, whether today's code gives other results for it.
 CORRECTIONS: dict[str, Callable[[Scenario, Tree], object]] = {
     "Under a server, learning.clip and learning.weight_decay are now rounded as those of [federated] were.": (
@@ -64,6 +66,13 @@ CORRECTIONS: dict[str, Callable[[Scenario, Tree], object]] = {
             and (then.get("learning.clip") or then.get("learning.weight_decay"))
         )
     ),
+    "With data.time, the latest rows are now the test set and the validation data.": (
+        lambda now, _: now.data.time and (now.data.validation or not now.data.test)
+    ),
+    'Under "place", the strips now divide mobility.area, and a device gets only the labels of its own.': (
+        lambda now, _: now.data.partition == "place" or (now.data.arrival == "place" and now.mobility.fills_area)
+    ),
+    SHARED_WALLS: lambda now, _: now.network.source.simulated and names_a_file(now.radio.buildings),
 }
 
 
@@ -296,7 +305,7 @@ class _Format1Reader(RunReader):
     @property
     def corrections(self) -> list[str]:
         found = [text for text, concerns in CORRECTIONS.items() if concerns(self.scenario, flatten(self._written))]
-        return found if self.summary.get("algorithm") else []
+        return found if self.summary.get("algorithm") else [text for text in found if text == SHARED_WALLS]
 
     @property
     def outdated(self) -> tuple[str, ...]:

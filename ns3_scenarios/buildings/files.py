@@ -1,4 +1,4 @@
-"""Footprints from a SUMO polygon file or from GeoJSON, in the file's own coordinates."""
+"""Footprints from OpenStreetMap, a SUMO polygon file or GeoJSON, in the file's own coordinates."""
 
 import json
 from collections import Counter
@@ -13,6 +13,7 @@ from shapely.geometry import shape
 
 from bridge.support.input_file import InputFile, some
 from bridge.support.numbers import number
+from ns3_scenarios.buildings import osm
 from ns3_scenarios.traces.formats.fcd import TRUE
 from ns3_scenarios.traces.xml_stream import parse
 
@@ -39,9 +40,15 @@ def read(file: InputFile) -> Footprints:
     with file.open() as stream:
         if len(content := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
             raise file.error(f"the file holds more than {MAX_BYTES:,} bytes. Cut out the part that the devices visit.")
-    if not file.first_bytes.startswith((b"<", b"{")):
-        raise file.error("radio.buildings takes a SUMO polygon file or GeoJSON, and this is neither.")
-    found = _SumoPolygons(file).found if file.first_bytes.startswith(b"<") else _geojson(file, content)
+    if not file.first_bytes:
+        raise file.error("the file is empty.")
+    if osm_format := osm.format_of(file.first_bytes):
+        found = Footprints(system=DEGREES)
+        found.polygons = osm.read(file, content, osm_format, found.passed_over)
+    elif file.first_bytes.startswith((b"<", b"{")):
+        found = _SumoPolygons(file).found if file.first_bytes.startswith(b"<") else _geojson(file, content)
+    else:
+        raise file.error("radio.buildings takes .osm, .osm.pbf, GeoJSON or SUMO's polygons, and this is none of them.")
     others = some([f"{count:,} {kind:.40}" for kind, count in found.passed_over.most_common()])
     if not found.polygons:
         raise file.error(f"the file has no buildings{f', only {others}' * bool(others)}.")
@@ -64,7 +71,10 @@ class _SumoPolygons:
         if True in self._units:
             self.found.system, self.found.offset = DEGREES, (0.0, 0.0)
         if courtyards := self._cut_courtyards():
-            file.tell(f"{courtyards:,} polygons lie wholly inside another, and are taken for its courtyards.")
+            file.tell(
+                f"{courtyards:,} polygons lie wholly inside another, and are taken for its courtyards. The map's .osm "
+                "file would tell courtyards from towers."
+            )
 
     def _cut_courtyards(self) -> int:
         """SUMO's polygons have no holes, so polyconvert writes a courtyard as a building inside a building."""
@@ -118,6 +128,8 @@ def _geojson(file: InputFile, content: bytes) -> Footprints:
                 found.passed_over[f"of type {kind!r}"] += 1
             elif tags.get("building", "no") in ("no", "", None) and (tagged or any(map(tags.get, OTHER_AREAS))):
                 found.passed_over["without the property building"] += 1
+            elif reason := osm.why_open(tags):
+                found.passed_over[reason] += 1
             else:
                 found.polygons += _polygons(file, place, geometry)
     except json.JSONDecodeError as error:

@@ -41,8 +41,14 @@ def place_buildings(
             "folder, and choose each group with mobility.ids."
         )
     polygons, notices = _from_file(Path(name), checksum(Path(name)), next(iter(centres), None))
-    _check_overlap(FileMessages(Path(name)), polygons, visited)
-    notices = notices + _indoors(polygons, visited, "If they should not be, the trace and the buildings are offset.")
+    if any(mobility.model == "trace" for _, _, mobility in settings.members()):
+        apart = "They need one origin: make the polygons with polyconvert --net-file, from the trace's network."
+        indoors = "If they should not be, the trace and the buildings are offset."
+    else:
+        apart = "Give the buildings in the metres of mobility.area or mobility.positions."
+        indoors = "The mobility model does not avoid buildings. A trace from SUMO keeps to the streets."
+    _check_overlap(FileMessages(Path(name)), polygons, visited, apart)
+    notices = notices + _indoors(polygons, visited, indoors)
     return corners_of(polygons), unused + notices
 
 
@@ -98,7 +104,7 @@ def _projected(file: InputFile, found: files.Footprints, centre: Centre) -> Any:
     if centre is None and system.axis_info[0].unit_name != "metre":
         raise file.error(
             f"the buildings are in {system.axis_info[0].unit_name}s, but the devices move in metres, so nothing tells "
-            "where they stand. Give a trace in degrees too (sumo --fcd-output.geo), or the buildings in its metres."
+            "where they stand. Give a trace in degrees (sumo --fcd-output.geo), or the buildings in their metres."
         )
     if centre is None:
         return found.polygons
@@ -114,7 +120,7 @@ def _visited(path: Trajectory, duration: float) -> Floats:
     return path.position(times[path.present(times)])[:, :2]
 
 
-def _check_overlap(file: FileMessages, polygons: list[Any], visited: Floats) -> None:
+def _check_overlap(file: FileMessages, polygons: list[Any], visited: Floats, advice: str) -> None:
     if not len(visited):
         return
     built, seen = shapely.total_bounds(polygons).reshape(2, 2), np.array([visited.min(0), visited.max(0)])
@@ -123,8 +129,7 @@ def _check_overlap(file: FileMessages, polygons: list[Any], visited: Floats) -> 
             "x from {:,.0f} to {:,.0f} and y from {:,.0f} to {:,.0f}".format(*b.T.flat) for b in (built, seen)
         )
         raise file.error(
-            f"the buildings have {there} m, but the devices have {here} m, so the two do not overlap. They need one "
-            "origin: make the polygons with polyconvert --net-file, from the network that made the trace."
+            f"the buildings have {there} m, but the devices have {here} m, so the two do not overlap. {advice}"
         )
 
 

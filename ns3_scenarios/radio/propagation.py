@@ -46,7 +46,7 @@ class Propagation(Table):
     has mostly changed.
     """
     buildings: str = "none"
-    """A SUMO polygon file, a GeoJSON file, "blocks" to fill the blocks of a manhattan grid, or "none"."""
+    """An OpenStreetMap, GeoJSON or SUMO polygon file, "blocks" to fill the blocks of a manhattan grid, or "none"."""
     wall_loss: float | None = setting(None, "dB", ge=0, le=200)
     """The dB that each wall costs. The default is 9, and 0 for the 3GPP models, whose formula holds the buildings."""
     indoor_loss: float | None = setting(None, "dB/m", ge=0, le=200)

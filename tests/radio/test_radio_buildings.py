@@ -1,15 +1,19 @@
 """Walls and metres indoors, as ns-3's channel sees them."""
 
 import json
+import re
+import tomllib
+from pathlib import Path
 
 import numpy as np
+import osmium
 import pyproj
 import pytest
 import shapely
 from shapely import Polygon, box
 from support import scenario
 
-from benchmarks.validate.bench import play, scene
+from benchmarks.validate.bench import frames_received, play, scene
 from bridge.support.errors import InputError
 from ns3_scenarios.buildings.placement import corners_of
 from ns3_scenarios.engines.scene import Station
@@ -50,7 +54,7 @@ def losses(polygons, places, wall, metre):
         pytest.param([HOUSE], (0, 5), (14, 5), 1, 4, id="an end indoors"),
         pytest.param([HOUSE], (11, 1), (14, 5), 0, 5, id="both ends indoors"),
         pytest.param([HOUSE], (0, 5), (10, 5), 0, 0, id="an end at the near wall"),
-        pytest.param([HOUSE, NEXT_DOOR], (0, 5), (50, 5), 3, 25, id="a shared wall"),
+        pytest.param([HOUSE, NEXT_DOOR], (0, 5), (50, 5), 4, 25, id="a shared wall"),
         pytest.param([HOUSE, HOUSE], (0, 5), (50, 5), 2, 10, id="a house listed twice"),
         pytest.param([HOUSE, box(16, 2, 30, 8)], (0, 5), (50, 5), 4, 20, id="houses that overlap"),
     ],
@@ -159,7 +163,10 @@ def test_buildings_share_the_projection_of_a_trace_in_degrees(tmp_path, content)
         ('{"type": "Polygon", "coordinates": [[[0, 0], [1, "x"], [1, 1], [0, 0]]]}', {}, "shape 1 is not a polygon"),
         ('{"type": "Polygon",\n', {}, "line 2: the JSON is malformed"),
         ('{"name": 1}', {}, "not GeoJSON"),
-        ("x,y\n", {}, "this is neither"),
+        ("x,y\n", {}, "none of them"),
+        ("", {}, "the file is empty"),
+        ('<osm version="0.6"><node id="1"', {}, "OpenStreetMap file is damaged or cut short"),
+        ('<osm version="0.6"><node id="1" lat="x" lon="1"/></osm>', {}, "OpenStreetMap file is damaged"),
     ],
 )
 def test_a_bad_map_is_refused_with_its_cause(tmp_path, content, trace, message):
@@ -175,3 +182,71 @@ def test_blocks_fill_a_manhattan_grid_and_no_device_is_indoors():
     assert not shapely.contains_xy(shapely.union_all(footprints(fleet)), *places.T[:2]).any()
     with pytest.raises(InputError, match=r'radio\.buildings has no effect here, because it needs .*"manhattan"'):
         scenario({"radio.buildings": "blocks"})
+
+
+OPEN = [{"building": "no"}, {"building": "roof"}, {"building": "yes", "location": "underground"}]
+OPEN += [{"building": "parking", "layer": -1}, {"building": "yes", "parking": "underground"}]
+ABOVE_ITS_CAR_PARK = {"building": "yes", "parking": "underground", "building:levels": 3}
+
+
+def osm_map():
+    """With ways before their nodes as from Overpass, and negative ids as from JOSM."""
+    nodes, ways = {}, []
+
+    def way(corners, tags):
+        refs = "".join(f'<nd ref="{nodes.setdefault(each, -1 - len(nodes))}"/>' for each in corners)
+        marks = "".join(f'<tag k="{key}" v="{value}"/>' for key, value in tags.items())
+        ways.append(f'<way id="{len(ways) + 1}">{refs}{marks}</way>')
+
+    way(COURTYARD.exterior.coords[:3], {"building": "yes"})
+    way(COURTYARD.exterior.coords[2:], {})
+    way(COURTYARD.interiors[0].coords, {})
+    way(box(50, 0, 80, 30).exterior.coords, ABOVE_ITS_CAR_PARK)
+    way(box(60, 10, 65, 15).exterior.coords, {"building": "tower"})
+    way(HOUSE.exterior.coords[:3], {"building": "yes"})
+    for tags in OPEN:
+        way(box(100, 0, 110, 10).exterior.coords, tags)
+    roles = enumerate(["outer", "outer", "inner"], 1)
+    members = "".join(f'<member type="way" ref="{number}" role="{role}"/>' for number, role in roles)
+    relation = f'<relation id="1">{members}<tag k="type" v="multipolygon"/><tag k="building" v="yes"/></relation>'
+    places = [(number, *UTM(646_000 + x, 5_493_000 + y, inverse=True)) for (x, y), number in nodes.items()]
+    points = ['<node id="{}" lon="{:.7f}" lat="{:.7f}"/>'.format(*each) for each in places]
+    return "\n".join(
+        ['<?xml version="1.0" encoding="UTF-8"?>', '<osm version="0.6">', *ways, relation, *points, "</osm>"]
+    )
+
+
+def test_openstreetmap_has_courtyards_and_towers_and_nothing_that_is_open(tmp_path):
+    fleet = buildings(tmp_path, osm_map(), GPS, "town.osm")
+    assert [house.area for house in footprints(fleet)] == pytest.approx([COURTYARD.area, 900, 25], rel=0.005)
+    assert footprints(fleet)[0].distance(shapely.Point(fleet.places(np.zeros(1))[0, 0])) == pytest.approx(10, abs=0.02)
+    said = " ".join(fleet.roster.facts.notices)
+    assert all(each in said for each in ("3 under the ground", "1 with building=roof", "1 whose outline is not whole"))
+    with osmium.SimpleWriter(tmp_path / "town.osm.pbf") as writer:
+        osmium.apply(tmp_path / "town.osm", writer)
+    changes = {"mobility.file": tmp_path / "t.csv", "radio.buildings": tmp_path / "town.osm.pbf"}
+    assert assemble(scenario(changes), 6).roster.buildings == fleet.roster.buildings
+
+
+def test_geojson_has_the_same_rules(tmp_path):
+    shapes = (HOUSE, ABOVE_ITS_CAR_PARK), (box(12, 2, 14, 4), {"building": "tower"})
+    fleet = buildings(tmp_path, features(*shapes, *((NEXT_DOOR, tags) for tags in OPEN)))
+    assert [house.area for house in footprints(fleet)] == [100, 4]
+
+
+def test_a_map_is_not_scaled_and_no_absent_trace_is_blamed(tmp_path):
+    (file := tmp_path / "map.json").write_text(json.dumps(features((box(0, 0, 500, 500), {}))))
+    with pytest.raises(InputError, match=r"mobility\.target_density has no effect .* radio\.buildings"):
+        scenario({"radio.buildings": file, "mobility.target_density": 0.2})
+    (notice,) = assemble(scenario({"radio.buildings": file}), 6).roster.facts.notices
+    assert "indoors for 100% of the time. The mobility model does not avoid buildings" in notice
+
+
+def test_the_guides_channel_has_the_range_of_veins():
+    guide = (Path(__file__).parents[2] / "docs/cities.md").read_text()
+    settings = tomllib.loads(re.search(r"```toml(.*?)```", guide, re.S)[1])["radio"]
+    sends = [(0, 0.1 * number) for number in range(10)]
+    played = scene([0, 425, 465], sends, Radio(**settings | {"buildings": "none"}))
+    deliveries = play(played, everyone=True)["deliveries"]
+    near, far = (frames_received(deliveries) / deliveries["frames"].str.len()).groupby(deliveries["receiver"]).mean()
+    assert near > 0.5 > far

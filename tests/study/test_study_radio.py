@@ -1,6 +1,7 @@
 """A study over the ns-3 radio, on this machine and on a Ray cluster that loses a worker."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from support import COMMAND, assert_same_tables, run
 
 import hyperprism
 from hyperprism.analysis import measures
+from hyperprism.config.trust import Untrusted
 from hyperprism.study import local
 from hyperprism.study.sweep import sweep
 
@@ -85,6 +87,13 @@ def test_a_second_call_simulates_and_trains_nothing(here, file, monkeypatch):
     assert "took on 0 runs and 0 radio histories" in printed
     assert stamps(here.folder) == before
     assert [(here.folder / name).read_bytes() for name in TABLES] == tables
+
+
+def test_a_history_with_other_code_is_not_replayed_unasked(here, file, tmp_path):
+    theirs = shutil.copytree(here.folder, tmp_path / "theirs", ignore=shutil.ignore_patterns("runs"))
+    next(theirs.glob("histories/*/inputs/walk.py")).write_text(WALK + "# edited")
+    with pytest.raises(Untrusted, match=r"histories/.*walk\.py"):
+        hyperprism.sweep(file, out=theirs)
 
 
 @pytest.fixture

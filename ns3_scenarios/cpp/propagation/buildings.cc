@@ -118,24 +118,27 @@ double Buildings::Loss(const ns3::Vector& from, const ns3::Vector& to, double wa
 double Buildings::LossOfStretches(double length, double wall, double metre) const
 {
     std::ranges::sort(m_indoors, {}, &Stretch::from);
-    m_crossings.clear();
-    double metres = 0, covered = 0, lastWall = -INFINITY;
+    double metres = 0, covered = 0;
     for (auto [from, to] : m_indoors)
     {
         metres += std::max(0.0, std::min(to, length) - std::max(from, covered));
         covered = std::max(covered, to);
-        m_crossings.push_back(from);
-        m_crossings.push_back(to);
     }
-    std::ranges::sort(m_crossings);
+    // Ways in and ways out are counted apart, so that a shared wall counts for both of its buildings, as in Veins.
     int walls = 0;
-    for (double place : m_crossings)
+    for (auto end : {&Stretch::from, &Stretch::to})
     {
-        // A device that stands in a wall is on its outside.
-        if (place > -ON_THE_LINE && place < length + ON_THE_LINE && place - lastWall > SAME_WALL)
+        std::ranges::sort(m_indoors, {}, end);
+        double lastWall = -INFINITY;
+        for (const Stretch& stretch : m_indoors)
         {
-            ++walls;
-            lastWall = place;
+            // A device that stands in a wall is on its outside.
+            double place = stretch.*end;
+            if (place > -ON_THE_LINE && place < length + ON_THE_LINE && place - lastWall > SAME_WALL)
+            {
+                ++walls;
+                lastWall = place;
+            }
         }
     }
     return wall * walls + metre * metres;

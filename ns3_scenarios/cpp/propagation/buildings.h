@@ -12,8 +12,8 @@ namespace hyperprism
 
 /// Footprints on the ground, with a grid that finds those along a line. They have no height.
 ///
-/// A line that only touches a corner, or runs along a wall, stays outside. A wall that two buildings share counts once,
-/// and so does a metre in which two overlap.
+/// A line that only touches a corner, or runs along a wall, stays outside. A wall that two buildings share counts
+/// twice, and a metre in which two overlap once.
 class Buildings
 {
   public:
