@@ -197,6 +197,23 @@ def test_a_stored_scenario_file_means_what_it_meant(stored):
     assert kept == {key: (meant | settled)[key] for key in kept}
 
 
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "named"),
+    [
+        ('^partition = "iid"', 'partition = "place"', "strips"),
+        ('^partition = "iid"', 'partition = "iid"\ntime = "when"', "latest rows"),
+        ('^buildings = "blocks"', 'buildings = "inputs/map.json"', "counts twice"),
+    ],
+)
+def test_a_corrected_split_or_map_is_named(stored, pattern, replacement, named):
+    folder = stored / "782643b" / ("buildings" if "buildings" in pattern else "table")
+    edit(folder / "scenario.toml", pattern, replacement)
+    summary = json.loads((folder / "summary.json").read_text())
+    summary.pop("settings_sha256", None)
+    (folder / "summary.json").write_text(json.dumps(summary))
+    assert named in " ".join(open_run(folder).corrections)
+
+
 def newer(file):
     if file.suffix == ".pt":
         torch.save(torch.load(file, weights_only=True) | {"format": 99}, file)
