@@ -1,6 +1,7 @@
 """The unit of work: one run folder, made by whichever process is free."""
 
 import contextlib
+import gc
 import io
 import shutil
 import tempfile
@@ -54,6 +55,8 @@ def perform(job: StudyJob) -> str | None:
     if provenance.code_digest() != job.code:
         return OTHER_CODE
     error = _attempt(job)
+    # Reference cycles hold the run's data and models, and the collector counts objects, not their bytes.
+    gc.collect()
     if provenance.code_digest() != job.code:
         # Modules are loaded as they are needed, so the folder may hold the work of two versions.
         shutil.rmtree(job.folder, ignore_errors=True)
