@@ -30,7 +30,11 @@ def report(folders: Sequence[Path], out: Path | None) -> Path:
                 f"The run in {run.folder} has not begun its first round, so there is nothing to show.{why}"
             )
     page.check_free(file)
-    if len(opened) == 1 and out is None and opened[0].summary["status"] != "running":
-        for notice in methods.write(opened[0]) + figures.draw(opened[0]):
-            print(f"Warning: {notice}", file=sys.stderr)
-    return runs.write(opened, file)
+
+    def redraw() -> None:
+        """A figure that fails is deleted, so this waits until the page has shown that the folder can be read."""
+        if len(opened) == 1 and out is None and opened[0].summary["status"] != "running":
+            for notice in methods.write(opened[0]) + figures.draw(opened[0]):
+                print(f"Warning: {notice}", file=sys.stderr)
+
+    return runs.write(opened, file, redraw)

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 
 from bridge.support.errors import RunError
 from bridge.support.pool import Pool
@@ -36,5 +36,5 @@ def render(run: Run, cores: int) -> list[str]:
 def _report(run: Run, drawn: Sequence[Future[list[str]]] = ()) -> list[str]:
     notices: list[str] = []
     with failure_as_notice("The report", [file := run.folder / page.NAME], notices):
-        runs.write([run], file, drawn)
+        runs.write([run], file, lambda: wait(drawn))
     return notices

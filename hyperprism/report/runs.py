@@ -2,8 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -30,8 +29,8 @@ SECTIONS = {
 }
 
 
-def write(runs: Sequence[Run], file: Path, figures: Sequence[Future[Any]] = ()) -> Path:
-    """The page holds the files of the `figures`, so all else is prepared while they are still being drawn."""
+def write(runs: Sequence[Run], file: Path, finish_files: Callable[[], object] = lambda: None) -> Path:
+    """The page holds the runs' figures. All else is prepared first, and then `finish_files` is called for them."""
     names, several = _names(runs), len(runs) > 1
     samples = [SampledRun(run, name, len(runs)) for run, name in zip(runs, names, strict=True) if len(run.metrics)]
     sections, chosen = _sections(samples), [settings.RunSettings(run) for run in runs]
@@ -68,7 +67,7 @@ def write(runs: Sequence[Run], file: Path, figures: Sequence[Future[Any]] = ()) 
             "charts": [_drawn(chart) for section in sections.values() for chart in section],
         },
     }
-    wait(figures)
+    finish_files()
     files = downloads.collect([run.folder for run in runs], file)
     return page.write(file, "runs.html", **content, files=files, plotly=page.plotly_script())
 

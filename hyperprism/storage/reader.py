@@ -8,12 +8,15 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import ValidationError
 
 from bridge.contract.recording import Recording
 from bridge.contract.report import arrays
 from bridge.contract.rows import Rows
 from bridge.contract.stored_table import StoredTable, read_table
+from bridge.support.errors import InputError
 from hyperprism.config.resolved import Scenario
+from hyperprism.config.setting_errors import explain
 from hyperprism.config.trees import Tree, without
 from hyperprism.storage.columns import MERGES, device_metrics_layout, metric_names, metrics_layout
 from hyperprism.storage.folder import FINAL, read_settings, score_names
@@ -51,7 +54,13 @@ class RunReader:
     @cached_property
     def scenario(self) -> Scenario:
         """In which a setting that did not apply has its default. None of the run's code is loaded for it."""
-        return Scenario.model_validate(self.settings)
+        try:
+            return Scenario.model_validate(self.settings)
+        except ValidationError as error:
+            raise InputError(
+                f"{self.folder / 'scenario.toml'} has settings that this version cannot read. Open the folder with "
+                f"the version that its summary.json names.\n{explain(error, Scenario, [])}"
+            ) from None
 
     @property
     def corrections(self) -> list[str]:

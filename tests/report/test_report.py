@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from reader import NARROW, WIDE, Reader, chart, content, rows
 from study.studies import made_up
-from support import IDEAL, run
+from support import IDEAL, run, with_figures
 
 import hyperprism
 from hyperprism import scenario
@@ -437,3 +437,15 @@ def test_bad_input_is_refused_and_nothing_else_is_overwritten(tmp_path):
         with pytest.raises(hyperprism.InputError, match=complaint):
             report(folders, out)
     assert mine.read_text() == "mine"
+
+
+@pytest.mark.parametrize("damage", ["settings", "table"])
+def test_a_folder_that_cannot_be_read_is_refused_and_keeps_its_figures(radio, tmp_path, damage):
+    copy = altered(radio.folder, tmp_path / "copy", {"radio": {"colour": "red"}} if damage == "settings" else {})
+    if damage == "table":
+        next(copy.glob("network/deliveries/*")).write_bytes(b"")
+    before = set(copy.rglob("*"))
+    complaint = "scenario.toml .*\nradio.colour is not a" if damage == "settings" else "deliveries.* damaged"
+    with with_figures(), pytest.raises(hyperprism.InputError, match=complaint):
+        report([copy], None)
+    assert set(copy.rglob("*")) == before
