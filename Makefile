@@ -38,7 +38,7 @@ install: .venv/ready
 # The source is compiled first, since otherwise each process that a test starts might do that.
 test: install
 	@$(BIN)/python -m compileall -q bridge hyperprism learner ns3_scenarios
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -61,7 +61,6 @@ fuzz: install
 	done
 
 kills: install
-	$(BIN)/pytest -n 2 -m slow
 	$(BIN)/pytest -n 2 -rP tests/slow/check_kills.py
 
 reference: install

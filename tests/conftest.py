@@ -5,6 +5,7 @@ from pathlib import Path
 
 import matplotlib
 import pytest
+import shortcuts
 from hypothesis import settings
 from support import with_figures
 
@@ -50,6 +51,18 @@ def as_on_any_machine():
 def without_figures():
     """See `support.with_figures`."""
     with with_figures(lambda run: []):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def with_shortcuts():
+    with shortcuts.taken():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def fresh_processes(request):
+    with shortcuts.taken(not request.node.get_closest_marker("fresh_processes")):
         yield
 
 

@@ -4,20 +4,29 @@ import contextlib
 import os
 import socket
 import subprocess
+import sys
 import time
 
 import psutil
-from support import COMMAND, options
+from support import NO_PICTURES, options
 
 # Far more than any of this takes. It turns a hang into a failure, and measures nothing.
 PATIENCE = 180
+PLAIN_COMMAND = f"""
+import os, bridge.support.processes as p
+p.STOPPED_SECONDS = int(os.environ.get("TEST_STOPPED_SECONDS", p.STOPPED_SECONDS))
+{NO_PICTURES}
+from hyperprism.cli import main
+main()
+"""
 
 
 @contextlib.contextmanager
 def started(*words, changes=None, before=(), env=None):
-    """The command, which is killed at the end if it still runs. `before` is a command that runs it."""
+    """The command without figures, which is killed at the end if it still runs. `before` is a command that runs it."""
     # A test run that a shell started in the background would hand down an ignored SIGINT.
-    line = [*before, "env", "--default-signal=INT", COMMAND, *words, *options(changes or {})]
+    line = [*before, "env", "--default-signal=INT", sys.executable, "-P", "-c", PLAIN_COMMAND]
+    line += [*words, *options(changes or {})]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(list(map(str, line)), env=os.environ | (env or {}), **pipes) as process:
         try:

@@ -1,6 +1,8 @@
 """Small runs for the tests."""
 
+import contextlib
 import functools
+import io
 import os
 import shutil
 import subprocess
@@ -10,11 +12,13 @@ from unittest import mock
 
 import pandas as pd
 import pyarrow as pa
+import pytest
 import torch
 
 import hyperprism
 from hyperprism import scenario as scenarios
-from hyperprism.report import figures
+from hyperprism.cli import main
+from hyperprism.report import drawing, figures
 from hyperprism.runs.runner import RunOptions, execute
 from learner.data.mnist import mnist_5k
 from learner.rounds.learner import Learner
@@ -24,13 +28,14 @@ from ns3_scenarios.sources.ideal import IdealSource
 from ns3_scenarios.sources.simulated import SimulatedSource
 
 COMMAND = str(Path(sys.executable).with_name("hyperprism"))
+# A line of Python after which no run draws its figures and its report, which takes longer than a small run.
+NO_PICTURES = (
+    "import dataclasses, hyperprism.runs.runner as r; "
+    "r.execute = lambda s, n, o, execute=r.execute: execute(s, n, dataclasses.replace(o, pictures=False))"
+)
 # Put before the command, it makes it give up a stopped process sooner.
 STOPPED_SECONDS = 3
-IMPATIENT = [
-    sys.executable, "-P", "-c",
-    f"import sys, bridge.support.processes as p; p.STOPPED_SECONDS = {STOPPED_SECONDS}; "
-    f"del sys.argv[: sys.argv.index({COMMAND!r})]; from hyperprism.cli import main; main()",
-]  # fmt: skip
+IMPATIENT = ["env", f"TEST_STOPPED_SECONDS={STOPPED_SECONDS}"]
 SMALL = {"devices": 8, "rounds": 6, "data.dataset": "mnist-5k", "learning.batch_size": 16, "learning.local_steps": 2}
 # These two together need no ns-3.
 IDEAL = {"network.kind": "ideal", "mobility.model": "static"}
@@ -89,10 +94,17 @@ def with_figures(pictures_of=figures.pictures_of):
     return mock.patch.object(figures, "pictures_of", pictures_of)
 
 
+def _drawn_once(figure, files, dpi, write=drawing._write):
+    """A PDF takes longer than the PNG and draws the same, so the PNG stands in for it."""
+    write(figure, files[:1], dpi)
+    for file in files[1:]:
+        shutil.copyfile(files[0], file)
+
+
 def run(out, changes=None, draw=False, scenario=None, **how):
     """A small adhoc50, unless another scenario is named."""
     name, small = (str(scenario), {}) if scenario else ("adhoc50", SMALL)
-    with with_figures():
+    with with_figures(), mock.patch.object(drawing, "_write", _drawn_once):
         folder = execute(
             scenarios.resolve(name, (changes or {}).items(), small), name, RunOptions(out, pictures=draw, **how)
         )
@@ -113,6 +125,21 @@ def options(changes):
 def command(*words, cwd=None, env=None):
     environment = os.environ | (env or {})
     return subprocess.run([COMMAND, *map(str, words)], capture_output=True, text=True, cwd=cwd, env=environment)
+
+
+def invoked(*words, cwd="."):
+    """Like `command`, but in this process, and so without figures."""
+    out, err, line = io.StringIO(), io.StringIO(), [COMMAND, *map(str, words)]
+    with (
+        contextlib.chdir(cwd),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        mock.patch.object(sys, "argv", line),
+        mock.patch("signal.signal"),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    return subprocess.CompletedProcess(line, ending.value.code, out.getvalue(), err.getvalue())
 
 
 def has_tex(program, *files):

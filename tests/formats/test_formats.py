@@ -86,7 +86,9 @@ def test_a_stored_run_resumes_and_all_its_rounds_are_then_verified(stored, name,
     assert verify(resumed.folder, TOLERANCE).differences == []
 
 
-@pytest.mark.parametrize("name", ["vehicles", "782643b/table"])
+@pytest.mark.parametrize(
+    "name", ["vehicles", "782643b/table", pytest.param("server", marks=pytest.mark.fresh_processes)]
+)
 def test_a_stored_run_is_verified_as_it_is(stored, name):
     before = contents(stored / name)
     assert verify(stored / name, TOLERANCE).differences == []

@@ -48,7 +48,6 @@ def straight(tmp_path_factory):
 
 
 @needs_mounts
-@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_the_run_resumes_once_there_is_room(straight, tmp_path):
     def kilobytes(*patterns):
         return sum(-(-file.stat().st_size // 4096) * 4 for each in patterns for file in straight.folder.glob(each))

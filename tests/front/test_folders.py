@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 import pytest
 import torch
-from support import IDEAL, SMALL, assert_same_tables, command, options, run
+from support import IDEAL, SMALL, assert_same_tables, invoked, options, run
 
 import hyperprism
 from hyperprism import InputError
@@ -156,7 +156,7 @@ def test_extreme_settings_run(tmp_path, changes):
 
 def test_divergence_is_a_status_and_not_a_table_of_nan(tmp_path):
     changes = {"learning.model": "lenet5", "learning.algorithm": "dpsgd", "learning.learning_rate": 1e30, "devices": 2}
-    done = command("run", "adhoc50", *options(SMALL | IDEAL | changes), "--out", tmp_path)
+    done = invoked("run", "adhoc50", *options(SMALL | IDEAL | changes), "--out", tmp_path)
     made = hyperprism.load(tmp_path)
     assert (done.returncode, made.summary["status"], made.summary["final_accuracy"]) == (1, "diverged", None)
     assert f"diverged in round {len(made.metrics) + 1}" in done.stdout

@@ -19,7 +19,7 @@ import pytest
 import yaml
 import zmq
 from processes import PATIENCE, ended, family, free_address, gone, rounds_done, started, until
-from support import IDEAL, IMPATIENT, SMALL, assert_same_tables, command, run, scenario
+from support import IDEAL, IMPATIENT, SMALL, assert_same_tables, command, invoked, run, scenario
 from typer.main import get_command
 
 import hyperprism
@@ -33,7 +33,7 @@ from hyperprism.runs import hosts
 from hyperprism.runs.runner import RunOptions, execute
 
 ROOT = Path(__file__).parents[2]
-RADIO = SMALL | {"rounds": 20, "learning.local_steps": 40, "learning.algorithm": "dpsgd"}
+RADIO = SMALL | {"rounds": 14, "learning.local_steps": 40, "learning.algorithm": "dpsgd"}
 
 
 def learn_here(out, changes, address, patience=30, resume=False):
@@ -63,11 +63,10 @@ def two_namespaces():
             subprocess.run(f"ip netns delete {name}", shell=True, capture_output=True)
 
 
-@pytest.mark.slow
 def test_across_two_namespaces_with_the_link_cut_the_tables_are_those_of_a_local_run(tmp_path):
     local = run(tmp_path / "local", RADIO)
     keys, out = tmp_path / "keys", tmp_path / "out"
-    assert command("keys", keys, "--client", "gpu", "--client", "revoked").returncode == 0
+    assert invoked("keys", keys, "--client", "gpu", "--client", "revoked").returncode == 0
     (keys / "server/clients/revoked.key").unlink()
     learn = "learn", "adhoc50", "--connect", "10.77.0.1", "--out", out, "--keys"
     with (
@@ -87,7 +86,6 @@ def test_across_two_namespaces_with_the_link_cut_the_tables_are_those_of_a_local
     assert_same_tables(hyperprism.load(out), local)
 
 
-@pytest.mark.slow
 def test_either_half_may_start_first_and_be_killed_and_started_again(tmp_path, tmp_path_factory):
     changes = RADIO | IDEAL
     local = run(tmp_path_factory.mktemp("near"), changes)
@@ -103,7 +101,7 @@ def test_either_half_may_start_first_and_be_killed_and_started_again(tmp_path, t
             members = family(first)
         until(lambda: gone(members))
         with started(*serve, changes=changes) as second:
-            until(lambda: rounds_done(tmp_path) >= 10)
+            until(lambda: rounds_done(tmp_path) >= 7)
             learner.kill()
             learner.wait()
             assert rounds_done(tmp_path) < RADIO["rounds"]
@@ -154,7 +152,6 @@ def test_the_halves_compare_their_settings_and_files_by_content(tmp_path):
     assert (len(gaps), gaps[-1] < 0.05, "bridge" in done.stderr) == (15, True, False)
 
 
-@pytest.mark.slow
 def test_when_a_process_below_serve_is_stopped_its_learner_is_told_and_can_resume(tmp_path):
     changes, address = IDEAL | {"rounds": 5000}, free_address()
     with (

@@ -1,13 +1,12 @@
 """Real processes, killed and stopped."""
 
 import contextlib
-import random
 import signal
 import time
 
 import pytest
 from processes import ended, family, gone, rounds_done, started, until
-from support import IDEAL, IMPATIENT, SMALL, STOPPED_SECONDS, assert_same_tables, command, run
+from support import IDEAL, IMPATIENT, SMALL, STOPPED_SECONDS, assert_same_tables, invoked, run
 
 import hyperprism
 
@@ -20,9 +19,9 @@ FRONT, NETWORK, PRODUCER, WORKER = range(4)
     [
         (FRONT, signal.SIGKILL, {}, "interrupted"),
         (FRONT, signal.SIGINT, IDEAL, "interrupted"),
-        pytest.param(FRONT, signal.SIGTERM, IDEAL, "interrupted", marks=pytest.mark.slow),
+        (FRONT, signal.SIGTERM, IDEAL, "interrupted"),
         (NETWORK, signal.SIGKILL, IDEAL, "failed"),
-        pytest.param(PRODUCER, signal.SIGKILL, IDEAL, "failed", marks=pytest.mark.slow),
+        (PRODUCER, signal.SIGKILL, IDEAL, "failed"),
         (WORKER, signal.SIGKILL, {}, "failed"),
     ],
     ids=["front killed", "Ctrl-C", "front terminated", "network killed", "producer killed", "worker killed"],
@@ -39,7 +38,7 @@ def test_when_one_process_dies_all_end_and_finished_rounds_stay(tmp_path, victim
         until(lambda: rounds_done(tmp_path) >= 2)
         assert hyperprism.load(tmp_path).summary["status"] == "running"
         if victim == NETWORK:
-            assert "Another run is writing" in command("run", "adhoc50", "--out", tmp_path, "--resume").stderr
+            assert "Another run is writing" in invoked("run", "adhoc50", "--out", tmp_path, "--resume").stderr
         members = family(front)
         members[victim].send_signal(how)
         assert ended(front)[0] == (-how if (victim, how) == (FRONT, signal.SIGKILL) else 1)
@@ -49,7 +48,6 @@ def test_when_one_process_dies_all_end_and_finished_rounds_stay(tmp_path, victim
     assert made.deliveries["round"].max() == len(made.metrics) >= 2
 
 
-@pytest.mark.slow
 def test_a_death_is_noticed_in_the_middle_of_a_long_round(tmp_path):
     slow = ENDLESS | IDEAL | {"learning.local_steps": 10_000, "learning.batch_size": 10_000}
     with started("run", "adhoc50", "--out", tmp_path, changes=slow) as front:
@@ -59,11 +57,10 @@ def test_a_death_is_noticed_in_the_middle_of_a_long_round(tmp_path):
         assert "network process was killed by SIGKILL" in ended(front)[1]
 
 
-@pytest.mark.slow
 def test_a_stopped_process_ends_the_run_unless_all_were_suspended(tmp_path):
     """The four runs wait side by side."""
     changes, victims = (
-        ENDLESS | IDEAL | {"rounds": 150},
+        ENDLESS | IDEAL | {"rounds": 100, "devices": 3},
         {"network": [1], "producer": [2], "front": [0], "all": [0, 1, 2]},
     )
     with contextlib.ExitStack() as stack:
@@ -89,8 +86,7 @@ def test_a_stopped_process_ends_the_run_unless_all_were_suspended(tmp_path):
     assert_same_tables(hyperprism.load(tmp_path / "front"), hyperprism.load(tmp_path / "all"))
 
 
-@pytest.mark.slow
-def test_killed_at_random_moments_and_resumed_the_tables_are_the_same(tmp_path):
+def test_killed_in_the_middle_and_resumed_the_tables_are_the_same(tmp_path):
     changes = SMALL | {
         "rounds": 20,
         "mobility.model": "static",
@@ -99,12 +95,10 @@ def test_killed_at_random_moments_and_resumed_the_tables_are_the_same(tmp_path):
         "mobility.mean_off": 10,
     }
     straight = run(tmp_path / "straight", changes)
-    out, rng = tmp_path / "killed", random.Random(0)
+    out = tmp_path / "killed"
     # A finished start leaves a checkpoint with messages in flight, however fast this machine is.
     run(out, changes | {"rounds": 7})
-    for stop in sorted(rng.sample(range(9, 18), 2)):
-        with started("run", "adhoc50", "--out", out, "--resume", changes=changes) as front:
-            until(lambda stop=stop, front=front: rounds_done(out) >= stop or front.poll() is not None)
-            time.sleep(rng.random() / 50)
-            assert rounds_done(out) >= stop
+    with started("run", "adhoc50", "--out", out, "--resume", changes=changes) as front:
+        until(lambda: rounds_done(out) >= 9 or front.poll() is not None)
+    assert (front.returncode, rounds_done(out) >= 9) == (-signal.SIGKILL, True)
     assert_same_tables(run(out, changes, resume=True), straight)

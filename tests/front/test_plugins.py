@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import IDEAL, assert_same_tables, command, digits, run, scenario
+from support import IDEAL, assert_same_tables, digits, invoked, run, scenario
 
 import hyperprism
 from bridge.support.errors import InputError
@@ -86,7 +86,7 @@ def test_a_data_function_and_a_model_with_buffers_pass_the_checks():
 
 def test_the_example_is_short_and_passes_the_checks():
     assert len(LAZY.splitlines()) < 30
-    done = command("check", "lazy_gossip.py:LazyGossip", "--set", "plugin.keep=0.5", cwd=EXAMPLES)
+    done = invoked("check", "lazy_gossip.py:LazyGossip", "--set", "plugin.keep=0.5", cwd=EXAMPLES)
     assert (done.returncode, done.stdout.count("ok  ")) == (0, 6)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import SMALL, assert_same_tables, command, options, run
+from support import NO_PICTURES, SMALL, assert_same_tables, command, invoked, options, run
 
 import hyperprism
 
@@ -120,7 +120,8 @@ def test_a_replay_gives_the_same_tables_and_needs_only_itself(base, tmp_path):
 def test_the_radio_alone_needs_no_torch(base, tmp_path):
     changes = SMALL | RADIO | {"learning.algorithm": "dpsgd"}
     script = f"import hyperprism, sys; hyperprism.run('adhoc50', {changes}, out='r', learn=False); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    words = [sys.executable, "-c", f"{NO_PICTURES}; import hyperprism.report.rendering; {script}"]
+    loaded = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True)
     alone = hyperprism.load(tmp_path / "r")
     assert not {"torch", "cppyy"} & set(loaded.stdout.split())
     pd.testing.assert_frame_equal(alone.deliveries, base[0].deliveries)
@@ -143,7 +144,7 @@ def test_a_trace_run_can_be_repeated_once_the_trace_has_gone(tmp_path):
     rows = ["007,0,0,0", "007,200,0,0", "NA,0,0,1", "NA,200,0,1", "=far,0,-200,0", "=far,200,200,0"]
     (tmp_path / "t.csv").write_text("\n".join(["id,time,x,y", *rows]))
     (tmp_path / "t.toml").write_text("extends = 'adhoc50'\n[mobility]\nmodel = 'trace'\nfile = 't.csv'")
-    done = command("network", tmp_path / "t.toml", "--out", tmp_path / "first")
+    done = invoked("network", tmp_path / "t.toml", "--out", tmp_path / "first")
     assert "so the run has 40 rounds" in done.stderr
     assert "mean speed: 0.67 m/s" in done.stdout
     first = hyperprism.load(tmp_path / "first")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 import torch
-from support import IDEAL, assert_same_tables, command, learn, network, run, scenario
+from support import IDEAL, assert_same_tables, invoked, learn, network, run, scenario
 
 import hyperprism
 from hyperprism import InputError
@@ -102,7 +102,7 @@ def test_the_roster_alone_can_bring_a_warning(changes, notice):
 
 def test_show_warns_of_a_period_that_cannot_carry_the_transfers():
     plain, large = (
-        command("show", "adhoc50", "--set", "learning.algorithm=scaffold", *more).stdout
+        invoked("show", "adhoc50", "--set", "learning.algorithm=scaffold", *more).stdout
         for more in ([], ["--set", "learning.model=mlp"])
     )
     assert ("28 down and 14 up" in plain, "Warning" in plain) == (True, False)

@@ -4,7 +4,7 @@ import tomllib
 
 import numpy as np
 import pytest
-from support import command
+from support import invoked
 
 from hyperprism import InputError
 from hyperprism import scenario as scenarios
@@ -97,7 +97,7 @@ def test_python_values_are_taken_as_toml_would_give_them():
 
 @pytest.mark.parametrize("name", scenarios.builtins())
 def test_what_show_prints_is_the_same_scenario(name, tmp_path):
-    shown = command("show", name).stdout
+    shown = invoked("show", name).stdout
     (tmp_path / "shown.toml").write_text(shown)
     assert resolve(name=tmp_path / "shown.toml").tree() == resolve(name=name).tree()
     assert (f"frames per message: {111 if name == 'cifar20' else 14} " in shown) == (name != "fedhc100")
@@ -106,7 +106,7 @@ def test_what_show_prints_is_the_same_scenario(name, tmp_path):
 
 
 def test_list_names_the_scenarios():
-    listed = command("list").stdout
+    listed = invoked("list").stdout
     assert all(name in listed for name in ("adhoc50", "campus", "city", "convoy", "sparse", "gauss-markov", "dpsgd"))
 
 

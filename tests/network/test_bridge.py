@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import multiprocessing
 import socketserver
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import time
 import pytest
 import zmq
 from processes import until
+from shortcuts import forked
 from support import IDEAL, network, scenario
 
 from bridge.contract.wire import Packet, WireRequest
@@ -37,7 +39,9 @@ def serving(own_keys=None):
     feeds, stop, job = [], threading.Event(), NetworkJob(settings=SETTINGS.network_side(), workers=1, cache=False)
 
     def start(plan):
-        feeds.append(ReportQueue(*producer.start(job, "spawn"), plan))
+        here, there = multiprocessing.Pipe()
+        with there:
+            feeds.append(ReportQueue(forked(producer._produce, job, there), here, plan))
         return feeds[-1]
 
     def pulse():

@@ -62,7 +62,6 @@ def test_a_late_column_survives_a_spreadsheet(straight, tmp_path):
     pd.testing.assert_frame_equal(hyperprism.load(folder).metrics, straight.metrics, check_exact=True)
 
 
-@pytest.mark.slow
 def test_on_two_hosts_and_under_any_pause_of_either_the_tables_are_the_same(straight, tmp_path):
     address, rng, pauses = free_address(), random.Random(0), 0
     with (

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 from studies import planned, study_file, swept
-from support import command
+from support import invoked
 
 from hyperprism import InputError, scenario
 from hyperprism.config.toml_files import to_toml
@@ -132,7 +132,7 @@ def test_a_bad_study_is_refused_before_anything_is_written(tmp_path, text, compl
 
 
 def test_the_command_refuses_without_a_traceback():
-    result = command("sweep", "mobilty")
+    result = invoked("sweep", "mobilty")
     assert result.returncode == 2
     assert result.stderr == "mobilty is neither a built-in study nor a study file. Did you mean mobility?\n"
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 from processes import PATIENCE, until
+from shortcuts import OwnProcessExecutor
 from studies import TABLES, stamps, study_file, swept
 from support import COMMAND, assert_same_tables, run
 
 import hyperprism
 from hyperprism.analysis import measures
 from hyperprism.config.trust import Untrusted
-from hyperprism.study import local
 from hyperprism.study.sweep import sweep
 
 # On the worker named first it says where it is, and waits to be killed.
@@ -81,7 +81,7 @@ def test_each_history_is_simulated_once(here):
 
 def test_a_second_call_simulates_and_trains_nothing(here, file, monkeypatch):
     before, tables = stamps(here.folder), [(here.folder / name).read_bytes() for name in TABLES]
-    monkeypatch.setattr(local.LocalExecutor, "start", lambda *_: pytest.fail("A job was started."))
+    monkeypatch.setattr(OwnProcessExecutor, "start", lambda *_: pytest.fail("A job was started."))
     well, printed = swept(file, here.folder)
     assert well
     assert "took on 0 runs and 0 radio histories" in printed
@@ -129,7 +129,6 @@ def cluster(deaf_port):
             yield Path(name), environment, nodes
 
 
-@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_tables(here, file, cluster, tmp_path):
     root, environment, nodes = cluster
     address = nodes.stdout.readline().strip()

@@ -1,5 +1,6 @@
 """Real sweeps over ideal links: what a second call does, and what a bad run does to the others."""
 
+import contextlib
 import os
 import shlex
 import signal
@@ -11,12 +12,13 @@ import pytest
 from processes import until
 from scipy import stats
 from studies import TABLES, planned, stamps, study_file, swept
-from support import COMMAND, IDEAL, SMALL, assert_same_tables, run, scenario
+from support import IDEAL, SMALL, assert_same_tables, invoked, run, scenario
 
 import hyperprism
 from hyperprism.runs import resources
 from hyperprism.study import folder as folders
-from hyperprism.study.jobs import StudyJob
+from hyperprism.study.jobs import OTHER_CODE, StudyJob
+from hyperprism.study.local import LocalExecutor
 from hyperprism.study.pending import pending_work
 from learner.planning import memory_needed
 
@@ -40,14 +42,15 @@ def walking(folder):
     return IDEAL | {"mobility.model": "walk.py:walk", "mobility.arguments": {"gates": str(folder)}}
 
 
-@pytest.mark.slow
-def test_after_a_kill_and_with_a_new_value_only_what_is_missing_runs(tmp_path):
+def test_after_a_plain_script_is_killed_and_with_a_new_value_only_what_is_missing_runs(tmp_path):
     out, settings = tmp_path / "out", walking(tmp_path)
     file = study_file(
         tmp_path, settings, variants={"pace": {"../slow": {"mobility.speed": 1}, "fast": {"mobility.speed": 2}}}
     )
     (gate := tmp_path / "gate-2").touch()
-    with subprocess.Popen([COMMAND, "sweep", file, "--out", out, "--workers", "1"], start_new_session=True) as first:
+    # The script does not test `__name__`, so a worker must not import it.
+    (tmp_path / "script.py").write_text(f"import hyperprism\nhyperprism.sweep('{file}', out='out', workers=1)")
+    with subprocess.Popen([sys.executable, "script.py"], cwd=tmp_path, start_new_session=True) as first:
         try:
             until(lambda: gate.stat().st_size or first.poll() is not None)
             with pytest.raises(hyperprism.InputError, match="Another sweep is writing"):
@@ -86,12 +89,12 @@ def test_bad_runs_stop_no_other_and_are_listed_with_their_commands(tmp_path):
         assert "--set mobility.speed=13 --set seed=0" in text
     assert study.runs["command"][1] in printed
     assert all((out / name).is_file() for name in TABLES)
-    again = subprocess.run([COMMAND, *shlex.split(study.runs["command"][0])[1:]], capture_output=True, cwd=out.parent)
-    assert b"unlucky" in again.stderr
+    again = invoked(*shlex.split(study.runs["command"][0])[1:], cwd=out.parent)
+    assert "unlucky" in again.stderr
     assert "3 runs and 0 radio histories; 1 and 0 to do" in swept(file, out, dry_run=True)[1]
 
 
-def test_a_plain_script_runs_a_study_to_a_precision(tmp_path):
+def test_a_study_runs_to_a_precision(tmp_path, monkeypatch, capsys):
     settings = SMALL | IDEAL | {"rounds": 1, "devices": 4}
     densities = {"network.density": [1.0, 0.999999, 0.5]}
     keys = {
@@ -102,16 +105,26 @@ def test_a_plain_script_runs_a_study_to_a_precision(tmp_path):
         "seeds": [1, 2, 4],
     }
     keys |= {"precision": 0.001, "max_seeds": 4, "figures": {"a": {"x": "network.density", "y": "worst_accuracy"}}}
-    script = f"import hyperprism\nprint(hyperprism.sweep({keys}, workers=1).summary['runs'].tolist())"
-    (tmp_path / "script.py").write_text(script)
-    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.stdout, "1 of 2 intervals are wider than ±0.001" in done.stderr) == ("[4, 3, 4]\n", True), done.stderr
+    monkeypatch.chdir(tmp_path)
+    assert hyperprism.sweep(keys, workers=1).summary["runs"].tolist() == [4, 3, 4]
+    printed = capsys.readouterr()
+    assert (printed.out, "1 of 2 intervals are wider than ±0.001" in printed.err) == ("", True)
     study = hyperprism.load(tmp_path / "results/study")
     gaps = study.runs["mean_link_density"].to_numpy()[-4:] - 1
     assert study.runs["seed"].tolist()[-4:] == [1, 2, 4, 3]
     stein = stats.t.ppf(0.975, 2) * gaps[:3].std(ddof=1) / 2
     assert study.differences[["difference", "difference_ci95"]].iloc[1].tolist() == pytest.approx([gaps.mean(), stein])
     assert study.runs["worst_accuracy"][0] == study.run(0).device_metrics["accuracy"].min()
+
+
+def test_local_workers_answer_side_by_side_and_end_with_their_executor(tmp_path):
+    ended = {}
+    with contextlib.closing(executor := LocalExecutor(2)):
+        for name in "ab":
+            executor.start(StudyJob(tmp_path / name, {}, True, 0, "other code"))
+        until(lambda: ended.update(executor.collect(1)) or len(ended) == 2)
+    assert ended == {tmp_path / name: OTHER_CODE for name in "ab"}
+    assert {worker.is_alive() for worker in executor._pool._processes} == {False}
 
 
 def test_folder_names_are_plain_whatever_the_variant_is_called(tmp_path):

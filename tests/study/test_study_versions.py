@@ -1,10 +1,13 @@
 """A study is of one version of its settings, its inputs and the testbed's code."""
 
+import weakref
+
 import pytest
 from studies import planned, study_file
 from support import IDEAL
 
 import hyperprism
+from hyperprism.runs import training
 from hyperprism.storage import provenance
 from hyperprism.study.jobs import OTHER_CODE, perform
 from hyperprism.study.pending import pending_work
@@ -69,3 +72,16 @@ def test_other_code_does_the_runs_again_and_finishes_no_sweep_that_it_did_not_be
     work = pending_work(planned(file), out)
     assert len(work.missing) == 1
     assert "The testbed's code has changed" in work.notices[0]
+
+
+def test_a_finished_job_leaves_no_data_in_its_workers_memory(tmp_path, monkeypatch):
+    workloads, make = [], training.make_learner
+
+    def noting(scenario, workload, roster):
+        workloads.append(weakref.ref(workload))
+        return make(scenario, workload, roster)
+
+    monkeypatch.setattr(training, "make_learner", noting)
+    file = study_file(tmp_path, IDEAL | {"rounds": 1, "learning.algorithm": "event-triggered"})
+    carried_out(planned(file), tmp_path / "out")
+    assert [workload() for workload in workloads] == [None]

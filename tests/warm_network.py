@@ -1,0 +1,42 @@
+"""What the fork server of `shortcuts.py` loads: the network's service, and ns-3 after a first tiny simulation."""
+
+import gc
+import os
+import sys
+import tempfile
+
+from bridge.support.processes import die_with
+from hyperprism.scenario import resolve
+from ns3_scenarios.runtime import service
+from ns3_scenarios.sources import ideal, replay  # noqa: F401
+from ns3_scenarios.sources.simulated import SimulatedSource
+
+
+def serve(arguments, environment, job, log):
+    """Become what `network_process` would have started."""
+    os.setsid()
+    os.dup2(log.fileno(), 2)
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    # The fork server is the parent, and dies with the tests.
+    sys.argv[1:] = [str(os.getppid()), *arguments]
+    with open(job.fileno()) as sys.stdin:
+        service.main()
+
+
+def warm_up():
+    """cppyy compiles each function at its first call."""
+    for method in ("dpsgd", "fedavg", "event-triggered"):
+        settings = resolve("adhoc50", [("devices", 2), ("rounds", 1), ("learning.algorithm", method)])
+        source = SimulatedSource(settings, settings.plan(), workers=0)
+        if settings.plan().closed_loop:
+            source.run_until(1.0, True, True)
+        else:
+            list(source.reports())
+
+
+die_with(os.getppid())
+warm_up()
+gc.collect()
+gc.freeze()
