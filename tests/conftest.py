@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import shutil
@@ -62,7 +63,7 @@ def with_shortcuts():
 
 @pytest.fixture(autouse=True)
 def fresh_processes(request):
-    with shortcuts.taken(not request.node.get_closest_marker("fresh_processes")):
+    with shortcuts.taken(False) if request.node.get_closest_marker("fresh_processes") else contextlib.nullcontext():
         yield
 
 

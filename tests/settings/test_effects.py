@@ -89,6 +89,9 @@ def differ(before, after, baseline):
         one, other = (of_network(each, *recording(each)) for each in (before, after))
         if one != other:
             return True
+    if before.plan().closed_loop and before.network.source.simulated:
+        # A process holds one simulation at a time, so a protocol's cannot be left half done.
+        baseline = list(copy.copy(baseline))
     return any(one != other for one, other in itertools.zip_longest(copy.copy(baseline), learned(after)))
 
 
@@ -105,9 +108,7 @@ def tried(method, source, names):
         with contextlib.suppress(InputError):
             if repr(context) not in contexts:
                 scenario = resolve("adhoc50", (), given)
-                # A process holds one simulation at a time, so a protocol's cannot be left half done.
-                results = list(learned(scenario)) if scenario.plan().closed_loop else learned(scenario)
-                contexts[repr(context)] = scenario, itertools.tee(results, 1)[0]
+                contexts[repr(context)] = scenario, itertools.tee(learned(scenario), 1)[0]
             before, baseline = contexts[repr(context)]
             # That an idle setting is refused is the same for all, and is tried once, below.
             if before.applies(name) or name in OPENERS:
