@@ -1,5 +1,6 @@
 """The settings of the network side."""
 
+import functools
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -184,6 +185,11 @@ class Group(Table):
         return mobility.model_dump(exclude_unset=True, exclude_none=True)
 
 
+@functools.lru_cache(16)
+def _only_group(count: int | None) -> Group:
+    return Group(count=count)
+
+
 class NetworkSettings(Seeded):
     devices: int | None = Field(None, ge=1, le=MAX_DEVICES)
     """The number of devices. The default is 50, or as many as the groups, a trace or `mobility.positions` have."""
@@ -205,7 +211,7 @@ class NetworkSettings(Seeded):
     def members(self) -> list[tuple[str, Group, Mobility]]:
         """Each group with its whole mobility. A scenario without groups is one group without a name."""
         if not self.groups:
-            return [("", Group(count=(self.devices or DEVICES) if self.mobility.fills_area else None), self.mobility)]
+            return [("", _only_group((self.devices or DEVICES) if self.mobility.fills_area else None), self.mobility)]
         return [(name, group, self._mobility_of(group)) for name, group in self.groups.items() if group.count != 0]
 
     @property
