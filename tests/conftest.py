@@ -13,8 +13,15 @@ from support import with_figures
 from hyperprism.report import drawing
 from ns3_scenarios.bindings.compiler import libraries
 
+LONGEST = ("test_effects", "test_hosts", "test_killed", "test_report", "test_study_radio")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """A worker takes whole files, so one that began late would leave the other cores idle."""
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
 
 
 def pytest_collection_finish():

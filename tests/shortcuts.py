@@ -1,7 +1,7 @@
 """What saves a test from starting Python and loading ns-3 or torch again, unless it is marked `fresh_processes`.
 
 A run's network is the real service on a real socket, but is forked from a process that has loaded ns-3 already.
-A study's jobs are done in the test's own process, and mnist-5k is read once.
+A study's jobs are done in the test's own process, mnist-5k is read once, and no write waits for the disk.
 """
 
 import contextlib
@@ -22,6 +22,7 @@ from hyperprism.runs import network_process
 from hyperprism.study.jobs import perform
 from hyperprism.study.local import LocalExecutor
 
+FSYNC = os.fsync
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["warm_network"])
 # The fork server takes its path from the environment alone.
@@ -85,6 +86,7 @@ def taken(shortcuts=True):
     with (
         mock.patch.object(network_process, "subprocess", processes),
         mock.patch("hyperprism.study.sweep.LocalExecutor", OwnProcessExecutor if shortcuts else LocalExecutor),
+        mock.patch.object(os, "fsync", os.fstat if shortcuts else FSYNC),
         mock.patch("learner.data.mnist.mnist_5k", side_effect=lambda: copy.deepcopy(digits())),
     ):
         yield

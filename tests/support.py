@@ -18,7 +18,7 @@ import torch
 import hyperprism
 from hyperprism import scenario as scenarios
 from hyperprism.cli import main
-from hyperprism.report import drawing, figures
+from hyperprism.report import drawing, figures, rendering
 from hyperprism.runs.runner import RunOptions, execute
 from learner.data.mnist import mnist_5k
 from learner.rounds.learner import Learner
@@ -43,6 +43,8 @@ TABLES = (
     "metrics", "devices", "device_metrics", "merges", "positions", "legs", "links", "events", "messages", "deliveries",
     "radios",
 )  # fmt: skip
+
+PICTURES_OF, RENDER = figures.pictures_of, rendering.render
 
 torch.set_num_threads(1)
 digits = functools.cache(mnist_5k)
@@ -89,9 +91,12 @@ def learn(settings, roster, reports, dtype=torch.float64):
     return made, pd.concat([pd.DataFrame(made.advance(report)) for report in reports], ignore_index=True)
 
 
+@contextlib.contextmanager
 def with_figures(pictures_of=figures.pictures_of):
-    """Runs in the tests' own process draw no figures unless they ask, as those would take half of their time."""
-    return mock.patch.object(figures, "pictures_of", pictures_of)
+    """Runs in the tests' own process make no figures or report unless they ask, as those take most of their time."""
+    render = RENDER if pictures_of is PICTURES_OF else lambda run, cores: []
+    with mock.patch.object(figures, "pictures_of", pictures_of), mock.patch.object(rendering, "render", render):
+        yield
 
 
 def _drawn_once(figure, files, dpi, write=drawing._write):

@@ -4,8 +4,8 @@ import gc
 import os
 import sys
 import tempfile
+from multiprocessing import forkserver
 
-from bridge.support.processes import die_with
 from hyperprism.scenario import resolve
 from ns3_scenarios.runtime import service
 from ns3_scenarios.sources import ideal, replay  # noqa: F401
@@ -19,7 +19,8 @@ def serve(arguments, environment, job, log):
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = None
-    # The fork server is the parent, and dies with the tests.
+    # The service dies with its parent, the fork server, and that ends once nobody holds this pipe.
+    os.close(forkserver._forkserver._forkserver_alive_fd)
     sys.argv[1:] = [str(os.getppid()), *arguments]
     with open(job.fileno()) as sys.stdin:
         service.main()
@@ -36,7 +37,6 @@ def warm_up():
             list(source.reports())
 
 
-die_with(os.getppid())
 warm_up()
 gc.collect()
 gc.freeze()
