@@ -25,14 +25,14 @@ def each(summaries: Summaries, name: str, scale: float = 1, digits: int = 3) -> 
 
 
 def headline(runs: Runs) -> Rows:
-    yield ["Method", "Step", "Final accuracy, %", "Density"]
-    for algorithm, step in (("hyperprism", 0.01), ("dpsgd", 0.01), ("dpsgd", 0.5)):
-        done = runs(f"{algorithm}-{step}", {"learning.algorithm": algorithm, "learning.learning_rate": step})
-        yield [algorithm, str(step), each(done, "final_accuracy", 100, 1), each(done, "mean_density")]
+    yield ["Method", "Final accuracy, %", "Density"]
+    for algorithm in ("hyperprism", "dpsgd", "adom"):
+        done = runs(algorithm, {"learning.algorithm": algorithm, "evaluation.every": 100})
+        yield [algorithm, each(done, "final_accuracy", 100, 1), each(done, "mean_density")]
 
 
 def lossy(runs: Runs) -> Rows:
-    yield ["Setting", "Density", "MB on the air", "Final accuracy, %"]
+    yield ["Setting", "Delivery ratio", "Density", "MB on the air", "Final accuracy, %"]
     variants: dict[str, dict[str, Any]] = {
         "plain": {},
         "parity": {"transport.parity_frames": 4},
@@ -40,9 +40,10 @@ def lossy(runs: Runs) -> Rows:
         "8-bit": {"learning.compression": "8-bit"},
     }
     for name, change in variants.items():
-        done = runs(f"fading-{name}", {"radio.fading": "nakagami", "radio.nakagami_m": 3, **change})
+        done = runs(f"fading-{name}", {"radio.fading": "nakagami", "evaluation.every": 100, **change})
         yield [
             name,
+            each(done, "mean_delivery_ratio", digits=2),
             each(done, "mean_density"),
             each(done, "bytes_on_air", 1e-6, 0),
             each(done, "final_accuracy", 100, 1),

@@ -1,29 +1,22 @@
-"""A protocol: average with what has arrived, and send only when the model has moved."""
-
-import torch
+"""A protocol: merge what has arrived, and send only when the model has moved."""
 
 import hyperprism
 
 
 class WhenMoved(hyperprism.Protocol):
     class Settings(hyperprism.Settings):
-        threshold: float = 0.2
+        threshold: float = 2.0
 
     def on_start(self):
-        self.memory["inbox"] = {}
+        self.memory["inbox"] = []
         self.memory["sent"] = self.weights.clone()
 
     def on_receive(self, message):
-        self.memory["inbox"][message.sender] = message
+        self.memory["inbox"].append(message)
 
     def on_tick(self):
-        messages = list(self.memory["inbox"].values())
-        self.memory["inbox"] = {}
-        self.weights = torch.stack([self.weights, *(each["model"] for each in messages)]).mean(0)
-        for each in messages:
-            self.used(each, weight=1 / (1 + len(messages)))
-        self.score(self.weights)
-
+        self.merge(self.memory["inbox"])
+        self.memory["inbox"] = []
         self.train()
         moved = (self.weights - self.memory["sent"]).norm()
         self.record("moved", moved)

@@ -1,5 +1,6 @@
 """Decentralized learning over a simulated 802.11 ad-hoc radio."""
 
+import gc
 import importlib.util
 import os
 from collections.abc import Mapping
@@ -67,7 +68,10 @@ def run(
     from hyperprism.runs.runner import RunOptions, execute
 
     options = RunOptions(None if out is None else Path(out), learn, resume, workers, cache)
-    return Run(execute(resolved, os.fspath(scenario), options))
+    folder = execute(resolved, os.fspath(scenario), options)
+    # Reference cycles hold the run's data, which would pile up in a script that makes many runs.
+    gc.collect()
+    return Run(folder)
 
 
 def sweep(

@@ -43,11 +43,11 @@ class MudagSettings(Table):
     second_eigenvalue: Momentum = 0.5
     """The second largest absolute eigenvalue of the mixing matrix."""
     forgetting: Share = 0.2
-    """The share of the tracked correction that is dropped in each round. The paper has 0."""
+    """The share of the tracked correction that is dropped in each round. It is 0, as in the paper, on exact links."""
 
 
 class AdomSettings(Table):
-    condition_number: float = Field(300.0, ge=1, le=1e12)
+    condition_number: float = Field(10.0, ge=1, le=1e12)
     """The condition number L / mu that sets the method's constants, where L is 1 / learning.learning_rate."""
     inner_steps: int | None = Field(None, ge=1, le=10_000)
     """The steps that approximate the dual gradient in each round. The default is learning.local_steps."""
@@ -59,7 +59,7 @@ class AdomSettings(Table):
 
 class GradientTrackingSettings(Table):
     forgetting: Share = 0.05
-    """The share of the tracked correction that is dropped in each cycle. The papers have 0."""
+    """The share of the tracked correction that is dropped in each cycle. It is 0, as in the paper, on exact links."""
 
 
 class QuasiGlobalSettings(Table):
@@ -78,7 +78,7 @@ class ChocoSettings(Table):
     consensus_step: float = Field(0.5, gt=0, le=1)
     """The consensus step size gamma. Stronger compression needs a smaller value."""
     forgetting: Share = 0.05
-    """The share of the public copies that is dropped in each round. The paper has 0."""
+    """The share of the public copies that is dropped in each round. It is 0 on exact links with a fixed graph."""
 
 
 class FederatedSettings(Table):
@@ -97,7 +97,7 @@ class FederatedSettings(Table):
 
 
 class AdaHessianSettings(Table):
-    power: Share = 1.0
+    power: Share = 0.5
     """The Hessian power. At 0 the curvature has no effect."""
     spatial_averaging: bool = True
     """Whether the Hessian's diagonal is averaged over each convolution kernel."""
@@ -135,9 +135,9 @@ class FedHCSettings(FedDCSettings):
 
 class EventTriggeredSettings(Table):
     threshold: float = Field(0.01, ge=0, le=1e6)
-    """How far the weights must have moved, as a root mean square, before the first step. The paper's r / b."""
+    """How far the weights must have moved, as a root mean square over the learning rate. The paper's r / b."""
     new_neighbours: bool = True
-    """Whether a device also sends after it has met a new neighbour, which it finds by beacons."""
+    """Whether a device also sends after it has met a new neighbour."""
 
 
 class BeaconSettings(Table):
@@ -148,7 +148,7 @@ class BeaconSettings(Table):
 class CachedDFLSettings(BeaconSettings):
     cache_size: int = Field(3, ge=1, le=100)
     """How many other devices' models a device carries."""
-    stale_after: float = Field(3.0, gt=0, le=10_000)
+    stale_after: float = Field(30.0, gt=0, le=10_000)
     """Periods after its training for which a cached model is used and passed on."""
 
 
@@ -174,7 +174,7 @@ class HyperPrismAdaptiveSettings(Table):
 
 
 class HyperPrismAssistedSettings(Table):
-    weight: int = Field(8, ge=1, le=1000)
+    weight: int = Field(16, ge=1, le=1000)
     """A vehicle merges a roadside unit's message as if so many neighbours had sent it."""
     broadcasts: float = Field(1.0, gt=0, le=100)
     """How many times in a period a unit broadcasts."""
@@ -195,12 +195,12 @@ class StalenessSettings(Table):
 
 
 class FedAsyncSettings(StalenessSettings):
-    mixing: float = Field(0.6, gt=0, le=1)
+    mixing: float = Field(0.3, gt=0, le=1)
     """The paper's alpha: the weight that the server gives a fresh update."""
 
 
 class FedBuffSettings(StalenessSettings):
-    buffer: int = Field(10, ge=1, le=10_000)
+    buffer: int = Field(5, ge=1, le=10_000)
     """How many updates the server collects before it applies them (K)."""
     step: float = Field(1.0, gt=0, le=1000)
     """The server's step size."""

@@ -32,6 +32,8 @@ def of_learner(settings: LearnerSettings, plan: Plan, lossy: bool) -> Iterator[C
     )
     yield Condition("attack.scale", "a learning.algorithm that sends messages", plan.exchanges[0].pattern != "none")
     yield Condition("learning.partial_merge hyperprism_adaptive.target_busy", 'network.kind = "ns3"', lossy)
+    waits = learning.algorithm not in METHODS or METHODS[learning.algorithm].sends_at_ticks
+    yield Condition("schedule.lifetime", 'network.kind = "ns3" if a learning.algorithm sends by timers', lossy or waits)
     for chooser, owners in CHOICES.items():
         table, name = chooser.split(".")
         yield from owned(chooser, owners, owners.get(getattr(getattr(settings, table), name), ()), f"{table}.")
@@ -47,10 +49,10 @@ def _of_method(settings: LearnerSettings, plan: Plan) -> Iterator[Condition]:
     for condition in owned("learning.algorithm", owners, own):
         yield condition._replace(notable=condition.settings.startswith("learning."))
     yield Condition("plugin", 'learning.algorithm = "file.py:Class"', not builtin)
-    if not builtin:
-        return
     known = learning.mixing != "oracle" or not plan.closed_loop
     yield Condition("learning.mixing", 'a learning.algorithm that is no protocol for "oracle"', known, notable=True)
+    if not builtin:
+        return
     # Of two models, the median and the trimmed mean are the mean.
     several = plan.exchanges[0].pattern != "pairs" or learning.radius
     yield Condition(
@@ -106,6 +108,8 @@ def _of_plugin(settings: LearnerSettings, plan: Plan) -> frozenset[str]:
     code = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
     words = set(re.findall(r"\.\s*(\w+)", code))
     words |= {"mixing", "half_life"} if "mixing_weights" in words else set()
+    merges = plan.closed_loop and re.search(r"self\s*\.\s*merge\b", code)
+    own |= registry.MIXING | registry.ROBUST if merges else set()
     # Code that imports more than the plug-in interface may read any setting.
     imports = re.search(r"^\s*(from|import) learner\b", code, re.MULTILINE)
     every = {name for spec in METHODS.values() for name in spec.settings} - registry.CODED - registry.ROBUST

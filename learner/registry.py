@@ -6,7 +6,7 @@ Each line names its code, which is imported only when a run uses it. So settings
 import math
 import pkgutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from learner.algorithm_settings import AlgorithmSettings
@@ -28,6 +28,10 @@ class MethodSpec(Spec):
     label: str
     settings: frozenset[str]
     """Of the settings and tables that only some methods have, those that act on this one."""
+    learning_rate: float = field(default=1.0, kw_only=True)
+    """Chosen on validation data, as `benchmarks.defaults` shows."""
+    sends_at_ticks: bool = field(default=True, kw_only=True)
+    """Whether its models wait for their cycle's sending time."""
 
     @property
     def needs_units(self) -> bool:
@@ -83,7 +87,10 @@ MERGING = SCALED | MIXING | OPTIMISER | ROBUST
 
 ALGORITHMS = {
     "hyperprism": AlgorithmSpec(
-        "algorithms.hyperprism:HyperPrism", "HyperPrism", GOSSIP | OPTIMISER | ROBUST | {"hyperprism"}
+        "algorithms.hyperprism:HyperPrism",
+        "HyperPrism",
+        GOSSIP | OPTIMISER | ROBUST | {"hyperprism"},
+        learning_rate=0.01,
     ),
     "dpsgd": AlgorithmSpec("algorithms.dpsgd:DPSGD", "D-PSGD", GOSSIP | OPTIMISER | ROBUST),
     "swarm-sgd": AlgorithmSpec(
@@ -91,6 +98,7 @@ ALGORITHMS = {
         "SwarmSGD",
         SCALED | CODED | OPTIMISER | ROBUST | {"schedule.max_age"},
         lambda _: Traffic(pattern="pairs"),
+        learning_rate=3.0,
     ),
     "mudag": AlgorithmSpec(
         "algorithms.mudag:Mudag",
@@ -99,16 +107,25 @@ ALGORITHMS = {
         lambda own: Traffic(exchanges=own.mudag.exchanges, in_step=True),
     ),
     "adom": AlgorithmSpec(
-        "algorithms.adom:ADOM", "ADOM", GOSSIP | ROBUST | {"adom"}, lambda _: Traffic(vectors=2, in_step=True), True
+        "algorithms.adom:ADOM",
+        "ADOM",
+        GOSSIP | ROBUST | {"adom"},
+        lambda _: Traffic(vectors=2, in_step=True),
+        True,
+        learning_rate=0.3,
     ),
     "gradient-tracking": AlgorithmSpec(
         "algorithms.gradient_tracking:GradientTracking",
         "Gradient tracking",
         GOSSIP | ROBUST | {"gradient_tracking"},
         lambda _: Traffic(vectors=2),
+        learning_rate=0.3,
     ),
     "quasi-global": AlgorithmSpec(
-        "algorithms.quasi_global:QuasiGlobal", "Quasi-global momentum", GOSSIP | ROBUST | {"quasi_global"}
+        "algorithms.quasi_global:QuasiGlobal",
+        "Quasi-global momentum",
+        GOSSIP | ROBUST | {"quasi_global"},
+        learning_rate=0.3,
     ),
     "push-sum": AlgorithmSpec(
         "algorithms.push_sum:PushSum",
@@ -141,18 +158,22 @@ ALGORITHMS = {
     "fedprox": AlgorithmSpec(
         "algorithms.fedavg:FedProx", "FedProx", SERVER | OPTIMISER | ROBUST | {"fedprox"}, _server(1)
     ),
-    "scaffold": AlgorithmSpec("algorithms.scaffold:Scaffold", "SCAFFOLD", SERVER, _server(2), True),
+    "scaffold": AlgorithmSpec("algorithms.scaffold:Scaffold", "SCAFFOLD", SERVER, _server(2), True, learning_rate=0.3),
     "feddyn": AlgorithmSpec("algorithms.feddyn:FedDyn", "FedDyn", SERVER | OPTIMISER | {"feddyn"}, _server(1)),
-    "feddc": AlgorithmSpec("algorithms.feddyn:FedDC", "FedDC", SERVER | {"feddc"}, _server(2), True),
+    "feddc": AlgorithmSpec("algorithms.feddyn:FedDC", "FedDC", SERVER | {"feddc"}, _server(2), True, learning_rate=0.3),
     # It is marked, because its main paper is not available.
-    "fedhc": AlgorithmSpec("algorithms.fedhc:FedHC", "FedHC (reconstructed)", SERVER | {"fedhc"}, _server(2), True),
+    "fedhc": AlgorithmSpec(
+        "algorithms.fedhc:FedHC", "FedHC (reconstructed)", SERVER | {"fedhc"}, _server(2), True, learning_rate=0.1
+    ),
 }
 
 # A protocol's `options` are the table of its name, with an underscore for the hyphen.
 PROTOCOLS = {
     "event-triggered": MethodSpec("protocols.event_triggered:EventTriggered", "EF-HC", MERGING | {"event_triggered"}),
-    "cached-dfl": MethodSpec("protocols.cached_dfl:CachedDFL", "Cached-DFL", SCALED | OPTIMISER | {"cached_dfl"}),
-    "wafl": MethodSpec("protocols.wafl:WAFL", "WAFL", SCALED | OPTIMISER | AGEING | {"wafl"}),
+    "cached-dfl": MethodSpec(
+        "protocols.cached_dfl:CachedDFL", "Cached-DFL", SCALED | OPTIMISER | {"cached_dfl"}, sends_at_ticks=False
+    ),
+    "wafl": MethodSpec("protocols.wafl:WAFL", "WAFL", SCALED | OPTIMISER | AGEING | {"wafl"}, sends_at_ticks=False),
     "token-gossip": MethodSpec(
         "protocols.token_gossip:TokenGossip", "Token gossip", SCALED | OPTIMISER | {"token_gossip"}
     ),
@@ -160,15 +181,21 @@ PROTOCOLS = {
         "protocols.hyperprism_adaptive:HyperPrismAdaptive",
         "HyperPrism with adaptive sending",
         MERGING | {"hyperprism", "hyperprism_adaptive"},
+        learning_rate=0.01,
     ),
     "hyperprism-assisted": MethodSpec(
         "protocols.hyperprism_assisted:HyperPrismAssisted",
         "HyperPrism with roadside units",
         MERGING | WIRED | {"hyperprism", "hyperprism_assisted"},
+        learning_rate=0.01,
     ),
-    "fedasync": MethodSpec("protocols.fedasync:FedAsync", "FedAsync", ROADSIDE | {"fedasync"}),
-    "fedbuff": MethodSpec("protocols.fedasync:FedBuff", "FedBuff", ROADSIDE | {"fedbuff", "federated.weighting"}),
-    "hierfavg": MethodSpec("protocols.hierfavg:HierFAVG", "HierFAVG", ROADSIDE | {"hierfavg", "federated.weighting"}),
+    "fedasync": MethodSpec("protocols.fedasync:FedAsync", "FedAsync", ROADSIDE | {"fedasync"}, sends_at_ticks=False),
+    "fedbuff": MethodSpec(
+        "protocols.fedasync:FedBuff", "FedBuff", ROADSIDE | {"fedbuff", "federated.weighting"}, sends_at_ticks=False
+    ),
+    "hierfavg": MethodSpec(
+        "protocols.hierfavg:HierFAVG", "HierFAVG", ROADSIDE | {"hierfavg", "federated.weighting"}, sends_at_ticks=False
+    ),
 }
 METHODS: dict[str, MethodSpec] = {**ALGORITHMS, **PROTOCOLS}
 """All that `learning.algorithm` can name."""

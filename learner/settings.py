@@ -119,7 +119,9 @@ class Learning(Table):
     task: Literal["classification", "regression"] | None = None
     """What a loss of your own is for. It is needed only if the targets are whole numbers, which could be either."""
     learning_rate: float = setting(0.01, label="learning rate", ge=0, le=1e30)
-    """The learning rate, which is the size of a step."""
+    """The size of a step. The default is the method's own, which is lowered for a deep model, for data of your own and
+    for momentum or Adam.
+    """
     batch_size: int = Field(128, ge=1, le=10_000)
     """The number of samples in each step, drawn with replacement."""
     local_steps: int = Field(4, ge=1, le=10_000)

@@ -75,10 +75,10 @@ def of_traffic(settings: NetworkSettings, plan: Plan) -> Iterator[Condition]:
         notable=True,
     )
     # It also bounds the wait before sending, and the cycle of a device that trains for longer than a period.
-    queued = (radio or not plan.closed_loop) and pattern != "none"
+    queued = pattern != "none"
     yield Condition(
         "schedule.lifetime",
-        f"a learning.algorithm that sends messages, and {RADIO} for a protocol",
+        "a learning.algorithm that sends messages",
         queued or settings.has_speeds or settings.has_batteries,
     )
     yield Condition("server", "a learning.algorithm with a server", plan.served)

@@ -1,5 +1,6 @@
 """The joules that devices use, from the times in a report's `radios`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,10 +21,11 @@ class EnergyMeter:
     idle: float
 
     @classmethod
-    def of(cls, settings: NetworkSettings, devices: pa.Table) -> Self:
+    def of(cls, settings: NetworkSettings, devices: pa.Table, untrained: Sequence[int] = ()) -> Self:
         energy, groups = settings.energy, devices["group"].to_pylist()
         sending = [energy.sending_at(dbm) for dbm in devices["tx_power"].to_pylist()]
         training = [settings.of_group(name, "compute_power", settings.compute.power) for name in groups]
+        training = [0.0 if device in untrained else watts for device, watts in enumerate(training)]
         return cls(np.array(sending), np.array(training), energy.receiving, energy.idle)
 
     def joules(self, radios: Any) -> Floats:

@@ -80,7 +80,7 @@ class Schedule(Table):
     """The length of a round, in seconds."""
     train_time: float = setting(0.5, "s", label="training time", ge=0)
     """The simulated seconds that a device's training takes in each cycle, unless it has a speed in `[compute]`."""
-    stragglers: Share = setting(0.1, label="share of stragglers")
+    stragglers: Share = setting(0.0, label="share of stragglers")
     """The share of the devices that are stragglers, which are slower than the others."""
     straggler_slowdown: float = Field(2.0, ge=1, le=1000)
     """How many times slower a straggler is."""

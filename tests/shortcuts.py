@@ -86,7 +86,7 @@ def taken(shortcuts=True):
     with (
         mock.patch.object(network_process, "subprocess", processes),
         mock.patch("hyperprism.study.sweep.LocalExecutor", OwnProcessExecutor if shortcuts else LocalExecutor),
-        mock.patch.object(os, "fsync", os.fstat if shortcuts else FSYNC),
+        mock.patch.object(os, "fsync", (lambda _: None) if shortcuts else FSYNC),
         mock.patch("learner.data.mnist.mnist_5k", side_effect=lambda: copy.deepcopy(digits())),
     ):
         yield

@@ -106,7 +106,9 @@ def in_turn(scene: Scene) -> Scene:
 
 
 def validate(figure: Figure) -> list[Check]:
-    scenes = [crowd(radio, 30, seed) for radio in (Radio(), Radio(fading="nakagami")) for seed in range(3)]
+    scenes = [
+        crowd(radio, 30, seed) for radio in (Radio(), Radio(fading="nakagami", coherence_time=0)) for seed in range(3)
+    ]
     both = pd.concat(map(fates, scenes), ignore_index=True)
     counts = both.apply(pd.Series.value_counts).fillna(0)
     left, right = figure.subplots(1, 2)

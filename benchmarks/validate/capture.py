@@ -14,7 +14,8 @@ from hyperprism.analysis.results import Run
 
 SETTINGS = (
     "devices=20", "rounds=4", "network.block_rounds=2", "schedule.period=0.8", "schedule.train_time=0.05",
-    "radio.fading=nakagami", "mobility.mean_on=2", "mobility.mean_off=0.3", "pcap.devices=[0,1,2,3,4]",
+    "radio.fading=nakagami", "radio.coherence_time=0",
+    "mobility.mean_on=2", "mobility.mean_off=0.3", "pcap.devices=[0,1,2,3,4]",
     "pcap.rounds=[1,2,3,4]",
 )  # fmt: skip
 

@@ -18,7 +18,9 @@ def reception(m: float, frames: int) -> pd.DataFrame:
     """By metres: the share of frames received, the gamma distribution's, and their gap in standard errors."""
     places = np.arange(25.0, 75.0, 5.0)
     sizes = {"message_bytes": 2250 * frames, "period": frames / 1000, "lifetime": frames / 1000}
-    deliveries = play(scene([0, *places], radio=Radio(fading="nakagami", nakagami_m=m), **sizes), everyone=True)
+    deliveries = play(
+        scene([0, *places], radio=Radio(fading="nakagami", nakagami_m=m, coherence_time=0), **sizes), everyone=True
+    )
     measured = frames_received(deliveries["deliveries"]).to_numpy() / frames
     expected = references.nakagami_reception(30 * np.log10(EDGE / places), m)
     errors = np.abs(measured - expected) / np.sqrt(expected * (1 - expected) / frames)

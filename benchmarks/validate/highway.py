@@ -21,6 +21,8 @@ from ns3_scenarios.radio.settings import Radio
 ROAD, SECONDS, SEEDS = 3000, 2, range(4)
 PAPER_HEADERS = 30
 RADIO = {"standard": "p", "loss": "winner-b1", "sensitivity": -85, "noise_figure": 9, "fading": "log-normal"}
+# They take half of 3GPP's metre off the antennas, and draw the shadowing anew for each frame.
+RADIO |= {"clutter_height": 0.5, "coherence_time": 0}
 # Only the curves at 6 Mb/s have a limit. A load is light if the channel is busy for less than a quarter of the time.
 LIGHT_LOAD, LIMITS = 0.25, {"light": 0.03, "heavy": 0.07}
 

@@ -92,7 +92,7 @@ def draw(number: int) -> tuple[dict[str, Any], Plan]:
         radio |= {name: pick(*values) for name, values in RECEIVERS.items() if rng.random() < 0.25}
     if "loss_attributes" not in radio:
         radio |= sometimes({"loss": pick(*VEHICULAR_LOSSES), "antenna_height": pick(1.5, 3)})
-    radio |= sometimes({"fading": "log-normal"}, 0.15) | sometimes({"coherence_time": pick(0.001, 0.05)})
+    radio |= sometimes({"fading": "log-normal"}, 0.15) | sometimes({"coherence_time": pick(0, 0.001, 0.05)})
     if mobility.get("model") == "manhattan":
         radio |= sometimes({"buildings": "blocks", "wall_loss": pick(2, 9), "indoor_loss": pick(0, 0.4)}, 0.8)
     size = int(transport["frame_bytes"] * rng.uniform(0.5, 7))

@@ -49,6 +49,8 @@ class Plan(Table):
     first_round: int = Field(1, ge=1, le=MAX_ROUNDS + 1)
     rounds: int = Field(ge=1, le=MAX_ROUNDS)
     exchanges: list[Exchange] = Field(min_length=1, max_length=MAX_EXCHANGES)
+    untrained: list[int] = Field([], max_length=MAX_DEVICES)
+    """The devices whose batteries pay for no training, since they do none."""
 
     @model_validator(mode="after")
     def _alike(self) -> Self:

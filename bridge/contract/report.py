@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,8 @@ from bridge.contract.rows import Rows
 from bridge.support.settings import Table
 
 Tables = dict[str, pa.Table]
+Traffic = Literal["models", "control", "wired"]
+"""The first two go by radio."""
 BROADCAST = -1
 # The settings that a roster may set. None of them names a file or code, because a roster can come from another host.
 DECIDED = r'^(devices|mobility\.(area|target_density)|(groups\.".*"\.)?mobility\.(format|coordinates))$'
@@ -45,6 +47,7 @@ SCHEMAS = {
     "messages": schema(
         message="i8", round="i4", sender="i4", destination="i4", cycle="i4", exchange="i4", bytes="i8",
         created_at="f8", sent_at="f8", acked_at="f8", others="i4", bytes_on_air="i8", wired="bool",
+        control="bool",
     ),
     "deliveries": schema(
         message="i8", round="i4", sender="i4", receiver="i4", sent_at="f8", arrived_at="f8", frames="str",
@@ -52,13 +55,20 @@ SCHEMAS = {
     ),
     "radios": schema(
         round="i4", device="i4", tx_time="f8", rx_time="f8", idle_time="f8", routing_bytes="i8", busy_time="f8",
-        train_time="f8", battery="f8",
+        train_time="f8", battery="f8", spent_at="f8",
     ),
     "link_changes": schema(round="i4", time="f8", device="i4", other="i4", linked="bool", moved="bool"),
     "captures": schema(round="i4", device="i4", pcap="binary"),
 }  # fmt: skip
 # The columns that another simulator may leave out, and the values that they then have.
-OPTIONAL_COLUMNS = {"busy_time": None, "train_time": None, "battery": None, "wired": False}
+OPTIONAL_COLUMNS = {
+    "busy_time": None,
+    "train_time": None,
+    "battery": None,
+    "spent_at": None,
+    "wired": False,
+    "control": False,
+}
 
 
 def presence_from(positions: pa.Table) -> pa.Table:
@@ -99,6 +109,13 @@ def arrays(rows: pa.Table) -> Rows:
     return {name: rows[name].to_numpy() for name in rows.column_names}
 
 
+def of_traffic(rows: pa.Table, messages: pa.Table, traffic: Traffic) -> pa.Table:
+    """The rows of a round's `messages` or `deliveries` that are of this kind."""
+    wired, control = messages["wired"].to_numpy(), messages["control"].to_numpy()
+    wanted = {"models": ~wired & ~control, "control": ~wired & control, "wired": wired}[traffic]
+    return rows if wanted.all() else rows.filter(np.isin(rows["message"], messages["message"].to_numpy()[wanted]))
+
+
 class Facts(Table):
     """What the network tells the learner about a run before its first round."""
 
@@ -137,12 +154,11 @@ class Report:
             self._arrays[name] = arrays(self.tables[name])
         return dict(self._arrays[name])
 
-    def over(self, wire: bool) -> "Report":
-        """With only the messages and the deliveries of the wire, or only those of the air."""
-        if not (wire or self["messages"]["wired"].any()):
-            return self
-        parts = {name: self.tables[name].filter(self[name]["wired"] == wire) for name in ("messages", "deliveries")}
-        return Report(self.round, {**self.tables, **parts}, self.seconds)
+    def only(self, traffic: Traffic) -> "Report":
+        """With the messages and the deliveries of one kind of traffic."""
+        messages = self.tables["messages"]
+        parts = {name: of_traffic(self.tables[name], messages, traffic) for name in ("messages", "deliveries")}
+        return self if parts["messages"] is messages else Report(self.round, {**self.tables, **parts}, self.seconds)
 
     @functools.cached_property
     def _arrays(self) -> dict[str, Rows]:

@@ -5,9 +5,9 @@ far beyond the learner's next event, or beyond its own first notification if tha
 """
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from bridge.contract.plan import HEADER_BYTES, MAX_DEVICES, MAX_MESSAGE_BYTES
 from bridge.contract.report import BROADCAST, Report
@@ -60,12 +60,20 @@ class Agenda(Body):
 
     round: int
     ticks: list[tuple[float, Device]]
+    windows: list[tuple[float, Annotated[float, Field(ge=0, le=1)]]] = []
+    """For each tick, the latest time at which its models leave, and the share of the time until then that they wait."""
     entries: list[tuple[float, Device, float | None]]
     """When a device appears, and when it leaves again, if ever."""
     legs: list[tuple[Device, float, float, float, float, float, float, float]]
     """Each device's path through the round: time, position and velocity."""
     channel_busy: list[float]
     """For each device, the share of the round before in which it sent or heard a signal from within range."""
+
+    @model_validator(mode="after")
+    def _one_each(self) -> Self:
+        if len(self.windows) not in (0, len(self.ticks)):
+            raise ValueError("An agenda has a window for each tick, or none.")
+        return self
 
 
 class Progress(Body):

@@ -21,10 +21,9 @@ class Transport(Table):
     message_bytes: int | None = setting(None, "bytes", label="message size", ge=HEADER_BYTES, le=MAX_MESSAGE_BYTES)
     """The size that a message has on the air, in place of the model's true one. The receiver still gets all of it."""
 
-    def on_air(self, true_bytes: int, model_bytes: int) -> int:
-        """For a protocol's message, which may hold any number of models. One that is smaller keeps its size."""
-        models = (true_bytes - HEADER_BYTES) // max(1, model_bytes - HEADER_BYTES)
-        return models * self.message_bytes if models and self.message_bytes else true_bytes
+    def on_air(self, true_bytes: int, models: float) -> int:
+        """For a protocol's message, which may hold several models or a part of one."""
+        return max(HEADER_BYTES, round(models * self.message_bytes)) if self.message_bytes else true_bytes
 
     def needed(self, message_bytes: int) -> int:
         return -(-message_bytes // self.frame_bytes)

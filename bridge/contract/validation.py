@@ -15,7 +15,7 @@ Rules = Iterator[tuple[np.typing.ArrayLike, str]]
 # All other columns must have a finite value in each row.
 OPTIONAL = {
     "devices": {"entry", "exit"},
-    "radios": {"busy_time", "train_time", "battery"},
+    "radios": {"busy_time", "train_time", "battery", "spent_at"},
     "links": {"rx_power"},
     "messages": {"acked_at", "bytes_on_air"},
     "deliveries": {"arrived_at", "heard_at", "distance", "rx_power", "hops"},

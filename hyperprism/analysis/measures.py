@@ -9,7 +9,7 @@ from statistics import fmean
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import Score
 from hyperprism.analysis.summary import has_server
-from hyperprism.storage.columns import COLUMNS, WITH_BACKHAUL, WITH_SERVER
+from hyperprism.storage.columns import COLUMNS, WITH_BACKHAUL, WITH_CONTROL, WITH_SERVER
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,11 @@ TO_TARGET = {
     "bytes_on_air_to_target": _traffic("frames on the air to target", f"The size of all frames {UNTIL}"),
 }
 IN_SUMMARY = {
-    "mean_density": _share(
-        "measured density", "The share of all other devices that a message reached, in range or not."
-    ),
+    "mean_density": _share("measured density", "The share of all other devices that a model reached, in range or not."),
     "mean_link_density": _share("link density", "The share of the pairs of devices that are in range."),
     "mean_delivery_ratio": _percentage(
         "delivery ratio",
-        "The share of the addressed receivers that got a whole message (PDR). A broadcast addresses those in range.",
+        "The share of the addressed receivers that got a whole model (PDR). A broadcast addresses those in range.",
         better=1,
     ),
     "mean_largest_component": _percentage(
@@ -88,10 +86,23 @@ IN_SUMMARY = {
         "The share of the selected devices whose update reached the server before the round's deadline.",
         better=1,
     ),
-    "bytes_sent": _traffic("messages sent", "The size of all messages, each counted once."),
-    "bytes_on_air": _traffic("frames on the air", "The size of all frames sent, with headers, retries and every hop."),
+    "bytes_sent": _traffic("messages sent", "The size of all messages that carry models, each counted once."),
+    "bytes_on_air": _traffic(
+        "frames on the air", "The size of all frames sent, with headers, retries, every hop and control traffic."
+    ),
     "bytes_wired": _traffic("messages on the wire", "The size of all messages between roadside units and the cloud."),
     "energy": Measure("energy", "What all devices used together.", "J", better=-1),
+    "energy_above_idle": Measure(
+        "energy above idle", "What sending, receiving and training added to idle listening.", "J", limits=ANY, better=-1
+    ),
+    "batteries_spent": Measure("batteries spent", "How many devices went off. Their last models count.", better=-1),
+    "control_bytes_sent": _traffic(
+        "control messages sent", "The size of the messages without a model, such as beacons."
+    ),
+    "control_bytes_on_air": _traffic("control frames on the air", "The frames of the messages without a model."),
+    "mean_control_delivery_ratio": _percentage(
+        "delivery ratio of control messages", "That of the messages without a model, such as beacons.", better=1
+    ),
     "mean_speed": Measure(
         "mean speed", "The distance that the devices moved, over the time that they were present.", "m/s", decimals=2
     ),
@@ -107,6 +118,7 @@ LATENCY = Measure(
 IN_METRICS = {name.removeprefix("mean_"): each for name, each in IN_SUMMARY.items()} | {
     "latency_mean": LATENCY,
     "wired_latency_mean": replace(LATENCY, words="latency on the wire"),
+    "control_latency_mean": replace(LATENCY, words="latency of control messages"),
     "staleness_mean": Measure("staleness", unit="s", better=-1),
     "accuracy_std": _percentage("deviation of accuracy", better=-1),
     "loss": Measure("loss", limits=ANY, better=-1),
@@ -136,7 +148,14 @@ OVER_ROUNDS = {
     **dict.fromkeys(("max", "min"), ("best", "The best of any scored round.")),
 }
 PREFIXES = ("final_", "late_", "mean_", "total_")
-OPTIONAL_COLUMNS = ["samples_held", "power_decision", "power_representation", *WITH_SERVER, *WITH_BACKHAUL]
+OPTIONAL_COLUMNS = [
+    "samples_held",
+    "power_decision",
+    "power_representation",
+    *WITH_SERVER,
+    *WITH_BACKHAUL,
+    *WITH_CONTROL,
+]
 
 
 def standard(metrics: Sequence[str]) -> list[str]:

@@ -16,12 +16,40 @@ FEW_UPDATES = 0.8
 # The loss counts as exploded above this multiple of the loss of random guessing.
 EXPLODED = 10
 MAX_DELIVERIES = 1_000_000
+# Of the way from guessing to being always right.
+NEAR_CHANCE = 0.02
 
 
 def warnings(run: Run, plan: Plan) -> list[str]:
     if run.summary["algorithm"] is None:
         return _of_network(run, plan)
-    return _of_network(run, plan) + ([] if plan.served or plan.closed_loop else _unmerged(run)) + _exploded(run)
+    return (
+        _of_network(run, plan)
+        + ([] if plan.served or plan.closed_loop else _unmerged(run))
+        + (_exploded(run) or _unlearned(run))
+    )
+
+
+def at_chance(run: Run) -> bool:
+    """Whether the models end hardly better than always naming the most frequent class."""
+    counts, accuracy = run.devices.filter(regex="^label_").sum(), run.summary.get("final_accuracy")
+    if accuracy is None or len(counts) < 2:
+        return False
+    chance = counts.max() / counts.sum()
+    return bool(accuracy <= chance + NEAR_CHANCE * (1 - chance))
+
+
+def nothing_arrived(run: Run) -> bool:
+    """Whether models were sent by radio and none was delivered."""
+    return bool(run.metrics["bytes_sent"].any() and not run.metrics["delivered"].any())
+
+
+def _unlearned(run: Run) -> list[str]:
+    summary = run.summary
+    if summary["status"] == "complete" and summary[f"final_{scores_of(summary)[0].name}"] is None:
+        return ["No device with data was present at the end of the last round, so there is no final score."]
+    advice = "Try more rounds, another learning.learning_rate, or data.normalise = true."
+    return [f"The models are no better than guessing the most frequent class. {advice}"] * at_chance(run)
 
 
 def _exploded(run: Run) -> list[str]:
@@ -99,11 +127,12 @@ def _of_network(run: Run, plan: Plan) -> list[str]:
         return []
     if not metrics["bytes_sent"].any():
         why = (
-            "The protocol called no send that was due within the run."
+            "The protocol called no send of a model that was due within the run."
             if plan.closed_loop
             else "Devices were absent, or too slow for schedule.period."
         )
-        return [f"No message was sent. {why}"]
+        only_control = "control_bytes_sent" in metrics and metrics["control_bytes_sent"].any()
+        return [f"{'Only control traffic' if only_control else 'No message'} was sent. {why}"]
     if not (metrics["mean_degree"] > 0).any():
         return ["Nobody was ever in range of anybody. Check the area or the trace's units, and radio.tx_power."]
     return ["Devices were in range, but no message arrived whole. The lost_ columns of metrics.csv say why."]

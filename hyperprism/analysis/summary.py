@@ -13,8 +13,8 @@ from hyperprism.analysis.scores import scores_of
 from hyperprism.storage.folder import EXTERNAL
 from learner.registry import METHODS
 
-TOTALS = ("bytes_sent", "bytes_on_air", "energy", "bytes_wired")
-MEANS = ("density", "link_density", "delivery_ratio", "largest_component")
+TOTALS = ("bytes_sent", "bytes_on_air", "energy", "bytes_wired", "control_bytes_sent", "control_bytes_on_air")
+MEANS = ("density", "link_density", "delivery_ratio", "largest_component", "control_delivery_ratio")
 
 
 def links(run: Run) -> str:
@@ -57,26 +57,41 @@ def summary_results(run: Run, status: str, last: Mapping[str, float]) -> dict[st
     metrics = run.metrics
     return {
         **_scores(run, status, last),
-        **{f"mean_{name}": _number(metrics[name].mean()) for name in MEANS},
+        **{f"mean_{name}": _number(metrics[name].mean()) for name in MEANS if name in metrics},
         **{name: _number(metrics[name].sum(min_count=1)) for name in TOTALS if name in metrics},
         **({"updates_in_time": updates_in_time(metrics)} if "updates" in metrics else {}),
         **contact_statistics(run.reader),
-        "mean_busy_ratio": _mean_busy_ratio(run),
+        **_of_radios(run),
     }
 
 
-def _mean_busy_ratio(run: Run) -> float | None:
+def _of_radios(run: Run) -> dict[str, Any]:
     busy = present = 0.0
     for number in run.metrics["round"]:
         radios = run.reader.rows("network/radios", number)
         busy, present = busy + radios["busy_time"].sum(), present + present_time(radios).sum()
-    return _number(busy / present) if present else None
+    scenario = run.reader.scenario
+    above_idle = run.metrics["energy"].sum() - scenario.energy.idle * present
+    return {
+        "mean_busy_ratio": _number(busy / present) if present else None,
+        "energy_above_idle": round(float(above_idle), 9) + 0.0 if present else None,
+    } | ({"batteries_spent": len(spent_batteries(run))} if scenario.has_batteries else {})
+
+
+def spent_batteries(run: Run) -> dict[int, float]:
+    """When each device whose battery ran out went off."""
+    if not run.reader.scenario.has_batteries:
+        return {}
+    times = run.radios.groupby("device")["spent_at"].min()
+    return dict(times[times <= run.metrics["time"].max()].items())
 
 
 def _scores(run: Run, status: str, last: Mapping[str, float]) -> dict[str, float | None]:
     main, *_ = scores = scores_of(run.summary)
-    rows = [*run.metrics.dropna(subset=main.name).to_dict("records"), *([last] if last else [])]
-    final = rows[-1] if rows and status == "complete" else {}
+    rows = [*run.metrics.dropna(subset=main.name).to_dict("records"), *([last] if main.name in last else [])]
+    # If nobody was there to be scored at the end, an earlier round's score does not stand in.
+    ended = rows and status == "complete" and (main.name in last or rows[-1]["round"] == len(run.metrics))
+    final = rows[-1] if ended else {}
     best = (max if main.percent else min)((row[main.name] for row in rows), default=None)
     return {f"final_{score.name}": _number(final.get(score.name)) for score in scores} | {main.best: best}
 

@@ -1,7 +1,7 @@
 """The lines that a command prints when its run has ended."""
 
 from hyperprism.analysis.labels import algorithm_label
-from hyperprism.analysis.notices import remedy
+from hyperprism.analysis.notices import at_chance, nothing_arrived, remedy
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import headline_scores
 from hyperprism.analysis.summary import attackers, stated_size
@@ -25,6 +25,11 @@ def result_lines(run: Run) -> list[str]:
     scores = [
         f"{score.label} {'not measured' if value is None else score.text(value)}" for score, value in finals.items()
     ]
+    scores[0] += " (no better than guessing)" * at_chance(run)
+    density += ", and no model arrived" * nothing_arrived(run)
+    if spent := summary.get("batteries_spent"):
+        learners = sum(run.reader.scenario.role(group) == "device" for group in run.devices["group"])
+        density += f", with {learners - spent} of {learners} devices alive at the end"
     lines = [f"{name} on {summary['dataset']}{attackers(run)}: {', '.join(scores)}, {density}"]
     if summary["status"] == "diverged":
         lines = [f"The models diverged in round {summary['diverged_at']}. {remedy(run)}"]

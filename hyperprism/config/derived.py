@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from bridge.contract.plan import MAX_DEVICES
 from bridge.support.errors import InputError
-from learner import planning
+from learner import planning, rates
 
 
 class Derived(NamedTuple):
@@ -29,6 +29,19 @@ def _mode(scenario: Any) -> str:
     return "rounds" if scenario.outline and scenario.outline.in_step else "async"
 
 
+def _forgetting(table: str, *, fixed_graph: bool = False) -> Derived:
+    """Only where both ends of a link always give it the same weight does a method's sum stay right without it."""
+
+    def value(own: Any) -> float:
+        lossless = not own.network.origin.simulated and not own.schedule.stragglers and not own.groups
+        together = "rounds" in (own.schedule.mode, _mode(own)) and own.mobility.fills_area and not own.mobility.mean_off
+        known = own.learning.mixing == "oracle" and not fixed_graph
+        symmetric = (known or own.network.graph != "random") and own.learning.aggregation == "mean"
+        return 0.0 if lossless and together and symmetric else float(getattr(own, table).forgetting)
+
+    return Derived("network schedule mobility groups learning.mixing learning.aggregation", value)
+
+
 CHANNEL = "radio.standard radio.band radio.width"
 TRACE = "mobility.file mobility.columns"
 DERIVED = {
@@ -46,12 +59,21 @@ DERIVED = {
     "radio.sensitivity": Derived("radio.standard", lambda own: own.radio.weakest_preamble),
     "radio.carrier_sense": Derived("radio.standard radio.sensitivity", lambda _: None),
     "radio.aifsn": Derived("radio.standard", lambda own: own.radio.spec.aifsn),
+    "radio.antenna_height": Derived("radio.loss", lambda own: own.radio.antenna_height),
     "radio.wall_loss": Derived("radio.loss", lambda own: own.radio.building_losses[0]),
     "radio.indoor_loss": Derived("radio.loss", lambda own: own.radio.building_losses[1]),
     "energy.follow_tx_power": Derived("energy.sending", lambda own: own.energy.follows),
     "data.normalise": Derived("data.dataset", lambda own: own.data.normalise),
     "data.arrival": Derived("data.dataset data.time", lambda own: own.data.arrival),
     "evaluation.local": Derived("data.partition", lambda own: own.scored_locally),
+    "learning.learning_rate": Derived(
+        "learning.algorithm learning.model learning.loss learning.optimiser learning.momentum data.dataset "
+        "data.normalise hyperprism.power",
+        rates.default,
+    ),
+    "mudag.forgetting": _forgetting("mudag"),
+    "gradient_tracking.forgetting": _forgetting("gradient_tracking"),
+    "choco_sgd.forgetting": _forgetting("choco_sgd", fixed_graph=True),
     "federated.optimiser": Derived("learning.algorithm", lambda own: "adahessian" if own.second_order else "sgd"),
     "compute.operations": Derived("learning data federated adom", planning.operations),
 }

@@ -152,6 +152,11 @@ class Scenario(LearnerSettings, NetworkSettings):
         return self.has_backhaul and self.plan().closed_loop
 
     @property
+    def learner_decides_radio(self) -> bool:
+        """What a protocol sends depends on what it learns, and a battery's life on whether its device trains."""
+        return self.plan().closed_loop or (self.has_batteries and self.has_speeds and self.network.source.simulated)
+
+    @property
     def after_the_radio(self) -> tuple[str, ...]:
         """The starts of the names of the network's settings on which its reports do not depend."""
         return "rounds", "schedule.max_age", *["energy."] * (not self.has_batteries)

@@ -18,7 +18,7 @@ from hyperprism.config.trees import flatten
 from hyperprism.runs.runner import RunOptions, execute
 from hyperprism.scenario import resolve
 from hyperprism.storage import provenance
-from hyperprism.storage.columns import COLUMNS, WITH_BACKHAUL, WITH_SERVER, device_metrics_layout
+from hyperprism.storage.columns import ALL_COLUMNS, device_metrics_layout
 from hyperprism.storage.folder import EXTERNAL
 from hyperprism.storage.reader import RunReader
 
@@ -28,7 +28,7 @@ BEFORE = ["network/recording.json", "network/*.parquet", "devices.parquet", "dev
 AFTER = ["network/pcap/*.pcap", "metrics.csv", "models.pt"]
 LEARNED = {"accuracy", "accuracy_std", "loss", "consensus_distance", "weight", "max_accuracy", "min_rmse"}
 # The tables that also have the columns of a run's own scores, and the columns that every run has in them.
-FIXED_COLUMNS = dict.fromkeys(("metrics", "metrics.csv"), COLUMNS + WITH_SERVER + WITH_BACKHAUL)
+FIXED_COLUMNS = dict.fromkeys(("metrics", "metrics.csv"), ALL_COLUMNS)
 FIXED_COLUMNS["device_metrics"] = device_metrics_layout([]).names
 DAMAGE = InputError, OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, csv.Error, pickle.PickleError
 REMARKS = {"format", "unmeasured", "wall_seconds", "notices", "error", "network_host", "settings_sha256", "engine"}
@@ -89,7 +89,7 @@ def verify(
         differences = list(Comparison(run.reader, repeat.reader, tolerance, whole, partial).differences())
     circumstances, unmeasured = {"checksums", *provenance.environment()}, run.reader.unmeasured
     if whole:
-        figures = (run.summary | repeat.summary).keys() - circumstances - REMARKS - set(unmeasured)
+        figures = (run.summary | repeat.summary).keys() - circumstances - REMARKS - {*unmeasured, *run.reader.outdated}
         changes = _changes(run.summary, repeat.summary, figures, tolerance, run.reader.rounding)
         differences += [Difference("summary.json", math.inf, change) for change in changes[:1]]
     differences.sort(key=lambda difference: difference.round)

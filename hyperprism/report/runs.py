@@ -19,6 +19,7 @@ from hyperprism.report.sample import MAX_POINTS, SampledRun
 # What follows the scores among a run's results.
 RESULTS = (
     "updates_in_time", "mean_density", "mean_delivery_ratio", "bytes_sent", "bytes_on_air", "bytes_wired",
+    "control_bytes_on_air", "mean_control_delivery_ratio", "energy", "energy_above_idle", "batteries_spent",
     "mean_busy_ratio", "mean_speed", "link_duration",
 )  # fmt: skip
 SECTIONS = {

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bridge.contract.plan import Plan
 from hyperprism.analysis.notices import warnings
 from hyperprism.analysis.results import Run
-from hyperprism.analysis.summary import summary_results
+from hyperprism.analysis.summary import spent_batteries, summary_results
 from hyperprism.report import methods
 from hyperprism.runs.writer import FolderWriter
 from hyperprism.storage.summary_file import SummaryFile
@@ -18,6 +18,7 @@ def conclude(
     started = summary.elapsed()
     folder.end_after(summary.content["rounds"], status == "diverged")
     run = Run(folder.path)
+    folder.note_exits(spent_batteries(run))
     summary.content |= summary_results(run, status, last)
     run.summary |= summary.content | {"status": status}
     summary.content["notices"] += (found := warnings(run, plan))

@@ -73,7 +73,9 @@ def prepare(
     folder.store_inputs(stored, used.plan(), roster)
     write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
     folder.write_devices(training.described(roster.devices) if training else roster.devices)
-    columns = metric_names(training.scores if training else [], used.plan().served, used.is_wired)
+    columns = metric_names(
+        training.scores if training else [], used.plan().served, used.is_wired, used.plan().closed_loop
+    )
     folder.continue_after(done, columns + (training.columns() if training else []))
     return used, folder
 

@@ -32,7 +32,8 @@ class RoundLoop:
         display: Display,
         roster: Roster,
     ) -> None:
-        self._meter, self._wired = EnergyMeter.of(scenario, roster.devices), scenario.is_wired
+        self._meter = EnergyMeter.of(scenario, roster.devices, training.untrained if training else [])
+        self._wired, self._protocol = scenario.is_wired, scenario.plan().closed_loop
         self._scenario, self._training, self._folder = scenario, training, folder
         self._summary, self._display = summary, display
         self._score, self._served = scores_of(summary.content)[0], scenario.plan().served
@@ -98,6 +99,7 @@ class RoundLoop:
         scenario = self._scenario
         row = metrics.of_network(report, scenario.schedule.period, self._meter)
         row |= metrics.of_backhaul(report) if self._wired else {}
+        row |= metrics.of_control(report) if self._protocol else {}
         tables, scores = {}, None
         if self._training and trained:
             if (learned := self._training.score(trained, report.round)) is None:

@@ -73,7 +73,8 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
         # Entered first so that it is closed last: a long scoring stops only when the network process has ended.
         recorder = stack.enter_context(ThreadPoolExecutor(1))
         job = NetworkJob(settings=scenario.network_side(), workers=workers, cache=options.cache)
-        link = options.remote or stack.enter_context(network_process(job))
+        network = stack.enter_context(contextlib.ExitStack())
+        link = options.remote or network.enter_context(network_process(job))
         with importing():
             # The network takes longest to start, so all that can wait is imported while it does.
             from bridge.zeromq.client import Client
@@ -86,7 +87,7 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
             done = resuming.last_round(earlier, scenario, options.learn) if earlier else 0
             summary.save(rounds=done)
             display.stage("Starting the radio and the learner" if options.learn else "Starting the radio")
-            client = stack.enter_context(contextlib.closing(Client(link, scenario.plan(done + 1), display.say)))
+            client = network.enter_context(contextlib.closing(Client(link, scenario.plan(done + 1), display.say)))
             training = None
             if options.learn:
                 from hyperprism.runs.training import Training, repeatable_torch
@@ -103,12 +104,21 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
             scenario.server.check(roster.devices.num_rows)
         if training:
             resources.check_memory(scenario, roster.devices.num_rows)
-            training.set_up(roster, link.pulse)
+            training.set_up(roster, lambda: link.pulse())
+            if training.untrained and scenario.learner_decides_radio and not scenario.plan().closed_loop:
+                # Who trains follows from the roster, and the network has begun with the batteries of all being charged.
+                network.close()
+                link = options.remote or network.enter_context(network_process(job))
+                plan = scenario.plan(done + 1).model_copy(update={"untrained": training.untrained})
+                client = network.enter_context(contextlib.closing(Client(link, plan, display.say)))
+                client.roster()
         scenario, folder = prepare(scenario, roster, training, earlier, summary, notices, options.remote is not None)
         display.warn(summary.content["notices"])
         display.stage(f"Resuming after round {done}" if done else "Waiting for round 1", done)
         loop = RoundLoop(scenario, training, folder, summary, display, roster)
         status = loop.follow(client, recorder)
+        summary.content["notices"] += (found := training.last_notices() if training else [])
+        display.warn(found)
     display.warn(
         conclude(folder, scenario.plan(), summary, status, loop.last_scores, workers if options.pictures else 0)
     )

@@ -21,7 +21,7 @@ from bridge.support.files import replacing
 from bridge.zeromq.client import Client
 from hyperprism.config.resolved import Scenario
 from hyperprism.storage import checkpoints, migration
-from hyperprism.storage.columns import COLUMNS, MERGES, WITH_BACKHAUL, WITH_SERVER, metric_names
+from hyperprism.storage.columns import ALL_COLUMNS, MERGES, metric_names
 from learner.data import loading
 from learner.rounds.closed_loop import ProtocolLearner
 from learner.rounds.evaluation import Scores, Snapshot
@@ -92,7 +92,7 @@ class Training:
         """The learner's columns of `device_metrics`."""
         own_columns(
             self.metrics[1:],
-            COLUMNS + WITH_SERVER + WITH_BACKHAUL + ["device", "bytes_received", "samples_held", "rmse_std"],
+            [*ALL_COLUMNS, "device", "bytes_received", "samples_held", "rmse_std"],
             "evaluation.metrics",
         )
         self.settled = {"learning.backend": backend, "data.dataset": self.dataset.name, "data.fallback": None}
@@ -105,6 +105,15 @@ class Training:
             workload = Workload(scenario, self.dataset, roster, pulse)
             self._learner = make_learner(scenario, workload, roster)
         self.notices += workload.notices
+
+    @property
+    def untrained(self) -> list[int]:
+        """The devices that never train: free riders, and those without samples."""
+        workload = self._learner.workload
+        return list(np.flatnonzero(~workload.has_data | workload.attackers.free_riders).tolist())
+
+    def last_notices(self) -> list[str]:
+        return self._learner.notices() if isinstance(self._learner, ProtocolLearner) else []
 
     def facts(self) -> dict[str, Any]:
         """What summary.json says of the data and the attackers, if there is anything to say."""
@@ -129,7 +138,7 @@ class Training:
     def columns(self) -> list[str]:
         with self._blaming():
             names = list(self._learner.metrics())
-        return own_columns(names, metric_names(self.scores, True, True), self._scenario.learning.algorithm)
+        return own_columns(names, metric_names(self.scores, True, True, True), self._scenario.learning.algorithm)
 
     def described(self, devices: pa.Table) -> pa.Table:
         """The table of devices, with columns added for each device's data, and for the attackers if there are any."""
@@ -145,6 +154,7 @@ class Training:
         started = time.perf_counter()
         with self._blaming():
             used = self._learner.advance(report)
+            self._learner.workload.note_batteries(report)
             models, attackers = self._learner.models, self._learner.workload.attackers.mask
             finite = bool(torch.isfinite((models[~attackers] if attackers.any() else models).abs().amax()))
             columns = self.columns() if isinstance(self._learner, ProtocolLearner) else []

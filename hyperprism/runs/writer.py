@@ -57,8 +57,16 @@ class FolderWriter:
         if "samples" in devices.column_names:
             samples, place = devices["samples"].to_numpy(), devices.column_names.index("data_share")
             devices = devices.set_column(place, "data_share", pa.array(samples / samples.sum()))
+        self._devices = devices
         write_table(self.path / "devices.parquet", devices)
         _export(self.path / "devices.csv", devices.column_names, [devices], line_end="\r\n")
+
+    def note_exits(self, times: Mapping[int, float]) -> None:
+        """The roster cannot know when a battery will be spent."""
+        if times:
+            exits = [times.get(device, time) for device, time in enumerate(self._devices["exit"].to_pylist())]
+            place = self._devices.column_names.index("exit")
+            self.write_devices(self._devices.set_column(place, "exit", pa.array(exits, pa.float64())))
 
     def continue_after(self, rounds: int, columns: Sequence[str]) -> None:
         """Start metrics.csv again after this many rounds, and remove temporary files that a kill left behind."""

@@ -16,17 +16,29 @@ COLUMNS = [
 ]  # fmt: skip
 WITH_SERVER = ["selected", "updates", "routing_bytes"]
 WITH_BACKHAUL = ["bytes_wired", "wired_latency_mean", "wired_delivered", "wired_lost_overflow", "wired_lost_off"]
+WITH_CONTROL = [
+    "control_bytes_sent", "control_bytes_on_air", "control_delivered", "control_delivery_ratio", "control_latency_mean",
+]  # fmt: skip
+ALL_COLUMNS = [*COLUMNS, *WITH_SERVER, *WITH_BACKHAUL, *WITH_CONTROL]
 COUNTS = {
     "round", "present", "bytes_sent", "bytes_on_air", "delivered", *LOSSES.values(), *WITH_SERVER, *WITH_BACKHAUL,
+    *WITH_CONTROL[:3],
 } - {"wired_latency_mean"}  # fmt: skip
 MERGES = schema(round="i4", time="f8", device="i4", message="i8", sender="i4", weight="f8", share="f8")
 
 
-def metric_names(scores: Sequence[str], served: bool, wired: bool = False) -> list[str]:
+def metric_names(scores: Sequence[str], served: bool, wired: bool = False, protocol: bool = False) -> list[str]:
     """Those of `metrics`. The first of the models' `scores` takes the place of accuracy, and the others follow it."""
     place = COLUMNS.index("accuracy")
     main = [scores[0], f"{scores[0]}_std", *scores[1:]] if scores else COLUMNS[place : place + 2]
-    return [*COLUMNS[:place], *main, *COLUMNS[place + 2 :], *WITH_SERVER * served, *WITH_BACKHAUL * wired]
+    return [
+        *COLUMNS[:place],
+        *main,
+        *COLUMNS[place + 2 :],
+        *WITH_SERVER * served,
+        *WITH_BACKHAUL * wired,
+        *WITH_CONTROL * protocol,
+    ]
 
 
 def metrics_layout(names: Sequence[str]) -> pa.Schema:

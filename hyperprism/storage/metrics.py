@@ -13,13 +13,13 @@ from scipy.sparse.csgraph import connected_components
 from bridge.contract.plan import DOWN, UP
 from bridge.contract.report import Report, table
 from bridge.contract.rows import Rows
-from hyperprism.storage.columns import LOSSES, WITH_BACKHAUL, device_metrics_layout
+from hyperprism.storage.columns import LOSSES, WITH_BACKHAUL, WITH_CONTROL, device_metrics_layout
 from ns3_scenarios.energy import EnergyMeter
 
 
 def of_network(report: Report, period: float, energy: EnergyMeter) -> dict[str, Any]:
     """The network's columns of metrics.csv for one round. A value is None if there was nothing to measure."""
-    report = report.over(wire=False)
+    control, report = report.only("control")["messages"], report.only("models")
     present, links = report["presence"]["device"], report["links"]
     messages, deliveries = report["messages"], report["deliveries"]
     arrived, outcomes = np.isfinite(deliveries["arrived_at"]), Counter(deliveries["outcome"].tolist())
@@ -39,7 +39,9 @@ def of_network(report: Report, period: float, energy: EnergyMeter) -> dict[str, 
         "largest_component": _ratio(_largest_component(present, links), count),
         "delivery_ratio": _ratio((arrived & deliveries["addressed"]).sum(), deliveries["addressed"].sum()),
         "bytes_sent": int(messages["bytes"].sum()),
-        "bytes_on_air": int(messages["bytes_on_air"].sum()) + routing if simulated else None,
+        "bytes_on_air": int(messages["bytes_on_air"].sum() + control["bytes_on_air"].sum()) + routing
+        if simulated
+        else None,
         "energy": float(energy.joules(report["radios"]).sum()) if simulated else None,
         "latency_mean": _ratio((deliveries["arrived_at"] - deliveries["sent_at"])[arrived].sum(), arrived.sum()),
         "delivered": int(arrived.sum()),
@@ -50,8 +52,21 @@ def of_network(report: Report, period: float, energy: EnergyMeter) -> dict[str, 
     }
 
 
+def of_control(report: Report) -> dict[str, Any]:
+    messages, deliveries = (control := report.only("control"))["messages"], control["deliveries"]
+    arrived, addressed = np.isfinite(deliveries["arrived_at"]), deliveries["addressed"]
+    values = (
+        int(messages["bytes"].sum()),
+        int(messages["bytes_on_air"].sum()) if report.tables["radios"].num_rows else None,
+        int(arrived.sum()),
+        _ratio((arrived & addressed).sum(), addressed.sum()),
+        _ratio(np.nansum(deliveries["arrived_at"] - deliveries["sent_at"]), arrived.sum()),
+    )
+    return dict(zip(WITH_CONTROL, values, strict=True))
+
+
 def of_backhaul(report: Report) -> dict[str, Any]:
-    messages, deliveries = (wire := report.over(wire=True))["messages"], wire["deliveries"]
+    messages, deliveries = (wire := report.only("wired"))["messages"], wire["deliveries"]
     outcomes = Counter(deliveries["outcome"].tolist())
     seconds = np.nansum(deliveries["arrived_at"] - deliveries["sent_at"])
     values = int(messages["bytes"].sum()), _ratio(seconds, outcomes["delivered"]), outcomes["delivered"]
@@ -61,8 +76,8 @@ def of_backhaul(report: Report) -> dict[str, Any]:
 def of_devices(
     report: Report, devices: int, energy: EnergyMeter, scores: Mapping[str, NDArray[np.float64]] | None
 ) -> pa.Table:
-    """A row for each device that was present at some time in the round. Its bytes are those of the radio."""
-    report = report.over(wire=False)
+    """A row for each device that was present at some time in the round, or is scored. Wired bytes do not count."""
+    control, report = report.only("control")["messages"], report.only("models")
     messages, deliveries, radios = report["messages"], report["deliveries"], report["radios"]
     arrived = np.isfinite(deliveries["arrived_at"])
     sizes = messages["bytes"][np.searchsorted(messages["message"], deliveries["message"][arrived])]
@@ -75,10 +90,12 @@ def of_devices(
     }
     if len(radios["device"]):
         routing = np.bincount(radios["device"], np.nan_to_num(radios["routing_bytes"]), devices)
-        columns["bytes_on_air"] = np.bincount(messages["sender"], messages["bytes_on_air"], devices) + routing
+        sent = (np.bincount(each["sender"], each["bytes_on_air"], devices) for each in (messages, control))
+        columns["bytes_on_air"] = sum(sent) + routing
         columns["energy"] = np.bincount(radios["device"], energy.joules(report["radios"]), devices)
     seen = [report["presence"]["device"], radios["device"], messages["sender"], deliveries["receiver"][arrived]]
-    rows = np.flatnonzero(np.bincount(np.concatenate(seen)))
+    scored = np.flatnonzero(~np.isnan(next(iter(scores.values()))))
+    rows = np.flatnonzero(np.bincount(np.concatenate([*seen, control["sender"], scored])))
     layout = device_metrics_layout(list(scores))
     return table(layout, {"round": report.round} | {name: values[rows] for name, values in columns.items()})
 

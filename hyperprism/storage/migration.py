@@ -26,7 +26,7 @@ import pyarrow.parquet as pq
 from bridge.contract import recording
 from bridge.contract.plan import HEADER_BYTES, Exchange, Plan
 from bridge.contract.recording import Recording
-from bridge.contract.report import DEVICES, SCHEMAS, completed, empty, presence_from
+from bridge.contract.report import DEVICES, SCHEMAS, arrays, completed, empty, presence_from
 from bridge.contract.stored_table import StoredTable, read_table
 from bridge.support.errors import InputError
 from hyperprism.config import toml_files
@@ -41,7 +41,7 @@ from hyperprism.storage.folder import FINAL, read_settings, read_summary, score_
 from hyperprism.storage.metrics import of_network
 from hyperprism.storage.reader import RunReader
 from learner import planning
-from learner.registry import METHODS
+from learner.registry import METHODS, PROTOCOLS
 from ns3_scenarios.energy import EnergyMeter
 from ns3_scenarios.radio.propagation import names_a_file
 from ns3_scenarios.settings import NetworkSettings
@@ -54,11 +54,13 @@ UNMEASURED = [
 DIGEST, COPY = b"metrics_sha256", b"metrics_csv"
 # A scenario that has all of these was written out, by a run or by `hyperprism show`, and not by a person.
 WRITTEN_OUT = {"schedule.max_age", "server.upload_delay", "radio.band", "radio.width", "radio.reference_loss"}
+# What acted where a stored scenario does not have the setting.
+UNSTATED = {"energy.follow_tx_power": False, "radio.coherence_time": 0.0, "radio.clutter_height": 0.5}
 # The earlier kind's 802.11p had ns-3's thresholds, and the channel access of 802.11a.
 EARLIER_P = {"radio.sensitivity": -82.0, "radio.carrier_sense": -85.0103, "radio.aifsn": 2}
-SHARED_WALLS = "A wall that two buildings share now counts twice, and roofs and cellars in GeoJSON block nothing."
 # Each tells from a run's settings, as they were written, whether today's code gives other results for it.
-CORRECTIONS: dict[str, Callable[[Scenario, Tree], object]] = {
+Corrections = dict[str, Callable[[Scenario, Tree], object]]
+OF_THE_LEARNER: Corrections = {
     "Under a server, learning.clip and learning.weight_decay are now rounded as those of [federated] were.": (
         lambda now, then: (
             now.federated.optimiser == "sgd"
@@ -72,7 +74,23 @@ CORRECTIONS: dict[str, Callable[[Scenario, Tree], object]] = {
     'Under "place", the strips now divide mobility.area, and a device gets only the labels of its own.': (
         lambda now, _: now.data.partition == "place" or (now.data.arrival == "place" and now.mobility.fills_area)
     ),
-    SHARED_WALLS: lambda now, _: now.network.source.simulated and names_a_file(now.radio.buildings),
+    "Protocols now send, merge buffers and are scored as algorithms are, and their control traffic is counted apart.": (
+        lambda now, then: then.get("learning.algorithm") in PROTOCOLS or then["closed loop"]
+    ),
+    "gradient-tracking now has Pu and Nedic's rule.": lambda now, _: now.learning.algorithm == "gradient-tracking",
+    "Devices that do not train are no longer charged for it.": lambda now, then: now.has_speeds and then["untrained"],
+}
+OF_THE_NETWORK: Corrections = {
+    "A wall that two buildings share now counts twice, and roofs and cellars in GeoJSON block nothing.": (
+        lambda now, _: now.network.origin.simulated and names_a_file(now.radio.buildings)
+    ),
+    "The 3GPP models now keep a pair's state, and have their sources' decorrelation distances.": (
+        lambda now, _: str(now.radio.loss).startswith("3gpp-v2v")
+    ),
+    "A loss model that is given by its TypeId now gets the radio's frequency.": (
+        lambda now, _: not now.radio.model and "Frequency" not in now.radio.loss_attributes
+    ),
+    "A device whose battery is spent now stays in the results.": lambda now, then: now.has_batteries and then["spent"],
 }
 
 
@@ -121,7 +139,7 @@ def settings(tree: Tree, folder: Path, *, may_run: bool = True) -> Tree:
     if not then.keys() >= WRITTEN_OUT:
         return tree
     earlier_p = EARLIER_P if then.get("radio.standard") == "p" and "radio.noise_figure" not in then else {}
-    tree = merged(from_changes([*earlier_p.items(), ("energy.follow_tx_power", False)]), tree)
+    tree = merged(from_changes((earlier_p | UNSTATED).items()), tree)
     if then.get("network.kind") == "replay":
         tree["network"]["recorded"] = "ns3" if _had_radios(folder) else "ideal"
     names: dict[str, str] = {}
@@ -150,6 +168,7 @@ def settings(tree: Tree, folder: Path, *, may_run: bool = True) -> Tree:
 
 def study_manifest(content: dict[str, Any]) -> dict[str, Any]:
     lacking: Tree = {"metrics": ["accuracy"], "measure": "final_accuracy", "table": {}, "code": None}
+    lacking |= {"tuned": [], "tuning_seeds": []}
     return lacking | content | {"format": 2} if content.get("format") == 1 else content
 
 
@@ -290,6 +309,7 @@ class _Format1Reader(RunReader):
         changes = self.recording.tables["link_changes"]
         if self._is_earlier or (isinstance(changes, _SuppliedTable) and changes.rounds):
             self.unmeasured = UNMEASURED
+        self._lacks = tuple(name for name in ("energy_above_idle", "batteries_spent") if name not in summary)
 
     @cached_property
     def stored(self) -> Tree:
@@ -304,13 +324,26 @@ class _Format1Reader(RunReader):
 
     @property
     def corrections(self) -> list[str]:
-        found = [text for text, concerns in CORRECTIONS.items() if concerns(self.scenario, flatten(self._written))]
-        return found if self.summary.get("algorithm") else [text for text in found if text == SHARED_WALLS]
+        facts, now = flatten(self._written), self.scenario
+        facts |= {"closed loop": False, "spent": True, "untrained": True}
+        # A folder that was published without its tables cannot show that a correction does not concern it.
+        with contextlib.suppress(InputError, pa.ArrowInvalid):
+            exchanges, roster = self.recording.open()
+            facts["closed loop"] = exchanges[0].pattern == "closed-loop"
+            if now.has_batteries:
+                radios = arrays(pa.concat_tables(self.tables["network/radios"].intact(self.metrics.num_rows)))
+                # A device's end is foreseen less than two rounds ahead.
+                facts["spent"] = (radios["battery"] <= 2 * EnergyMeter.of(now, roster.devices).joules(radios)).any()
+            if now.has_speeds:
+                idle = (self.devices.get("samples", 1) == 0) & (roster.devices["data_share"].to_numpy() > 0)
+                facts["untrained"] = idle.any() or (now.attack.share and now.attack.kind == "free-rider")
+        known = OF_THE_NETWORK | (OF_THE_LEARNER if self.summary.get("algorithm") else {})
+        return [text for text, concerns in known.items() if concerns(now, facts)]
 
     @property
     def outdated(self) -> tuple[str, ...]:
         # The earlier kind copies `data_share` from the roster, where the later one derives it from `samples`.
-        files = ("devices.parquet", "devices.csv.data_share") if self._is_earlier else ()
+        files = (*self._lacks, *(("devices.parquet", "devices.csv.data_share") if self._is_earlier else ()))
         powers = (f"{name}.tx_power" for name in ("devices.parquet", "devices.csv", "network/devices.parquet"))
         return files if self.scenario.network.origin.simulated else (*files, *powers)
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from bridge.contract.recording import Recording
-from bridge.contract.report import arrays
+from bridge.contract.report import arrays, of_traffic
 from bridge.contract.rows import Rows
 from bridge.contract.stored_table import StoredTable, read_table
 from bridge.support.errors import InputError
@@ -103,9 +102,8 @@ class RunReader:
         return self.tables[name].round(number)
 
     def on_air(self, name: str, number: int) -> pa.Table:
-        """A round's messages or deliveries, without those of the backhaul."""
-        rows = self.table(name, number)
-        return rows.filter(pc.invert(rows["wired"])) if pc.any(rows["wired"]).as_py() else rows
+        """A round's messages or deliveries of models, without those of the backhaul."""
+        return of_traffic(self.table(name, number), self.table("network/messages", number), "models")
 
     def rows(self, name: str, number: int) -> Rows:
         return arrays(self.table(name, number))

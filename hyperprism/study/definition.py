@@ -6,7 +6,7 @@ import math
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -41,6 +41,7 @@ RESERVED = {
 }  # fmt: skip
 
 FIRST_STAGE, MAX_SEEDS = 10, 30
+FIRST_TUNING_SEED, TUNING_SEEDS = 1000, 2
 
 Cell = bool | int | float | str
 Inches = Annotated[float, Field(ge=2, le=20)]
@@ -85,6 +86,7 @@ class File(Table):
     set: dict[str, Any] = Field({})
     vary: dict[str, Any] = Field({})
     variants: dict[str, Any] = Field({})
+    tune: dict[str, Any] = Field({})
     figures: dict[str, FigureSpec] = Field({})
     table: TableSpec = TableSpec()
 
@@ -114,6 +116,11 @@ class Definition:
     """Those that follow `seeds` where the precision needs them."""
     own: set[str]
     """The settings that the file gives itself, and not through the study that it extends."""
+    tune: dict[str, list[tuple[Cell, Tree]]]
+    """Like `axes`, for the settings of which each combination takes its best."""
+    tuning_seeds: list[int]
+    chosen: Sequence[Tree] = ()
+    """Once they are tuned, those settings for each combination."""
 
     @property
     def stored(self) -> bool:
@@ -149,7 +156,7 @@ class Definition:
 
     def settings_in_variants(self) -> list[str]:
         keys = (key for values in self.axes.values() for _, changes in values for key in changes)
-        return [key for key in dict.fromkeys(keys) if key not in self.axes]
+        return [key for key in dict.fromkeys([*keys, *self.tune]) if key not in self.axes]
 
 
 def builtins() -> dict[str, str]:
@@ -230,19 +237,26 @@ def _checked(file: Path, tree: Tree, own: Tree, text: str) -> Definition:
     axes = {name: values for part in tree if part in parts for name, values in parts[part].items()}
     if both := parts["vary"].keys() & parts["variants"].keys():
         raise ValueError(f"{min(both)} is both under [vary] and the name of a set of variants. Rename the set.")
-    if (count := len(seeds + further) * math.prod(map(len, axes.values()))) > MAX_RUNS:
+    tune, tuning_seeds = _tuning(given.tune, seeds + further)
+    if both := axes.keys() & tune.keys():
+        raise ValueError(f"{min(both)} is both varied and tuned. Put it in one place.")
+    trials = len(tuning_seeds) * math.prod(map(len, tune.values()))
+    if (count := (len(seeds + further) + trials) * math.prod(map(len, axes.values()))) > MAX_RUNS:
         shown = f"{count:,}" if count < 10**12 else "over a trillion"
         raise ValueError(f"the study has {shown} runs, and the limit is {MAX_RUNS:,}. Vary less, or split it.")
     owners = [name for name, values in axes.items() if given.speed_up_over in [value for value, _ in values]]
     if given.speed_up_over is not None and len(owners) != 1:
         raise ValueError(f"speed_up_over must name exactly one variant or varied value, not {given.speed_up_over!r}.")
     fixed = flatten(given.set)
-    _check_overlap(axes, fixed)
-    head = given.scenario, seeds, targets, given.speed_up_over, given.measure
+    _check_overlap(axes | tune, fixed)
+    if both := tune.keys() & flatten(own.get("set", {})).keys() & flatten(own.get("tune", {})).keys():
+        raise ValueError(f"{min(both)} is both under [set] and under [tune]. Put it in one place.")
     in_variants = (key for values in _variants(own.get("variants", {})).values() for _, each in values for key in each)
-    keys = {*flatten(own.get("set", {})), *flatten(own.get("vary", {})), *in_variants}
-    tail = given.figures, given.table, given.precision, further, keys
-    definition = Definition(file, text, *head, fixed, axes, *tail)
+    keys = {*flatten(own.get("set", {})), *flatten(own.get("vary", {})), *flatten(own.get("tune", {})), *in_variants}
+    definition = Definition(
+        file, text, given.scenario, seeds, targets, given.speed_up_over, given.measure, fixed, axes, given.figures,
+        given.table, given.precision, further, keys, tune, tuning_seeds,
+    )  # fmt: skip
     for name, spec in given.figures.items():
         _check_figure(name, spec, [*axes, *definition.settings_in_variants()])
     return definition
@@ -259,6 +273,21 @@ def _stages(given: File) -> tuple[list[int], list[int]]:
         raise ValueError(f"with a precision, seeds must list from 3 to {given.max_seeds} (max_seeds) seeds.")
     unused = (seed for seed in itertools.count(min(first)) if seed not in first)
     return first, list(itertools.islice(unused, given.max_seeds - len(first)))
+
+
+def _tuning(table: Tree, used: list[int]) -> tuple[dict[str, list[tuple[Cell, Tree]]], list[int]]:
+    """The tuned settings with their values, and seeds that the study's own runs do not have."""
+    tune = _varied({key: values for key, values in table.items() if key != "seeds"}, "tune")
+    unused = (seed for seed in itertools.count(FIRST_TUNING_SEED) if seed not in used)
+    seeds = table.get("seeds", list(itertools.islice(unused, TUNING_SEEDS)))
+    _check_list("tune.seeds", seeds)
+    if wrong := [seed for seed in seeds if type(seed) is not int or not 0 <= seed < 2**63 or seed in used]:
+        raise ValueError(
+            f"tune.seeds must be whole numbers from 0 up that are not the study's seeds, not {wrong[0]!r}."
+        )
+    if table and not tune:
+        raise ValueError('[tune] names no setting. Give it one, as in "learning.learning_rate" = [0.01, 0.1, 1].')
+    return tune, seeds if tune else []
 
 
 def _check_keys(tree: Tree, table: type[Table], owner: str, advice: str = "") -> None:
@@ -284,10 +313,10 @@ def _check_name(where: str, name: str) -> None:
         raise ValueError(f"{where}: a name is one line of 1 to {MAX_NAME} printable characters, not {name[:90]!r}.")
 
 
-def _varied(vary: Tree) -> dict[str, list[tuple[Cell, Tree]]]:
+def _varied(vary: Tree, table: str = "vary") -> dict[str, list[tuple[Cell, Tree]]]:
     flat = flatten(vary)
     for key, values in flat.items():
-        _check_list(f"vary.{key}", values)
+        _check_list(f"{table}.{key}", values)
     return {key: [(cell(value), {key: value}) for value in values] for key, values in flat.items()}
 
 

@@ -62,6 +62,8 @@ class Design:
     snapshot: Snapshot
     code: str
     """The digest of the product's own source."""
+    tuned: Sequence[dict[str, Cell | None]] = ()
+    """The rows of tuned.csv."""
 
     def extended(self, seeds: Sequence[int]) -> "Design":
         """With so many seeds for each combination, as far as the cap allows."""
@@ -80,6 +82,7 @@ def design(definition: Definition, snapshot: Snapshot, dry_run: bool = False) ->
     chosen = list(itertools.product(*definition.axes.values()))
     base = layers_named(definition.scenario, definition.file.parent, definition.stored)
     changes = [{key: value for _, each in values for key, value in each.items()} for values in chosen]
+    changes = [each | tuned for each, tuned in zip(changes, definition.chosen or [{}] * len(changes), strict=True)]
     points = [_resolved(definition, base, each) for each in changes]
     _check_effects(definition, changes, points)
     scored_by = [planning.metrics(each) for each in points]
@@ -115,8 +118,7 @@ def design(definition: Definition, snapshot: Snapshot, dry_run: bool = False) ->
         facts = flatten(inputs.map_files(used.tree(), snapshot.digest, recordings=True)) | {"groups": list(used.groups)}
         del facts["seed"]
         whole = _hash(facts, data, code)
-        # What a protocol sends depends on what it learns.
-        radio = whole if used.plan().closed_loop else _hash(_of_the_radio(used, facts), radio_code)
+        radio = whole if used.learner_decides_radio else _hash(_of_the_radio(used, facts), radio_code)
         members = repr(used.members())
         devices = counted[members] = counted.get(members) or resources.count_devices(used, read_traces=True)
         copied = Scenario.from_layers([Layer("", snapshot.on_copies(used.tree()), derived=used.stored()["derived"])])
@@ -141,7 +143,8 @@ def _resolved(definition: Definition, base: list[Layer], changes: Tree) -> Scena
         wanted = ((key, value) for key, value in values.items() if own in (None, key in definition.own))
         return absolute(from_changes(wanted), folder)
 
-    varied = frozenset(key for values in definition.axes.values() for _, each in values for key in each)
+    axes = definition.axes | definition.tune
+    varied = frozenset(key for values in axes.values() for _, each in values for key in each)
     fixed = [Layer(name, tree(definition.fixed, own), strict=own, stored=definition.stored) for own in (False, True)]
     last = Layer(name, tree(changes), strict=False, varied=varied, stored=definition.stored)
     try:

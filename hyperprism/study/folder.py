@@ -18,6 +18,8 @@ from hyperprism.study.definition import Cell, FigureSpec, TableSpec
 
 FORMAT = 2
 MANIFEST = "study.json"
+TUNING = "tuning"
+"""The folder of the study that `[tune]` makes first."""
 
 
 class ListedRun(BaseModel):
@@ -49,6 +51,8 @@ class Manifest(BaseModel):
     notices: list[str]
     code: str | None
     """The digest of the source that made the runs."""
+    tuned: list[dict[str, Cell | None]]
+    tuning_seeds: list[int]
     runs: list[ListedRun] = Field(min_length=1)
 
     def write(self, folder: Path) -> None:
@@ -79,8 +83,15 @@ def check(folder: Path) -> None:
         with contextlib.suppress(ValueError, TypeError, KeyError):
             if json.loads((folder / MANIFEST).read_bytes())["format"] > FORMAT:
                 read_manifest(folder)
-    elif folder.exists() and not (folder.is_dir() and all(f.match(f".*.{MANIFEST}") for f in folder.iterdir())):
+    elif folder.exists() and not (folder.is_dir() and all(map(_is_a_beginning, folder.iterdir()))):
         raise InputError(f"{folder} is neither empty nor a study folder, and is left as it is. Choose another --out.")
+
+
+def _is_a_beginning(path: Path) -> bool:
+    """What a sweep that was killed may leave before it has a manifest."""
+    if path.name == TUNING and path.is_dir():
+        return is_study(path) or all(map(_is_a_beginning, path.iterdir()))
+    return path.match(f".*.{MANIFEST}")
 
 
 @contextlib.contextmanager

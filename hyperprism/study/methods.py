@@ -3,7 +3,7 @@
 from hyperprism.analysis.labels import setting_label, value_label
 from hyperprism.analysis.results import Run
 from hyperprism.report import methods
-from hyperprism.report.page import listed
+from hyperprism.report.page import counted, listed
 from hyperprism.study import tables
 from hyperprism.study.results import Study
 
@@ -24,6 +24,10 @@ def _design(study: Study) -> list[str]:
     compared = f"We varied {listed(axes)}, and compared the {tables.measure(study).words}."
     lines = [methods.escaped(compared)] if axes else []
     lines += map(methods.escaped, tables.measure_notes(study, [study.measure], study._points))
+    if tuned := [name for name in study.tuned if name not in study.varied][:-2]:
+        seeds = counted(len(study._manifest.tuning_seeds), "other seed")
+        chosen = f"Each combination took its best {listed(list(map(setting_label, tuned)))}"
+        lines += [methods.escaped(f"{chosen} from one grid, on validation data and with {seeds}.")]
     first, precision = study._manifest.first_stage, study._manifest.precision
     if first and precision:
         measure = study._measures[study.measure]

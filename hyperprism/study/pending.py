@@ -78,7 +78,7 @@ def pending_work(design: Design, folder: Path) -> PendingWork:
     seeds = [seed for seed in definition.seeds + definition.further_seeds if seed in used]
     for key, members in sorted(sharing.items(), key=lambda each: seeds.index(each[1][0].scenario.seed)):
         longest = max((member.scenario for member in members), key=lambda scenario: scenario.rounds)
-        recordable = longest.network.source.simulated and not longest.plan().closed_loop
+        recordable = longest.network.source.simulated and not longest.learner_decides_radio
         history = history_folders.place(key, words(members), longest.seed) if recordable else None
         distinct = {member.key: member.scenario for member in members}
         tasks = [Task(places[own], each, members[0].devices, True, history) for own, each in distinct.items()]
@@ -121,6 +121,8 @@ def pending_work(design: Design, folder: Path) -> PendingWork:
         table=definition.table,
         notices=design.notices,
         code=design.code,
+        tuned=list(design.tuned),
+        tuning_seeds=definition.tuning_seeds,
         runs=entries,
     )
     took = sum(summary_of(task.folder)["wall_seconds"]["total"] for task in finished)

@@ -103,6 +103,11 @@ class Study:
         return pd.DataFrame(rows, columns=[*self.varied, *DIFFERENCES])
 
     @cached_property
+    def tuned(self) -> pd.DataFrame:
+        """For each row of `summary`, what `[tune]` chose, its `measure` on validation data, and what is `at_edge`."""
+        return pd.DataFrame(self._manifest.tuned)
+
+    @cached_property
     def curves(self) -> pd.DataFrame:
         """Mean `accuracy` or `rmse` by `round`, `time` and `bytes_on_air` so far, for each `point`, a row of `summary`.
 

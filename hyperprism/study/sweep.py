@@ -15,6 +15,7 @@ from hyperprism.runs import resources
 from hyperprism.scenario import admitted, layers_of
 from hyperprism.study import definition as definitions
 from hyperprism.study import folder as folders
+from hyperprism.study import tuning
 from hyperprism.study.definition import Definition
 from hyperprism.study.design import Design, design
 from hyperprism.study.jobs import Executor
@@ -33,11 +34,14 @@ def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry
     """`hyperprism sweep`: print the results or only the preview, and return whether all runs completed."""
     from hyperprism.study import console
 
-    with _prepared(definitions.read(name), out, workers, ray, dry_run) as (planned, folder, size):
+    with _prepared(definitions.read(name), out, workers, ray, dry_run) as (planned, trials, folder, size):
         if dry_run:
-            print("\n".join(console.preview(pending_work(planned, folder), size, planned)))
+            first, place = (trials, folder / folders.TUNING) if trials else (planned, folder)
+            print("\n".join(console.preview(pending_work(first, place), size, first)))
+            if trials:
+                print(f"These runs tune on validation data. The study's own {len(planned.runs):,} follow.")
             return True
-        study, done = _carry_out(planned, folder, size, workers, ray)
+        study, done = _carry_out(planned, trials, folder, size, workers, ray)
     print("\n".join(console.results(study, done)))
     return bool((study.runs["status"] == "complete").all())
 
@@ -56,33 +60,36 @@ def complete(definition: Definition, out: Path | None, workers: int | None, ray:
 @contextlib.contextmanager
 def _prepared(
     definition: Definition, out: Path | None, workers: int | None, ray: str | None, dry_run: bool
-) -> Iterator[tuple[Design, Path, int]]:
-    """Check all that can be checked beforehand. Gives the runs, the folder and the number of local workers."""
+) -> Iterator[tuple[Design, Design | None, Path, int]]:
+    """Check all that can be checked beforehand. Gives the runs, the tuning's, the folder and the local workers."""
     folder = (out or Path("results", folders.slug(definition.file.stem) or "study")).absolute()
     folders.check(folder)
     with tempfile.TemporaryDirectory(prefix="hyperprism-inputs-") as copies:
         planned = design(definition, Snapshot(Path(copies).resolve()), dry_run)
-        size, work = _local_workers(planned, workers), pending_work(planned, folder)
+        trials = tuning.trials(planned, dry_run) if definition.tune else None
+        size = _local_workers(trials or planned, workers)
+        work = pending_work(trials, folder / folders.TUNING) if trials else pending_work(planned, folder)
         for notice in planned.notices + work.notices:
             print(f"Warning: {notice}", file=sys.stderr)
         for task in work.missing if ray is None else ():
             resources.check_memory(task.scenario, task.devices) if task.learn else installation()
-        yield planned, folder, size
+        yield planned, trials, folder, size
 
 
 def _carry_out(
-    planned: Design, folder: Path, size: int, workers: int | None, ray: str | None
+    planned: Design, trials: Design | None, folder: Path, size: int, workers: int | None, ray: str | None
 ) -> tuple["Study", list[Task]]:
     """Run what the study's folder lacks, and write its tables and figures. Gives the tasks that were taken on too."""
     from hyperprism.report import page
+    from hyperprism.study import tables
     from hyperprism.study.precision import wanted_seeds
     from hyperprism.study.report import publish
     from hyperprism.study.results import Study
 
-    remote = ray is not None and (planned.definition.precision or pending_work(planned, folder).missing)
+    remote = ray is not None and (trials or planned.definition.precision or pending_work(planned, folder).missing)
     executor = _ray_executor(ray, workers) if ray is not None and remote else LocalExecutor(size)
 
-    def stage(runs: Design) -> list[Task]:
+    def stage(runs: Design, folder: Path) -> list[Task]:
         # Look at the folder again, now that it is locked and no other sweep can change it.
         work = pending_work(runs, folder)
         _admit_histories(work)
@@ -93,9 +100,18 @@ def _carry_out(
         return work.missing
 
     with contextlib.closing(executor), folders.claim(folder):
-        done = stage(planned)
+        done = []
+        if trials:
+            (place := folder / folders.TUNING).mkdir(exist_ok=True)
+            done += stage(trials, place)
+            tables.write(tried := Study(place))
+            known, planned = planned.notices, tuning.tuned(planned, trials, tried.summary.to_dict("records"))
+            for notice in planned.notices + pending_work(planned, folder).notices:
+                if notice not in known:
+                    print(f"Warning: {notice}", file=sys.stderr)
+        done += stage(planned, folder)
         if planned.definition.precision:
-            done += stage(planned.extended(wanted_seeds(Study(folder))))
+            done += stage(planned.extended(wanted_seeds(Study(folder))), folder)
         publish(study := Study(folder), folder / page.NAME)
     return study, done
 

@@ -46,6 +46,7 @@ class Column:
 def write(study: Study) -> None:
     runs, means = study.runs, study.summary
     tables = {"runs": runs, "summary": means, "differences": study.differences}
+    tables |= {"tuned": study.tuned} if len(study.tuned) else {}
     if study._target:
         tables["runs"] = _marked(runs, (runs["status"] == "complete") & runs["reached"].eq(False))
         tables["summary"] = _marked(means, (means["complete"] > 0) & (means["reached"] == 0))

@@ -1,4 +1,4 @@
-"""Gradient tracking (Nedic, Olshevsky and Shi 2017; Pu and Nedic 2021)."""
+"""Gradient tracking (Pu and Nedic 2021)."""
 
 import torch
 from torch import Tensor
@@ -9,8 +9,8 @@ from learner.algorithms.base import Algorithm, Gradient, Inbox, State
 class GradientTracking(Algorithm):
     """y_i estimates the mean gradient, and g_i is the gradient that went into it last.
 
-    prepare:   y_i <- (1 - forgetting) (y_i - g_i) + g_i(x_i),   then send x_i and y_i
-    merge:     x_i <- (M x)_i - eta y_i,   y_i <- (M y)_i
+    prepare:   y_i <- (1 - forgetting) (y_i - g_i) + g_i(x_i),   x_i <- x_i - eta y_i,   then send x_i and y_i
+    merge:     x_i <- (M x)_i,   y_i <- (M y)_i
     """
 
     def init(self, weights: Tensor) -> State:
@@ -20,11 +20,11 @@ class GradientTracking(Algorithm):
         x, kept = state["x"][devices], 1 - self.settings.gradient_tracking.forgetting
         g = self.mean_gradient(x, grad)
         y = kept * (state["y"][devices] - state["g"][devices]) + g
-        state["y"][devices], state["g"][devices] = y, g
+        x = x - self.settings.learning.learning_rate * y
+        state["x"][devices], state["y"][devices], state["g"][devices] = x, y, g
         return torch.cat([x, y], dim=1)
 
     def merge(self, state: State, devices: Tensor, exchange: int, inbox: Inbox) -> Tensor:
-        weights, y = self.mixing_weights(inbox), state["y"][devices]
-        mixed_x, mixed_y = inbox.mix(torch.cat([state["x"][devices], y], dim=1), weights).chunk(2, dim=1)
-        state["x"][devices], state["y"][devices] = mixed_x - self.settings.learning.learning_rate * y, mixed_y
+        weights, own = self.mixing_weights(inbox), torch.cat([state["x"][devices], state["y"][devices]], dim=1)
+        state["x"][devices], state["y"][devices] = inbox.mix(own, weights).chunk(2, dim=1)
         return weights

@@ -1,11 +1,14 @@
 """What a protocol is given, and what it may do. It knows nothing of sockets, files or ns-3."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from bridge.support.settings import Table
+from learner.algorithms.dpsgd import DPSGD
+from learner.protocols import mixing
 from learner.protocols.device import Device, Vector
 from learner.protocols.message import Message as Message
 
@@ -53,6 +56,7 @@ class Protocol:
                 optimiser.step(state.weights[None], gradient(state.weights)[None], state.weights[None])
             else:
                 state.weights = state.weights.sub(gradient(state.weights), alpha=learning.learning_rate * factor)
+        self._device.settled_weights = state.weights, state.weights._version
 
     def gradient(self, weights: Tensor | None = None) -> Tensor:
         """The gradient on a fresh batch, by default at `weights`. It takes the time of one step."""
@@ -60,8 +64,17 @@ class Protocol:
         return self._device.gradients(1)(at)
 
     def send(self, to: int | None = None, **payload: Any) -> None:
-        """A broadcast, or a unicast to one device, `schedule.reaction` from now. Among units and cloud it is wired."""
+        """A broadcast, or a unicast to one device. Among units and cloud it is wired.
+
+        It leaves `schedule.reaction` from now. A model that `on_tick` sends by radio waits as an algorithm's does.
+        """
         self._device.send(to, payload)
+
+    def merge(self, messages: Iterable[Message]) -> None:
+        """Mix the `model` of each message into `weights`, as D-PSGD does with the scenario's settings."""
+        state = {"x": self.weights[None].clone()}
+        mixing.merge(self._device, DPSGD(self.settings, []), state, list(messages))
+        self.weights = state["x"][0]
 
     def set_timer(self, seconds: float, name: str) -> None:
         """Have `on_timer(name)` called once, so many seconds from now."""
@@ -76,8 +89,9 @@ class Protocol:
         self._device.record(name, value)
 
     def score(self, weights: Tensor | None) -> None:
-        """From now on, score and save a copy of these weights in place of `weights`. None undoes that."""
-        self._device.state.scored = None if weights is None else self._device.like_weights(weights, "weights").clone()
+        """From now on, score and save a copy of these weights, and not the latest merge's. None undoes that."""
+        device = self._device
+        device.state.scored = None if weights is None else device.model(device.like_weights(weights, "weights"))
 
     @property
     def weights(self) -> Tensor:

@@ -27,7 +27,6 @@ class CachedDFL(Protocol):
             self.weights = shares @ torch.stack([self.weights, *(each["model"] for each in cached)])
             for message, share in zip(cached, shares[1:].tolist(), strict=True):
                 self.used(message, share)
-        self.score(self.weights)
         self.record("cached", len(cached))
         self.train()
         self.memory.update(served={}, trained_at=self.time)

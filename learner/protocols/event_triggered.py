@@ -3,20 +3,22 @@
 import math
 
 from learner.algorithms.dpsgd import DPSGD
+from learner.models.optimiser import step_size
 from learner.protocols.base import Message, Protocol
-from learner.protocols.mixing import fresh_messages, merge, wait_at_random
+from learner.protocols.mixing import merge, take_inbox
 
 
 class EventTriggered(Protocol):
     """
-    each tick:   x <- a_ii x + sum_j a_ij x_j,   then train,   k <- k + local_steps
-                 broadcast x if |x - last sent| / sqrt(d) >= threshold / sqrt(1 + k), or if a neighbour is new
+    each tick:   x <- a_ii x + sum_j a_ij x_j,   then train
+                 broadcast x if |x - last sent| / sqrt(d) >= threshold eta, or if a neighbour is new
 
-    `threshold` is the paper's r / b. A device that stays silent sends a beacon, by which new neighbours are noticed.
+    `threshold` is the paper's r / b. A device that stays silent sends a beacon, so that the Metropolis weights count
+    all who were heard in the last period, and so that new neighbours are noticed.
     """
 
     def on_start(self) -> None:
-        self.memory.update(inbox={}, heard={}, sent=self.weights.clone(), steps=0, degree=0, met=False)
+        self.memory.update(inbox={}, heard={}, sent=self.weights.clone(), ticks=0, met=False)
 
     def on_receive(self, message: Message) -> None:
         memory = self.memory
@@ -26,19 +28,21 @@ class EventTriggered(Protocol):
             memory["inbox"][message.sender] = message
 
     def on_tick(self) -> None:
-        state, messages = {"x": self.weights[None]}, fresh_messages(self)
-        merge(self, DPSGD(self.settings, []), state, messages)
-        self.weights, self.memory["degree"] = state["x"][0], len(messages)
-        self.score(self.weights)
+        memory, settings, state = self.memory, self.settings, {"x": self.weights[None].clone()}
+        neighbours = sum(self.time - time <= settings.schedule.period for time in memory["heard"].values())
+        merge(self._device, DPSGD(settings, []), state, take_inbox(self._device), degree=neighbours)
+        self.weights = state["x"][0]
         self.train()
-        self.memory["steps"] += self.settings.learning.local_steps
-        wait_at_random(self, "send")
+        moved, rate = (
+            (self.weights - memory["sent"]).square().mean().sqrt(),
+            step_size(settings.learning, memory["ticks"]),
+        )
+        memory["ticks"] += 1
+        if moved >= self.options.threshold * rate or (self.options.new_neighbours and memory["met"]):
+            memory.update(sent=self.weights.clone(), met=False)
+            self.send(model=self.weights)
+        else:
+            self.set_timer(self.rng.uniform(0, settings.schedule.period / 2), "beacon")
 
     def on_timer(self, name: str) -> None:
-        memory, greets = self.memory, self.options.new_neighbours
-        moved = (self.weights - memory["sent"]).square().mean().sqrt()
-        if moved >= self.options.threshold / math.sqrt(1 + memory["steps"]) or (greets and memory["met"]):
-            memory.update(sent=self.weights.clone(), met=False)
-            self.send(model=self.weights, degree=memory["degree"])
-        elif greets:
-            self.send()
+        self.send()

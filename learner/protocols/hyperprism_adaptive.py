@@ -3,7 +3,7 @@
 import torch
 
 from learner.protocols.base import Message, Protocol
-from learner.protocols.mixing import ROW, fresh_messages, hyperprism_rule, merge, prepare, wait_at_random
+from learner.protocols.mixing import ROW, hyperprism_rule, merge, prepare, take_inbox
 
 
 class HyperPrismAdaptive(Protocol):
@@ -16,7 +16,7 @@ class HyperPrismAdaptive(Protocol):
     """
 
     def on_start(self) -> None:
-        state = hyperprism_rule(self).init(self.weights[None])
+        state = hyperprism_rule(self._device).init(self.weights[None])
         # The first wait is of a random length, so that the devices do not all speak in the same cycles.
         self.memory.update(inbox={}, state=state, backlog=torch.zeros_like(state["z"][0]), wait=self.rng.random())
 
@@ -24,21 +24,16 @@ class HyperPrismAdaptive(Protocol):
         self.memory["inbox"][message.sender] = message
 
     def on_tick(self) -> None:
-        memory, options, rule, messages = self.memory, self.options, hyperprism_rule(self), fresh_messages(self)
+        memory, options, rule = self.memory, self.options, hyperprism_rule(self._device)
         state = memory["state"]
-        merge(self, rule, state, messages)
+        merge(self._device, rule, state, take_inbox(self._device))
         self.weights = rule.model(state, ROW)[0]
         before = state["z"][0].clone()
-        z = prepare(self, rule, state)
+        z = prepare(self._device, rule, state)
         update = state["pending"][0] if "pending" in state else z - before
         memory["backlog"] += update
         patience = options.patience * max(1.0, self.channel_busy / options.target_busy)
         self.record("patience", patience)
         if update.any() and memory["backlog"].norm() >= memory["wait"] * patience * update.norm():
-            memory["outgoing"] = {"model": z.clone(), "degree": len(messages)}
             memory.update(backlog=torch.zeros_like(update), wait=1.0)
-            wait_at_random(self, "send")
-
-    def on_timer(self, name: str) -> None:
-        if outgoing := self.memory.pop("outgoing", None):
-            self.send(**outgoing)
+            self.send(model=z)

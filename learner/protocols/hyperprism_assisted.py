@@ -3,7 +3,7 @@
 import torch
 
 from learner.protocols.base import Message, Protocol
-from learner.protocols.mixing import ROW, fresh_messages, hyperprism_rule, merge, prepare, wait_at_random
+from learner.protocols.mixing import ROW, hyperprism_rule, merge, prepare, take_inbox
 
 
 class HyperPrismAssisted(Protocol):
@@ -19,9 +19,9 @@ class HyperPrismAssisted(Protocol):
     def on_start(self) -> None:
         self.memory.update(inbox={}, means={})
         if self.role == "device":
-            self.memory["state"] = hyperprism_rule(self).init(self.weights[None])
+            self.memory["state"] = hyperprism_rule(self._device).init(self.weights[None])
         elif self.role == "unit":
-            wait_at_random(self, "broadcast")
+            self.set_timer(self.rng.uniform(0, self.settings.schedule.period / 2), "broadcast")
 
     def on_receive(self, message: Message) -> None:
         if message.wired:
@@ -33,7 +33,7 @@ class HyperPrismAssisted(Protocol):
             self.memory["inbox"]["unit"] = message
 
     def on_tick(self) -> None:
-        messages = fresh_messages(self)
+        messages = take_inbox(self._device)
         if self.role == "device":
             self._learn(messages)
         elif messages:
@@ -46,22 +46,18 @@ class HyperPrismAssisted(Protocol):
                     self.send(unit, model=mean, count=len(messages))
 
     def on_timer(self, name: str) -> None:
-        if name == "send" and (outgoing := self.memory.pop("outgoing", None)):
-            self.send(**outgoing)
-        elif name == "broadcast":
-            self._broadcast()
-            self.set_timer(self.settings.schedule.period / self.options.broadcasts * self.rng.uniform(0.9, 1.1), name)
+        self._broadcast()
+        self.set_timer(self.settings.schedule.period / self.options.broadcasts * self.rng.uniform(0.9, 1.1), name)
 
     def _learn(self, messages: list[Message]) -> None:
-        rule, state = hyperprism_rule(self), self.memory["state"]
+        rule, state = hyperprism_rule(self._device), self.memory["state"]
         votes = [min(self.options.weight, each["count"]) if "count" in each else 1 for each in messages]
-        merge(self, rule, state, messages, votes)
+        merge(self._device, rule, state, messages, votes)
         self.weights = rule.model(state, ROW)[0]
-        self.memory["outgoing"] = {"model": prepare(self, rule, state).clone(), "degree": sum(votes)}
-        wait_at_random(self, "send")
+        self.send(model=prepare(self._device, rule, state))
 
     def _broadcast(self) -> None:
         since = self.time - self.settings.schedule.oldest
         fresh = [(count, mean) for time, count, mean in self.memory["means"].values() if time >= since]
         if total := sum(count for count, _ in fresh):
-            self.send(model=sum(count / total * mean for count, mean in fresh), count=total, degree=0)
+            self.send(model=sum(count / total * mean for count, mean in fresh), count=total)

@@ -1,13 +1,20 @@
 """A protocol's message, and what it may carry."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
 from torch import Tensor
 
 Payload = dict[str, Tensor | bool | int | float]
+# What a message carries without being asked to, under names that no keyword has. The degree is part of its header.
+BUFFERS, DEGREE = "model's buffers", "sender's degree"
+# A message with fewer values than this, and than half of the model has, is control traffic.
+FEWEST_VALUES = 64
+READ: ContextVar[list["Message"]] = ContextVar("READ")
+"""The messages whose tensors the present handler has read."""
 
 
 @dataclass(slots=True, eq=False)
@@ -31,10 +38,21 @@ class Message:
     def __getitem__(self, name: str) -> Any:
         # All receivers share one payload.
         value = self._payload[name]
+        if holds_values(value) and self._receiver is not None:
+            READ.get([]).append(self)
         return value.clone() if isinstance(value, Tensor) else value
 
     def __contains__(self, name: str) -> bool:
         return name in self._payload
+
+
+def holds_values(part: object) -> TypeGuard[Tensor]:
+    """Whether it can be a model or a part of one, quantised or not. Wide integers are indices or counts."""
+    return isinstance(part, Tensor) and part.dtype not in (torch.int32, torch.int64)
+
+
+def carries_model(payload: Payload, weights: int) -> bool:
+    return sum(each.numel() for each in payload.values() if holds_values(each)) >= min(FEWEST_VALUES, weights / 2)
 
 
 def copied(name: str, value: object) -> Tensor | bool | int | float:

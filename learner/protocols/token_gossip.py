@@ -1,7 +1,6 @@
 """Gossip learning (Hegedűs, Danner and Jelasity 2019) with a token account (Danner and Jelasity 2018)."""
 
 from learner.protocols.base import Message, Protocol
-from learner.protocols.mixing import wait_at_random
 
 
 class TokenGossip(Protocol):
@@ -22,7 +21,7 @@ class TokenGossip(Protocol):
         if not (self.rng.random() < (tokens - spend + 1) / (capacity - spend + 1) and self._gossip()):
             self.memory["tokens"] = min(tokens + 1, capacity)
         self.record("tokens", self.memory["tokens"])
-        wait_at_random(self, "beacon")
+        self.set_timer(self.rng.uniform(0, self.settings.schedule.period / 2), "beacon")
 
     def on_timer(self, name: str) -> None:
         self.send()
@@ -36,7 +35,6 @@ class TokenGossip(Protocol):
         weight = theirs / (own + theirs) if own + theirs else 0.5
         self.weights = self.weights.lerp(message["model"], weight)
         self.used(message, weight)
-        self.score(self.weights)
         self.train()
         memory["trainings"] = max(own, theirs) + 1
         if theirs >= own:

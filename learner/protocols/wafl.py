@@ -3,7 +3,7 @@
 import math
 
 from learner.protocols.base import Message, Protocol
-from learner.protocols.mixing import fresh_messages
+from learner.protocols.mixing import take_inbox
 
 
 class WAFL(Protocol):
@@ -22,13 +22,12 @@ class WAFL(Protocol):
         self.memory.update(ticks=self.memory["ticks"] + 1, sent=False)
         if self.memory["ticks"] <= self.options.alone:
             self.train()
-        elif messages := fresh_messages(self):
+        elif messages := take_inbox(self._device):
             weight, half_life = self.options.coefficient / (len(messages) + 1), self.settings.learning.half_life
             aged = {each: 0.5 ** ((self.time - each.created_at) / (half_life or math.inf)) for each in messages}
             self.weights = self.weights + weight * sum(aged[each] * (each["model"] - self.weights) for each in messages)
             for message in messages:
                 self.used(message, weight * aged[message])
-            self.score(self.weights)
             self.train()
 
     def on_receive(self, message: Message) -> None:

@@ -44,15 +44,16 @@ class Attackers:
         self.notices = [f"attack.share = {share:g} of {total} devices makes no attacker."] * (share > 0 == count)
         self.omniscient = count > 0 and settings.attack.omniscient
         """Whether they see the honest devices' messages."""
-        self.idle = self.mask & (self.kind == "free-rider" and not self._served)
-        """Those that do not train."""
-        self._forges = count > 0 and self.kind != "label-flip" and not self.idle.any()
+        self.free_riders = self.mask & (self.kind == "free-rider")
+        self.idle = self.free_riders & (not self._served)
+        """Those that draw no batches. Under a server, a free rider reports its samples and an update of 0."""
+        self.forges = count > 0 and self.kind != "label-flip" and not self.idle.any()
         self._own = plugins.load(self.kind) if count and self.kind not in ATTACKS else None
         # ALIE's attackers need so many honest devices on their side to make a majority.
         supporters = max(1, total // 2 + 1 - count)
         self._z = max(0.0, NormalDist().inv_cdf(max(0.5, 1 - supporters / max(1, total - count))))
-        self.seen: dict[int, tuple[float, Tensor]] = {}
-        """Each honest device's latest message, with its time. It is all that changes."""
+        self.seen: dict[Any, tuple[float, Tensor]] = {}
+        """Each honest device's latest message, or each part of it, with its time. It is all that changes."""
 
     def labels(self, dataset: Dataset, samples: list[Indices]) -> NDArray[Any]:
         """The training labels. A flipped class c is the last class minus c, and a target is mirrored at the mean."""
@@ -68,7 +69,7 @@ class Attackers:
 
         The first `width` values of a message are its vectors, and the scalars after them stay as they are.
         """
-        if not self._forges:
+        if not self.forges:
             return messages
         messages = messages.clone()
         rows = list(zip(messages[:, :width], keys, strict=True))
@@ -80,6 +81,23 @@ class Attackers:
                 rng = seeds.stream(self._seed, "attack", *key)
                 row[:] = self._forged(AttackView(row, torch.stack([row, *honest])[1:], key[0], time, rng))
         return messages
+
+    def forge_part(self, part: Tensor, key: tuple[int, int, str], time: float, max_age: float) -> Tensor:
+        """One tensor of a protocol's message, of any shape and type. `key` is its sender, its number and its name."""
+        device, kind = key[0], (key[2], part.numel())
+        values = part.flatten() if part.is_floating_point() else part.flatten().float()
+        if not self.mask[device]:
+            self.seen |= {(device, *kind): (time, values)} if self.omniscient else {}
+            return part
+        honest = [each for own, (at, each) in self.seen.items() if own[1:] == kind and time - at <= max_age]
+        rng = seeds.stream(self._seed, "attack", *key)
+        forged = self._forged(AttackView(values, torch.stack([values, *honest])[1:], device, time, rng))
+        if part.dtype == torch.bool:
+            # Truth values stand for signs.
+            return part.logical_not() if self.kind == "sign-flip" else forged.view_as(part) > 0.5
+        if not part.is_floating_point():
+            forged = forged.round().clamp(torch.iinfo(part.dtype).min, torch.iinfo(part.dtype).max)
+        return forged.to(part).view_as(part)
 
     def _forged(self, view: AttackView) -> Tensor:
         message, scale = view.message, self._attack.scale

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor
 
-from bridge.contract.plan import MESSAGES_PER_ROUND
+from bridge.contract.plan import HEADER_BYTES, MESSAGES_PER_ROUND
 from bridge.contract.report import BROADCAST, Report, Roster
 from bridge.contract.rows import Rows
 from bridge.contract.steps import MAX_SENDS, Agenda, Answer, Notification, Send, Step
@@ -21,7 +22,7 @@ from learner import planning, protocols
 from learner.models.gradient import Gradient
 from learner.protocols.base import Protocol
 from learner.protocols.device import Device, DeviceState
-from learner.protocols.message import Message, Payload
+from learner.protocols.message import BUFFERS, Message, Payload, carries_model, holds_values
 from learner.rounds import protocol_state
 from learner.rounds.workload import Workload
 
@@ -42,6 +43,7 @@ class LoopState:
     events: list[tuple[float, int, int, str, tuple[Any, ...], int]] = field(default_factory=list)
     """A heap of: the time, a serial number, the device, the handler, its arguments, and its place in a chain."""
     serial: int = 0
+    ticks: int = 0
     sent: dict[int, tuple[Send, Payload, int]] = field(default_factory=dict)
     """By number, the messages that may still arrive, each with its place in a chain."""
     numbered: dict[int, int] = field(default_factory=dict)
@@ -67,6 +69,7 @@ class ProtocolLearner:
         self.settings, self.workload, model = settings, workload, workload.model
         self._name, self._state, self._outbox = settings.learning.algorithm, LoopState(), list[Send]()
         self._steps = self._chain = 0
+        self.merges, self._used, self._window = False, False, tuple[float, ...]()
         self._trained, self._model_bytes = False, planning.exchanges(settings)[0].bytes
         parts, (weights, buffers) = model.parts(), workload.first_models.tensor_split([len(model.initial)], dim=1)
         self.optimiser = workload.optimiser
@@ -126,7 +129,25 @@ class ProtocolLearner:
                 self._begin_round(answer.progress.agenda)
             if answer.report:
                 done = answer.report.round
-                yield answer.report
+                yield self._with_control(answer.report)
+
+    def _with_control(self, report: Report) -> Report:
+        """The network never sees a payload, so it cannot tell which messages carry a model."""
+        messages, weights, sent = report.tables["messages"], len(self.workload.model.initial), self._state.sent
+        if unknown := set(numbers := messages["message"].to_pylist()) - sent.keys():
+            raise RunError(f"The network breaks the protocol: it reports message {min(unknown)}, which was not sent.")
+        control = pa.array([not carries_model(sent[number][1], weights) for number in numbers], pa.bool_())
+        messages = messages.set_column(messages.column_names.index("control"), "control", control)
+        return Report(report.round, {**report.tables, "messages": messages}, report.seconds)
+
+    def notices(self) -> list[str]:
+        lost, ticks = sum(device.state.lost_ticks for device in self.devices), self._state.ticks
+        period = self.settings.schedule.period
+        slow = (
+            f"{lost / max(1, ticks):.0%} of the ticks were lost, because their devices were still training. "
+            f"A training's time grows with its steps, and schedule.period is {period:g} s."
+        )
+        return [slow] * bool(lost)
 
     def advance(self, report: Report) -> Rows:
         """Look back at the end of the report's round. The result has a row for each message that was used in it."""
@@ -137,6 +158,8 @@ class ProtocolLearner:
         if self.optimiser and not self.optimiser.stepped and self._trained:
             setting = self.settings.learning.beyond_plain_sgd()[0]
             raise InputError(f"{self._name} does not train by self.train, so it cannot run with {setting}.")
+        if self.settings.learning.aggregation != "mean" and self._used and not self.merges:
+            raise InputError(f"{self._name} does not merge by self.merge, so it cannot run with learning.aggregation.")
         self.held = np.array(state.held.pop(number, self.held))
         state.columns += sorted({name for own in self._recorded for name in own} - set(state.columns))
         state.sent = {
@@ -173,7 +196,7 @@ class ProtocolLearner:
     def gradient(self, device: Device, seconds: float, factor: float) -> Gradient:
         key = device.number, device.state.trainings, self._protocols[device.number]._exchange
         gradient = self.workload.gradient([key], device.state.buffers)
-        if self.settings.gflops(device.group) is not None:
+        if self.settings.gflops(device.group) is not None and len(gradient.held[0]):
             self._untold.append((self._round_at(device.state.time), device.number, seconds))
             self._state.trained.append(self._untold[-1])
         if self.optimiser:
@@ -184,11 +207,17 @@ class ProtocolLearner:
     def samples(self, device: Device) -> int:
         return len(self.workload.samples[device.number])
 
-    def send(self, device: Device, to: int | None, payload: Payload, total: int) -> None:
+    def send(self, device: Device, to: int | None, payload: Payload, total: int, relayed: bool) -> None:
         state, schedule, now = self._state, self.settings.schedule, device.state.time
-        total = self.settings.transport.on_air(total, self._model_bytes)
+        sent_at, is_model = now + schedule.reaction, carries_model(payload, len(device.state.weights))
+        if is_model:
+            values = sum(each.nbytes for each in payload.values() if isinstance(each, Tensor))
+            total = self.settings.transport.on_air(total, values / (self._model_bytes - HEADER_BYTES))
         self.settings.transport.check(total)
-        if (sent_at := now + schedule.reaction) > device.state.present_until:
+        if is_model and self._window and not device.is_wired_to(to):
+            latest, share = self._window
+            sent_at = max(device.started_at + schedule.reaction, now + max(0.0, latest - now) * share)
+        if sent_at > device.state.present_until:
             # As with an algorithm, a device that leaves before its message is due sends nothing.
             unsent = Message(device.number, to, now, None, math.nan, 0, None, payload, device.is_wired_to(to))
             self._schedule(sent_at, device.number, "on_sent", (unsent, False))
@@ -198,11 +227,18 @@ class ProtocolLearner:
             raise InputError(f"A round has more than {MESSAGES_PER_ROUND:,} messages, which is the limit.")
         state.numbered[number], destination = place + 1, BROADCAST if to is None else to
         send = Send(number * MESSAGES_PER_ROUND + place, device.number, destination, total, now, sent_at)
-        for name, value in payload.items() if self.settings.attack.share else ():
-            # Whatever has the form of a model counts as one.
-            if isinstance(value, Tensor) and value.is_floating_point() and value.shape == device.state.weights.shape:
-                keys = [(device.number, send.message, name)]
-                payload[name] = self.workload.attackers.forge(value[None], len(value), keys, now, schedule.oldest)[0]
+        # What an honest device only passes on is not its own, and attackers learn nothing from it.
+        attackers = self.workload.attackers
+        if (
+            attackers.forges
+            and is_model
+            and (attackers.mask[device.number] or (device.role == "device" and not relayed))
+        ):
+            for name, value in payload.items():
+                if holds_values(value) and name != BUFFERS:
+                    payload[name] = attackers.forge_part(
+                        value, (device.number, send.message, name), now, schedule.oldest
+                    )
         state.sent[send.message] = send, payload, self._next_in_chain(device)
         if device.is_wired_to(to):
             state.wired[send.message] = True
@@ -214,7 +250,7 @@ class ProtocolLearner:
         self._schedule(device.state.time + seconds, device.number, "on_timer", (name,), chain)
 
     def note_use(self, device: Device, message: Message, weight: float) -> None:
-        time = device.state.time
+        time, self._used = device.state.time, True
         self._state.uses.append(
             (self._round_at(time), time, device.number, message._number, message.sender, weight, message.created_at)
         )
@@ -279,8 +315,9 @@ class ProtocolLearner:
         for time, number, leaves in agenda.entries:
             if number != self._left_out:
                 self._schedule(time, number, "enter", (math.inf if leaves is None else leaves,))
-        for time, number in agenda.ticks:
-            self._schedule(time, number, "on_tick", ())
+        for place, (time, number) in enumerate(agenda.ticks):
+            self._schedule(time, number, "on_tick", agenda.windows[place] if agenda.windows else ())
+        state.ticks += len(agenda.ticks)
 
     def _collect(self, end: float) -> None:
         present = [device for device in self.devices if device.state.present_until >= end]
@@ -302,7 +339,9 @@ class ProtocolLearner:
         if handler == "enter":
             state.waiting[:0] = [("on_start", (), 0)] * (state.present_until == -math.inf)
             state.present_until = min(arguments[0], state.off_at)
-        elif handler != "idle" and not (handler == "on_tick" and any(each[0] == handler for each in state.waiting)):
+        elif handler == "on_tick" and any(each[0] == handler for each in state.waiting):
+            state.lost_ticks += 1
+        elif handler != "idle":
             state.waiting.append((handler, arguments, chain))
         if len(state.waiting) > MAX_WAITING:
             kinds = Counter(each[0] for each in state.waiting)
@@ -313,6 +352,7 @@ class ProtocolLearner:
         while state.waiting and state.time <= time <= state.present_until:
             handler, arguments, self._chain = state.waiting.pop(0)
             state.time = device.started_at = time
-            getattr(self._protocols[number], handler)(*arguments)
+            self._window, arguments = (arguments, ()) if handler == "on_tick" else ((), arguments)
+            device.handle(getattr(self._protocols[number], handler), *arguments)
             if state.time > time:
                 self._schedule(state.time, number, "idle", ())

@@ -14,7 +14,7 @@ from learner.rounds.scoring import Values
 @dataclass(frozen=True)
 class Scores:
     means: dict[str, float]
-    """Over the scored devices that are present, or of the server's model. What was not measured is left out."""
+    """Over the scored devices that are present or have spent their batteries, or of the server's model."""
     of_devices: Values
     """For each metric, every device's value or NaN."""
     finite: bool = True
@@ -26,7 +26,8 @@ class Snapshot:
 
     def __init__(self, learner: Learner | ProtocolLearner, present: NDArray[np.int32]) -> None:
         self._workload = workload = learner.workload
-        self._served, self._scored = learner.server is not None, present[workload.scored[present]]
+        counted = np.union1d(present, np.flatnonzero(workload.spent))
+        self._served, self._scored = learner.server is not None, counted[workload.scored[counted]]
         self._counted = np.array([learner.server]) if self._served else self._scored
         rows = workload.tensor(self._counted).long()
         self._weights = learner.models[rows]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.contract.report import Roster, arrays
+from bridge.contract.report import Report, Roster, arrays
 from bridge.contract.rows import Rows
 from bridge.support import seeds
 from bridge.support.errors import InputError
@@ -62,6 +62,7 @@ class Workload:
             task.loss,
             dataset.integers,
         )
+        self._period = roster.facts.period
         self._server = settings.server.device if declared(settings).served else None
         self._draw = by_epoch if settings.federated.local_epochs else with_replacement
         self.owners: list[str | None] = []
@@ -80,6 +81,8 @@ class Workload:
         self.attackers = Attackers(settings, self.has_data, self._server)
         self.scored = self.has_data & ~self.attackers.mask
         """The devices whose models count in the results."""
+        self.spent = np.zeros(len(self.samples), bool)
+        """The devices whose batteries have run out. Their last models stay in the results."""
         labels = self.tensor(self.attackers.labels(dataset, self.samples))
         self._images, self._labels = (
             self.tensor(dataset.train_images),
@@ -126,14 +129,20 @@ class Workload:
         self.arrivals.collect(present, positions)
         self.samples = self.arrivals.held()
 
+    def note_batteries(self, report: Report) -> None:
+        radios = report["radios"]
+        self.spent[radios["device"][radios["spent_at"] <= report.round * self._period]] = True
+
     def save(self) -> dict[str, Any]:
         """Only what is switched on."""
         saved: dict[str, Any] = {"optimiser": self.optimiser.state} if self.optimiser else {}
         saved |= {"arrivals": self.arrivals.rounds.tolist()} if self.arrivals else {}
+        saved |= {"spent": self.spent.tolist()} if self.spent.any() else {}
         return saved | ({"seen": self.attackers.seen} if self.attackers.omniscient else {})
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.attackers.seen = saved.get("seen", {})
+        self.spent[:] = saved.get("spent", False)
         if self.optimiser:
             self.optimiser.state = saved["optimiser"]
         if self.arrivals:

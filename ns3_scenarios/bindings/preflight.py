@@ -61,8 +61,8 @@ def factory(kind: str, attributes: Mapping[str, object]) -> Any:
     return made
 
 
-def check_type(kind: str, parent: str, attributes: Mapping[str, object], setting: str) -> None:
-    """Refuse a TypeId or attribute that ns-3 lacks, with the nearest name. Only a trial can check values."""
+def check_type(kind: str, parent: str, attributes: Mapping[str, object], setting: str) -> list[str]:
+    """The names of its attributes. A TypeId or attribute that ns-3 lacks is refused. Only a trial can check values."""
     ns3 = load()
     types = [ns3.TypeId.GetRegistered(index) for index in range(ns3.TypeId.GetRegisteredN())]
     base = ns3.TypeId.LookupByName(parent)
@@ -77,3 +77,4 @@ def check_type(kind: str, parent: str, attributes: Mapping[str, object], setting
     for name in attributes:
         if name not in names:
             raise InputError(f"{setting}: {kind} has no attribute {name}. {builtin_hint(name, names)}")
+    return names

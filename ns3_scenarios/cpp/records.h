@@ -64,12 +64,12 @@ enum PathLoss
 struct Propagation
 {
     int64_t model, model_seed; // a PathLoss
-    double frequency, antenna_height;
+    double frequency, antenna_height, clutter_height;
     int64_t probe_draws; // how many values of the loss model make a mean
     double shadowing, shadowing_distance;
     int64_t shadowing_seed;
-    double coherence_time;           // 0 unless there is block fading
-    double nakagami_m, fading_sigma; // an m of 0 stands for log-normal fading
+    double coherence_time, coherence_distance; // block fading has one of them, and the other is 0
+    double nakagami_m, fading_sigma;           // an m of 0 stands for log-normal fading
     int64_t fading_seed;
 };
 

@@ -15,10 +15,12 @@ from ns3_scenarios.bindings.preflight import check_type, factory
 from ns3_scenarios.bindings.records import to_cpp
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio import link_budget
-from ns3_scenarios.radio.loss_models import is_random
+from ns3_scenarios.radio.loss_models import LIGHT, is_random
 from ns3_scenarios.radio.propagation import Propagation
 
 PROBE_DRAWS = 32
+# Under Clarke's model, the coherence time is about this over the Doppler shift.
+COHERENT_WAVELENGTHS = 0.423
 LEG_COLUMNS = ("time", "x", "y", "z", "vx", "vy", "vz", "odometer")
 
 
@@ -66,15 +68,18 @@ def _set_loss(cpp: Any, network: Any, scene: Scene) -> None:
         walls = _walls(scene.buildings)
         network.SetBuildings(to_cpp(cpp.Wall, **walls), len(walls["building"]), *radio.building_losses)
     kind, loss = _path_loss(radio)
-    lasting = radio.fading != "none" and radio.coherence_time > 0
+    lasting, by_speed = radio.fading != "none" and radio.coherence_time != 0, radio.coherence_time == "auto"
     propagation = to_cpp(
         cpp.Propagation,
         model=int(getattr(cpp.PathLoss, kind)),
         frequency=radio.hertz,
         probe_draws=PROBE_DRAWS if is_random(radio) else 1,
-        coherence_time=radio.coherence_time if lasting else 0.0,
+        coherence_time=radio.coherence_time if lasting and not by_speed else 0.0,
+        coherence_distance=COHERENT_WAVELENGTHS * LIGHT / radio.hertz if lasting and by_speed else 0.0,
         nakagami_m=radio.nakagami_m if radio.fading == "nakagami" else 0.0,
-        **radio.model_dump(include={"antenna_height", "shadowing", "shadowing_distance", "fading_sigma"}),
+        **radio.model_dump(
+            include={"antenna_height", "clutter_height", "shadowing", "shadowing_distance", "fading_sigma"}
+        ),
         **{f"{purpose}_seed": seeds.derive(scene.seed, purpose) for purpose in ("shadowing", "fading", "model")},
     )
     points = scene.loss_points
@@ -85,8 +90,9 @@ def _set_loss(cpp: Any, network: Any, scene: Scene) -> None:
 def _path_loss(radio: Propagation) -> tuple[str, Any]:
     """Its name in `PathLoss`, and a factory if it is one of ns-3's."""
     if not (model := radio.model):
-        check_type(str(radio.loss), "ns3::PropagationLossModel", radio.loss_attributes, "radio.loss")
-        return "BY_TYPE_ID", factory(str(radio.loss), radio.loss_attributes)
+        names = check_type(str(radio.loss), "ns3::PropagationLossModel", radio.loss_attributes, "radio.loss")
+        carrier = {"Frequency": radio.hertz} if "Frequency" in names else {}
+        return "BY_TYPE_ID", factory(str(radio.loss), carrier | radio.loss_attributes)
     return ("NAMED", factory(model.kind, model.attributes(radio))) if model.attributes else (model.kind, None)
 
 

@@ -15,8 +15,6 @@ FIXED = (
 )  # fmt: skip
 MEMORYLESS = ("Nakagami", "Random")
 LIGHT = 299_792_458
-# WINNER+ B1 counts an antenna's height from so many metres above the ground.
-CLUTTER_HEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ _winner_floor = _inverse(46.4 - 20 * math.log10(5), 20, 20)
 
 
 def _winner(radio: "Propagation", loss: float) -> float:
-    far = _inverse(7.56 - 34.6 * math.log10(radio.antenna_height - CLUTTER_HEIGHT), 40, 2.7)
+    far = _inverse(7.56 - 34.6 * math.log10(radio.antenna_height - radio.clutter_height), 40, 2.7)
     return min(_inverse(27, 22.7, 20)(radio, loss), far(radio, loss), _winner_floor(radio, loss))
 
 
@@ -98,7 +96,7 @@ LOSSES = {
         lambda radio, loss: 2 * _free_space(radio, loss),
         smooth=False,
     ),
-    "winner-b1": LossModel("WINNER_B1", ("antenna_height",), _winner, _winner_floor),
+    "winner-b1": LossModel("WINNER_B1", ("antenna_height", "clutter_height"), _winner, _winner_floor),
     "3gpp-v2v-urban": _v2v("V2V_URBAN", _inverse(38.77, 16.7, 18.2)),
     "3gpp-v2v-highway": _v2v("V2V_HIGHWAY", _inverse(32.4, 20, 20)),
 }

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from bridge.support.settings import Table, one_of, setting
 from ns3_scenarios.mobility.settings import MAX_METRES, Attributes
-from ns3_scenarios.radio.loss_models import CLUTTER_HEIGHT, LOSSES, TABLE, LossModel
+from ns3_scenarios.radio.loss_models import LOSSES, TABLE, LossModel
 
 WALL_LOSS, INDOOR_LOSS = 9.0, 0.4
 # Each fading model's own settings.
@@ -26,7 +26,11 @@ class Propagation(Table):
     reference_loss: float | None = setting(None, "dB", ge=0, le=200)
     """The path loss at 1 m, in dB. The default is that of free space in the band."""
     antenna_height: float = setting(1.5, "m", ge=0.01, le=1000)
-    """The antenna's height above the device's position, in metres, for the loss models that depend on it."""
+    """The antenna's height above the device's position, in metres, for the loss models that depend on it. Under the
+    3GPP models the default is 1.6, as on their usual car.
+    """
+    clutter_height: float = setting(1.0, "m", ge=0, le=100)
+    """The metres that WINNER+ B1 takes off each antenna's height. 3GPP takes 1."""
     range: float = setting(50.0, "m", gt=0, le=MAX_METRES)
     """The distance in metres up to which there is no path loss, and beyond which nothing is received."""
     loss_attributes: Attributes = Field({})
@@ -35,8 +39,10 @@ class Propagation(Table):
     """The fast fading model."""
     fading_sigma: float = setting(3.0, "dB", label="deviation of the fading", ge=0, le=40)
     """The standard deviation of the gain, in dB."""
-    coherence_time: float = setting(0.0, "s", ge=0, le=1e9)
-    """The seconds for which a link's fading gain holds. At 0 it is drawn anew for each frame at each receiver."""
+    coherence_time: Literal["auto"] | float = setting("auto", "s")
+    """The seconds for which a link's fading gain holds. With "auto" that is 0.423 wavelengths over the relative speed
+    of its ends. At 0 the gain is drawn anew for each frame at each receiver.
+    """
     nakagami_m: float = setting(3.0, label="Nakagami m", ge=0.5, le=1000)
     """The shape parameter m. A value of 1 is Rayleigh fading, and larger values are milder."""
     shadowing: float = setting(0.0, "dB", ge=0, le=40)
@@ -65,6 +71,19 @@ class Propagation(Table):
             raise ValueError("must be a name, or at least two rows of [metres, dB], as in [[1, 47], [100, 105]].")
         return [[float(value) for value in row] for row in rows]
 
+    @field_validator("coherence_time", mode="before")
+    @classmethod
+    def _lasting(cls, seconds: Any) -> Any:
+        if str(seconds).lower() != "auto" and not (_is_number(seconds) and 0 <= seconds <= 1e9):
+            raise ValueError(f'must be "auto" or a number of seconds from 0 to 1e9, not {seconds!r}.')
+        return seconds
+
+    @model_validator(mode="before")
+    @classmethod
+    def _antenna_of_a_car(cls, given: Any) -> Any:
+        v2v = isinstance(given, dict) and str(given.get("loss")).lower().startswith("3gpp-v2v")
+        return {"antenna_height": 1.6} | given if v2v else given
+
     @field_validator("buildings")
     @classmethod
     def _known_buildings(cls, name: str) -> str:
@@ -72,8 +91,8 @@ class Propagation(Table):
 
     @model_validator(mode="after")
     def _usable_loss(self) -> Self:
-        if self.loss == "winner-b1" and self.antenna_height <= CLUTTER_HEIGHT:
-            raise ValueError(f"radio.antenna_height must be more than {CLUTTER_HEIGHT:g} m for winner-b1.")
+        if self.loss == "winner-b1" and self.antenna_height <= self.clutter_height:
+            raise ValueError(f"radio.antenna_height must be more than radio.clutter_height, {self.clutter_height:g} m.")
         v2v = re.fullmatch(r"ns3::ThreeGppV2v(Urban|Highway)PropagationLossModel", str(self.loss))
         if v2v and "ChannelConditionModel" not in self.loss_attributes:
             raise ValueError(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bridge.contract.federated import Server
 from bridge.contract.rows import Rows
 from bridge.support import seeds
+from bridge.support.errors import InputError
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.schedule.timetable import Timetable
 from ns3_scenarios.trajectory import Floats
@@ -36,6 +37,8 @@ class Selections:
 def notices(server: Server, fleet: Fleet) -> list[str]:
     """What the roster alone says against this server. It is an error if it is no device at all."""
     server.check(len(fleet))
+    if server.device == fleet.cloud:
+        raise InputError(f"server.device is {server.device}, the cloud, which has no radio. Name a roadside unit.")
     facts, found = fleet.roster.facts, []
     there = fleet.trajectories[server.device].present(np.arange(facts.rounds + 1) * facts.period)
     if missed := int((~(there[:-1] & there[1:])).sum()):
@@ -44,7 +47,11 @@ def notices(server: Server, fleet: Fleet) -> list[str]:
             "those merge nothing. Choose another server.device, or make it a fixed station with a group."
         )
     groups = fleet.roster.devices["group"].to_pylist()
-    alone = [name for name, count in Counter(groups).items() if count == 1]
+    # A group of one, or one without data, may well be meant as the server.
+    sizes, shares = Counter(groups), fleet.column("data_share")
+    alone = [
+        name for device, name in enumerate(groups) if device != fleet.cloud and (sizes[name] == 1 or not shares[device])
+    ]
     if alone and groups[server.device] not in alone:
         found.append(
             f"The server is device {server.device}, of the group {groups[server.device]!r}. If {alone[0]!r} is meant "

@@ -65,14 +65,22 @@ class Timetable:
             "others": self.fleet.count_present(rows["sent_at"]) - 1,
         }
 
-    def ticks(self, start: float, end: float) -> list[tuple[float, int]]:
-        """The times from `start` until before `end` at which a device that is present ticks, with that device."""
+    def ticks(self, start: float, end: float) -> list[tuple[float, int, float, float]]:
+        """The times from `start` until before `end` at which a device that is present ticks.
+
+        Each comes with its device, the latest time for that cycle's message, and the draw that `_cycles_of` has for it.
+        """
         found = []
         for device, (phase, length) in enumerate(self._clocks):
             cycles = range(max(0, int((start - phase) / length) - 1), int((end - phase) / length) + 2)
             times = (phase + cycle * length for cycle in cycles)
+            draws = seeds.uniform(self.seed, "delay", device, cycles.start, len(cycles)).tolist()
             present = replace(self.fleet.trajectories[device], spans=self.fleet.uptime(device)).present
-            found += [(time, device) for time in times if start <= time < end and present(time)]
+            found += [
+                (time, device, time + length - self.lifetime, draw)
+                for time, draw in zip(times, draws, strict=True)
+                if start <= time < end and present(time)
+            ]
         return found
 
     @functools.cached_property

@@ -23,10 +23,11 @@ class Batteries:
         notice = settings.schedule.expiry * (1 + plan.closed_loop)
         self._training = next(place for place, exchange in enumerate(plan.exchanges) if exchange.train)
         self._fleet, self._notice, self._period = fleet, notice, settings.schedule.period
-        self._meter, groups = EnergyMeter.of(settings, fleet.roster.devices), fleet.roster.devices["group"].to_pylist()
+        self._meter = EnergyMeter.of(settings, fleet.roster.devices, plan.untrained)
+        groups = fleet.roster.devices["group"].to_pylist()
         self._left = np.array([settings.battery(name) for name in groups], float)
         self._computes = np.array([settings.gflops(name) is not None for name in groups])
-        self._off = np.zeros(len(fleet), bool)
+        self._off, self._spent_at = np.zeros(len(fleet), bool), np.full(len(fleet), np.nan)
         self.exits: list[Exit] = []
         """Those that have been decided. They are already in the fleet's paths."""
         self._foresee(0, np.arange(len(fleet)), np.full(len(fleet), self._meter.idle), 0.0)
@@ -44,6 +45,7 @@ class Batteries:
         self._left[device] -= (joules := self._meter.joules(radios))
         radios["battery"] = self._left[device]
         self._foresee(report.round, device, joules / present, self._notice)
+        radios["spent_at"] = self._spent_at[device]
         return Report(report.round, {**report.tables, "radios": table(SCHEMAS["radios"], radios)}, report.seconds)
 
     def _from_events(self, events: pa.Table) -> Floats:
@@ -59,3 +61,4 @@ class Batteries:
         for device, seconds in zip(devices[due].tolist(), lasts.tolist(), strict=True):
             if (time := self._fleet.switch_off(device, number * self._period, seconds)) < np.inf:
                 self.exits.append((device, time))
+                self._spent_at[device] = time

@@ -98,8 +98,9 @@ class ClosedLoop:
             first, last = path.leg_at([start, end])
             legs += [(device, *leg) for leg in path.legs[first : last + 1].tolist()]
         busy = ((self._busy - before) / period).tolist()
-        ticks = self._channel.timetable.ticks(start, end)
-        return Agenda(round=self._begun, ticks=ticks, entries=entries, legs=legs, channel_busy=busy)
+        cycles = self._channel.timetable.ticks(start, end)
+        ticks, windows = [each[:2] for each in cycles], [each[2:] for each in cycles]
+        return Agenda(round=self._begun, ticks=ticks, windows=windows, entries=entries, legs=legs, channel_busy=busy)
 
     def _report(self) -> Report | None:
         self._reported = number = self._reported + 1

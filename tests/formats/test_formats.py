@@ -29,6 +29,7 @@ from hyperprism.study.sweep import sweep
 HERE = Path(__file__).parent
 RUNS = ["gossip", "server", "vehicles"]
 RUNS += [f"782643b/{name}" for name in ("protocol", "roadside", "buildings", "table", "batteries")]
+CORRECTED = {"782643b/protocol": "Protocols now", "782643b/roadside": "Protocols now", "782643b/batteries": "is spent"}
 # Another processor may round the learner's numbers otherwise.
 TOLERANCE = 1e-4
 
@@ -76,7 +77,16 @@ def test_a_stored_recording_replays_to_the_stored_merges(stored, name, tmp_path)
     assert contents(stored / name) == before
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize(("name", "correction"), CORRECTED.items())
+def test_a_stored_run_whose_result_was_corrected_names_the_correction(stored, name, correction):
+    before = contents(stored / name)
+    with pytest.raises(InputError, match=f"cannot be resumed.*{correction}"):
+        hyperprism.run(stored / name, {"rounds": 3}, resume=True)
+    assert contents(stored / name) == before
+    assert re.search(f"Corrected since the run: .*{correction}", "\n".join(verify(stored / name, TOLERANCE).lines))
+
+
+@pytest.mark.parametrize("name", [name for name in RUNS if name not in CORRECTED])
 def test_a_stored_run_resumes_and_all_its_rounds_are_then_verified(stored, name, capsys):
     before = hyperprism.load(stored / name).metrics
     resumed = hyperprism.run(stored / name, {"rounds": 3}, resume=True)

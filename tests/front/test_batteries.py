@@ -1,11 +1,13 @@
 """Training costs time and energy, sending costs what its power needs, and a spent battery ends a device."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import IDEAL, assert_same_tables, run, scenario, timetable
 
 from bridge.support.errors import InputError
 from hyperprism import scenario as scenarios
+from hyperprism.cli.result_lines import result_lines
 from hyperprism.config.toml_files import to_toml
 
 # For one sample, the logistic model multiplies and adds 784 inputs into 10 outputs.
@@ -71,3 +73,25 @@ def test_a_device_goes_off_when_its_rows_sum_to_its_battery(tmp_path, algorithm)
 def test_a_battery_needs_a_radio():
     with pytest.raises(InputError, match=r'energy\.battery has no effect here, because it needs network\.kind = "ns3"'):
         scenario(IDEAL | {"energy.battery": 5})
+
+
+def test_devices_whose_batteries_are_spent_stay_in_the_results_and_are_counted(tmp_path):
+    made = run(tmp_path, {"devices": 4, "rounds": 6, "energy.battery": 18, "compute.gflops": 0.005, "data.alpha": 9.0})
+    on = made.radios.assign(on=lambda rows: rows["tx_time"] + rows["rx_time"] + rows["idle_time"]).groupby("device")[
+        "on"
+    ]
+    assert pd.read_csv(tmp_path / "devices.csv")["exit"].tolist() == pytest.approx(on.sum().tolist())
+    last = made.device_metrics.query("round == 6")["accuracy"]
+    assert (made.metrics["present"].iloc[-1], len(last), made.summary["batteries_spent"]) == (0, 4, 4)
+    assert made.summary["final_accuracy"] == made.metrics["accuracy"].iloc[-2] == pytest.approx(last.mean())
+    assert result_lines(made)[0].endswith("with 0 of 4 devices alive at the end")
+    assert made.summary["energy_above_idle"] == pytest.approx(made.summary["energy"] - 0.819 * on.sum().sum())
+
+
+@pytest.mark.parametrize("algorithm", ["dpsgd", "event-triggered"])
+def test_a_device_that_does_not_train_pays_for_no_training(tmp_path, algorithm):
+    changes = {"devices": 4, "rounds": 3, "compute.gflops": 0.005, "energy.battery": 1000, "data.partition": "iid"}
+    made = run(tmp_path, changes | {"attack": {"share": 0.25, "kind": "free-rider"}, "learning.algorithm": algorithm})
+    used = made.device_metrics.groupby("device")["energy"].sum()
+    assert (used - 0.819 * 15 < 0.5).tolist() == made.devices["attacker"].tolist()
+    assert made.radios.groupby("device")["battery"].last().tolist() == pytest.approx((1000 - used).tolist())

@@ -89,8 +89,8 @@ def test_a_stated_size_changes_no_learning_on_ideal_links(tmp_path):
     assert stated.summary["bytes_sent"] * 31_416 == true.summary["bytes_sent"] * 16
     with pytest.raises(InputError, match=r"partial_merge.*transport.message_bytes"):
         scenario({"transport.message_bytes": 99, "learning.partial_merge": True})
-    sizes = [Transport(message_bytes=5000).on_air(size, 116) for size in (16, 115, 116, 130, 316)]
-    assert sizes == [16, 115, 5000, 5000, 15_000]
+    sizes = [Transport(message_bytes=5000).on_air(116, models) for models in (0, 0.5, 1, 3)]
+    assert sizes == [16, 2500, 5000, 15_000]
 
 
 def test_kaplan_meier_and_the_worst_tenth():

@@ -1,6 +1,7 @@
 """What would be a silently wrong number is right, or the run says so. What is only a picture never fails a run."""
 
 import math
+import re
 from unittest import mock
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 from support import IDEAL, run
 
 from hyperprism import scenario as scenarios
+from hyperprism.cli.result_lines import result_lines
 from hyperprism.config.derived import DERIVED
 from hyperprism.config.toml_files import to_toml
 from hyperprism.config.trees import flatten
@@ -107,3 +109,20 @@ def test_a_crowds_map_draws_a_sample_of_its_links_and_says_so(tmp_path):
     drawn = len(axes.lines[0].get_xydata()) // 3
     assert axes.get_title() == f"Links at the end of round 1: {drawn:,} of {120 * 119 // 2:,}"
     assert 500 < drawn < 2000
+
+
+def test_the_result_line_says_when_nothing_was_learned_or_nothing_arrived(tmp_path):
+    changes = IDEAL | {"rounds": 2, "learning.algorithm": "dpsgd", "data.partition": "iid"}
+    stuck = run(tmp_path / "stuck", changes | {"learning.learning_rate": 0, "network.density": 0})
+    assert re.search(r"% \(no better than guessing\), .*, and no model arrived$", result_lines(stuck)[0])
+    assert noticed(stuck, "no better than guessing")
+    assert not re.search("guessing|arrived", result_lines(run(tmp_path / "sound", changes))[0])
+
+
+def test_an_earlier_rounds_score_does_not_stand_in_for_the_last(tmp_path):
+    (trace := tmp_path / "t.csv").write_text("id,time,x,y\na,0,0,0\na,7,1,0\nb,0,0,0\nb,7,2,0\nc,29,0,0\nc,30,0,1\n")
+    made = run(
+        tmp_path / "out", {"network.kind": "ideal", "mobility.file": trace, "rounds": 3, "data.partition": "iid"}
+    )
+    assert (made.metrics["accuracy"].count(), made.summary["final_accuracy"]) == (1, None)
+    assert noticed(made, "there is no final score")

@@ -57,5 +57,5 @@ def test_the_notebook_ends_in_a_figure(tmp_path, monkeypatch):
     cells = json.loads((ROOT / "examples/run_to_figure.ipynb").read_text())["cells"]
     Path("cells.py").write_text("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"))
     arrived = runpy.run_path("cells.py")["arrived"]
-    assert arrived.iloc[0] > 0.9 > 0.3 > arrived.iloc[-1]
+    assert arrived.iloc[0] > 0.9 > 0.5 > arrived.iloc[-1]
     assert Path("figure.png").stat().st_size > 10_000

@@ -239,7 +239,9 @@ def test_adahessian_lands_on_the_minimum_of_a_diagonal_quadratic_and_can_be_sgd(
     off = AdaHessianSettings(power=0, momentum=0, eps=0)
     close(optimisers.adahessian(problem.start[None].clone(), objective, 3, 0.05, Learning(), off, rng), plain)
     problem.hessians = problem.hessians * torch.eye(UNKNOWNS)
-    x = optimisers.adahessian(problem.start[None].clone(), objective, 1, 1, Learning(), AdaHessianSettings(eps=0), rng)
+    x = optimisers.adahessian(
+        problem.start[None].clone(), objective, 1, 1, Learning(), AdaHessianSettings(power=1, eps=0), rng
+    )
     assert problem.error(x) < 1e-12
 
 

@@ -18,7 +18,7 @@ def test_event_triggered_sends_less_as_its_threshold_rises_and_greets_a_new_neig
         own = {"event_triggered": {"threshold": threshold, "new_neighbours": greets}}
         return len(models_sent(play(ALL_HEAR | own | {"learning.algorithm": "event-triggered"})))
 
-    assert count(0.0) > count(0.004) > count(1e6) == 0
+    assert count(0.0) > count(0.06) > count(1e6) == 0
     assert 4 <= count(1e6, greets=True) <= 8
 
 
@@ -73,3 +73,15 @@ def test_hyperprism_adaptive_speaks_less_with_more_patience_and_on_a_busy_channe
         )
 
     assert count(0.0, 5.0) > 1.5 * count(2.0, 5.0) > 1.5 * 1.2 * count(2.0, 0.15) > 0
+
+
+def test_event_triggered_counts_silent_neighbours_and_scales_its_threshold_with_the_learning_rate():
+    def played(rate):
+        own = {"event_triggered": {"threshold": 0.06, "new_neighbours": False}, "learning.learning_rate": rate}
+        return play(ALL_HEAR | own | {"learning.algorithm": "event-triggered", "schedule.mode": "rounds"})
+
+    run = played(1e-4)
+    assert run.uses.groupby(["time", "receiver"]).size().min() < 3
+    assert set(run.uses["weight"]) == {1 / 4}
+    assert 0 < len(models_sent(run)) < 30
+    assert abs(len(models_sent(run)) - len(models_sent(played(1e-5)))) <= 1

@@ -59,7 +59,9 @@ def drawn(seed):
 @pytest.mark.parametrize(("seed", "links"), [*((seed, {}) for seed in range(8)), (1, IDEAL), (2, IDEAL)])
 def test_no_device_reacts_before_a_message_has_arrived_or_sooner_than_the_reaction(seed, links):
     run = play(changes := drawn(seed) | links)
-    np.testing.assert_allclose(run.messages["sent_at"] - run.messages["created_at"], changes["schedule.reaction"])
+    waits, control = run.messages["sent_at"] - run.messages["created_at"], run.messages["control"]
+    np.testing.assert_allclose(waits[control], changes["schedule.reaction"])
+    assert (waits.min() >= 0, control.any()) == (True, True)
     heard = run.uses.merge(run.deliveries, on=["message", "receiver", "sender"], how="left")
     assert len(heard) > 20
     # The protocol gives the time of arrival that it was told as the weight.

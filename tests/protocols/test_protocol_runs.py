@@ -31,11 +31,9 @@ def straight(tmp_path_factory):
 
 
 def test_a_run_has_its_tables_its_own_columns_and_its_pictures(straight):
-    assert (straight.summary["status"], straight.summary["engine"], straight.summary["notices"]) == (
-        "complete",
-        "parked",
-        [],
-    )
+    assert (straight.summary["status"], straight.summary["engine"]) == ("complete", "parked")
+    # Its learning rate is 0.
+    assert ["no better than guessing" in notice for notice in straight.summary["notices"]] == [True]
     assert list(straight.metrics.columns[-2:]) == ["ticked_at", "late"]
     assert straight.metrics["late"].isna().tolist()[:4] == [True, True, False, False]
     assert (

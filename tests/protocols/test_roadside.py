@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from loops import play, scripted
-from support import IDEAL, learner, network, scenario
+from support import IDEAL, channel, learner, network, scenario
 
 from bridge.support.errors import InputError
 from hyperprism.diagnostics.protocol_checks import ShortLoop
@@ -141,3 +141,22 @@ def test_a_run_resumes_with_messages_on_a_slow_wire():
     units = {"groups.units.count": 2, "backhaul": {"cloud": True, "rate": 0.2}, "learning.algorithm": "fedasync"}
     loop = ShortLoop(scenario(ONE_UNIT | units))
     assert torch.equal(loop.play(), loop.play(stop_after=2))
+
+
+def test_a_server_is_pointed_to_a_unit_and_never_to_the_cloud():
+    changes = IDEAL | {
+        "groups": {"cars": {"count": 3}, "units": {"count": 2, "roadside": True}},
+        "backhaul.cloud": True,
+    }
+    changes |= {"learning.algorithm": "fedavg"}
+    assert "set server.device = 3." in channel(scenario(changes)).roster.facts.notices[-1]
+    assert channel(scenario(changes | {"server.device": 3})).roster.facts.notices == []
+    with pytest.raises(InputError, match="numbered 0 to 4"):
+        channel(scenario(changes | {"server.device": 5}))
+
+
+@pytest.mark.parametrize("name", ["wafl", "event-triggered", "cached-dfl", "token-gossip"])
+def test_a_protocol_that_uses_no_backhaul_runs_beside_a_cloud(name):
+    groups = {"cars": {"count": 3}, "units": {"count": 1, "roadside": True}}
+    run = play(IDEAL | {"groups": groups, "backhaul.cloud": True, "learning.algorithm": name, "rounds": 2})
+    assert set(run.messages["sender"]) == {0, 1, 2, 3}

@@ -11,7 +11,9 @@ from benchmarks.validate.bench import crowd, every_radio, play, staged
 from benchmarks.validate.check import Check, gap
 from ns3_scenarios.radio.settings import Radio
 
-CHANNELS = pytest.mark.parametrize("radio", [Radio(), Radio(fading="nakagami")], ids=["steady", "fading"])
+CHANNELS = pytest.mark.parametrize(
+    "radio", [Radio(), Radio(fading="nakagami", coherence_time=0)], ids=["steady", "fading"]
+)
 
 
 def test_delivery_time_follows_the_airtime_formula():

@@ -20,6 +20,7 @@ from ns3_scenarios.engines.scene import Station
 from ns3_scenarios.radio import loss_table
 from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.radio.settings import Radio
+from ns3_scenarios.trajectory import Trajectory
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GIGAHERTZ = 5.86
@@ -77,10 +78,15 @@ def test_a_lone_frame_waits_one_aifs(radio, wait):
 def test_winner_b1():
     metres = np.array([1, 10, 70, 100, 500])
     decades, band = np.log10(metres.clip(3)), np.log10(GIGAHERTZ)
-    formula = np.where(metres < 78, 22.7 * decades + 27 + 20 * band, 40 * decades + 7.56 + 2.7 * band)
+    near, far = 22.7 * decades + 27 + 20 * band, 40 * decades + 7.56 + 2.7 * band
     floor = 20 * decades + 46.4 + 20 * np.log10(GIGAHERTZ / 5)
-    assert loss_at(metres, loss="winner-b1") == pytest.approx(np.maximum(formula, floor))
-    assert loss_at([900], 1, loss="winner-b1") == pytest.approx(loss_at([900], loss="winner-b1") - 34.6 * np.log10(2))
+    # 3GPP takes a metre off each antenna, which leaves half a metre.
+    as_3gpp = np.maximum(np.where(metres < 19.5, near, far - 34.6 * np.log10(0.5)), floor)
+    assert loss_at(metres, loss="winner-b1") == pytest.approx(as_3gpp)
+    as_sepulcre = np.maximum(np.where(metres < 78, near, far), floor)
+    assert loss_at(metres, loss="winner-b1", clutter_height=0.5) == pytest.approx(as_sepulcre)
+    assert loss_at([900], 1, loss="winner-b1") == pytest.approx(loss_at([900], loss="winner-b1") - 34.6 * np.log10(3))
+    assert expected_range(Radio(standard="p", loss="winner-b1"), 23) == pytest.approx(237, abs=1)
 
 
 def test_two_rays_interfere():
@@ -112,9 +118,51 @@ def test_3gpp_models_at_100_metres(name, line_of_sight, chance):
     above_cars = across(height=1.0)
     assert fits(above_cars, line_of_sight, 3)
     assert fits(across(buildings=corners_of([box(40, -5, 60, 5)])), 96.85 + 18.9 * np.log10(GIGAHERTZ), 4)
-    blockage = across() - above_cars
-    assert (blockage == 0).mean() == pytest.approx(chance + (1 - chance) * stats.norm.cdf(-2), abs=0.035)
-    assert blockage[blockage > 0].mean() == pytest.approx(9.25, abs=0.8)
+    # An antenna on the usual car is as high as the blocker, which then takes 5 dB, and 9 from a lower one.
+    for height, mean, deviation in ((0.0, 5, 4), (-0.1, 9, 4.5)):
+        blockage, drawn = across(height) - above_cars, stats.norm(mean, deviation)
+        assert (blockage == 0).mean() == pytest.approx(chance + (1 - chance) * drawn.cdf(0), abs=0.035)
+        assert blockage[blockage > 0].mean() == pytest.approx(drawn.expect(lb=0, conditional=True), abs=0.8)
+
+
+def driving(x, speed):
+    return Station.of(Trajectory.through("", [0.0, 1000.0], [[x, 0.0], [x + 1000 * speed, 0.0]]), 16.02)
+
+
+def test_a_pair_on_a_highway_keeps_its_state_and_its_shadowing_lasts_25_metres():
+    def losses(antenna):
+        devices = [driving(x, 12.5) for x in (0, 300) for _ in range(25)]
+        played = scene(
+            devices,
+            (),
+            Radio(standard="p", loss="3gpp-v2v-highway", antenna_height=antenna),
+            rounds=range(1, 9),
+            period=0.5,
+        )
+        links = play(played, everyone=True)["links"].query("sender < 25 <= receiver")
+        return -links.pivot(index=["sender", "receiver"], columns="round", values="rx_power")
+
+    in_sight = losses(2.0)
+    assert (losses(1.5) > in_sight).any(axis=1).mean() == pytest.approx(0.39, abs=0.05)
+    # Together the two ends move 12.5 m in a round.
+    assert [in_sight[2].corr(in_sight[later]) for later in (3, 4)] == pytest.approx([0.707, 0], abs=0.12)
+
+
+@pytest.mark.parametrize(("speeds", "relative"), [((0, 2), 2), ((30, 31), 1), ((0, 0), 1.2 / 3.6)])
+def test_fading_lasts_for_the_coherence_time_of_the_relative_speed(speeds, relative):
+    def fates(**radio):
+        radio = Radio(loss=[[1, 96.5], [9, 96.5]], fading="nakagami", nakagami_m=1, **radio)
+        played = scene(
+            [driving(0, speeds[0]), driving(5, speeds[1])],
+            radio=radio,
+            message_bytes=2250 * 900,
+            lifetime=1.0,
+            period=2.0,
+        )
+        return play(played, everyone=True)["deliveries"]["frames"][0]
+
+    assert fates() == fates(coherence_time=0.423 * 299_792_458 / 5.15e9 / relative) != fates(coherence_time=0)
+    assert set(fates()) == {"+", "w"}
 
 
 def test_the_3gpp_type_ids_name_our_setting():
@@ -234,3 +282,10 @@ def test_a_setup_that_stops_the_simulator_is_refused(tmp_path):
     (tmp_path / "s.py").write_text("def stop(ns3, *_):\n    ns3.Simulator.Stop(ns3.Seconds(1))")
     with pytest.raises(InputError, match=r"s.py:stop stopped ns-3 at 0.5 s"):
         play(scene([0, 20], radio=Radio(setup=f"{tmp_path}/s.py:stop")))
+
+
+def test_a_loss_model_by_its_type_id_gets_the_carrier_unless_it_is_given_another():
+    friis = "ns3::FriisPropagationLossModel"
+    assert loss_at([50], loss=friis) == pytest.approx(loss_at([50], loss="friis"))
+    halved = loss_at([50], loss=friis, loss_attributes={"Frequency": GIGAHERTZ * 5e8})
+    assert halved == pytest.approx(loss_at([25], loss="friis"))

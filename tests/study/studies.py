@@ -55,6 +55,7 @@ def made_up(folder, curves, axis="method", shared=True, measure="final_accuracy"
                 _made_up_run(folder / place, curve)
     design = {"seeds": list(range(len(seeds))), "varied": {axis: list(curves)}, "runs": entries, "measure": measure}
     design |= {"targets": [0.8], "speed_up_over": None, "metrics": ["accuracy"], "table": {}, "code": None}
+    design |= {"tuned": [], "tuning_seeds": []}
     Manifest(name="made up", scenario="adhoc50", figures={}, notices=[], **design | keys).write(folder)
     return folder
 

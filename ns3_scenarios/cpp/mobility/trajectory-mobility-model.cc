@@ -24,6 +24,13 @@ double TrajectoryMobilityModel::Odometer() const
     return leg.odometer + std::hypot(leg.vx, leg.vy, leg.vz) * std::max(0.0, now - leg.time);
 }
 
+double TrajectoryMobilityModel::SpeedRelativeTo(const TrajectoryMobilityModel& other) const
+{
+    double now = m_clock.Now();
+    const Leg &own = m_legs[LegAt(now)], &theirs = other.m_legs[other.LegAt(now)];
+    return std::hypot(own.vx - theirs.vx, own.vy - theirs.vy, own.vz - theirs.vz);
+}
+
 double TrajectoryMobilityModel::MaxDisplacement(double until) const
 {
     const Vector& here = Position();

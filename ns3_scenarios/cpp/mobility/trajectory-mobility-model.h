@@ -46,6 +46,8 @@ class TrajectoryMobilityModel final : public ns3::MobilityModel
     /// The metres that the device has moved so far.
     double Odometer() const;
 
+    double SpeedRelativeTo(const TrajectoryMobilityModel& other) const;
+
     /// The farthest that the device gets from where it is now, until then.
     double MaxDisplacement(double until) const;
 

@@ -55,7 +55,7 @@ class ShadowingLossModel final : public StatelessLossModel
 };
 
 /// Block fading. A pair's gain holds for one coherence time and is then drawn anew. Each pair has its own phase, so
-/// that the links do not all change at once.
+/// that the links do not all change at once. Unless that time is given, it follows from the pair's relative speed.
 class BlockFadingLossModel final : public StatelessLossModel
 {
   public:
@@ -66,10 +66,19 @@ class BlockFadingLossModel final : public StatelessLossModel
     }
 
   private:
+    /// Between devices that stand, it is what moves around them that changes the gain. The IEEE 802.11n channel models
+    /// take 1.2 km/h for that.
+    static constexpr double SURROUNDINGS_SPEED = 1.2 / 3.6;
+
     double RxPower(double power, const Path& one, const Path& other) const override
     {
         uint64_t pair = PairKey(m_settings.fading_seed, one, other);
-        int64_t interval = std::floor(m_clock.Now() / m_settings.coherence_time + HashToUniform(pair));
+        double seconds = m_settings.coherence_time;
+        if (seconds == 0)
+        {
+            seconds = m_settings.coherence_distance / std::max(one.SpeedRelativeTo(other), SURROUNDINGS_SPEED);
+        }
+        int64_t interval = std::floor(m_clock.Now() / seconds + HashToUniform(pair));
         uint64_t key = MixBits(MixBits(pair) + interval + 1);
         double m = m_settings.nakagami_m;
         return power + (m > 0 ? 10 * std::log10(HashToGamma(key, m) / m) : m_settings.fading_sigma * HashToNormal(key));

@@ -48,7 +48,7 @@ void Medium::SetLoss(ObjectFactory* pathLoss,
     {
         GetChain().back()->SetNext(fading->Create<PropagationLossModel>());
     }
-    if (propagation.coherence_time > 0)
+    if (propagation.coherence_time > 0 || propagation.coherence_distance > 0)
     {
         GetChain().back()->SetNext(CreateObject<BlockFadingLossModel>(propagation, clock));
     }

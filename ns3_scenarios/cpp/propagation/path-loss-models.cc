@@ -48,9 +48,9 @@ class AntennaLossModel : public StatelessLossModel
 
   protected:
     /// The ground is at z = 0, and the formulas need an antenna to be above it.
-    double Height(const Path& path) const
+    double Height(const Path& path, double lowest = 0.6) const
     {
-        return std::max(path.Position().z + m_settings.antenna_height, std::min(0.6, m_settings.antenna_height));
+        return std::max(path.Position().z + m_settings.antenna_height, std::min(lowest, m_settings.antenna_height));
     }
 
     Propagation m_settings;
@@ -66,8 +66,8 @@ class WinnerB1LossModel final : public AntennaLossModel
   private:
     double RxPower(double power, const Path& one, const Path& other) const override
     {
-        constexpr double CLUTTER_HEIGHT = 0.5;
-        double heights = (Height(one) - CLUTTER_HEIGHT) * (Height(other) - CLUTTER_HEIGHT);
+        double clutter = m_settings.clutter_height;
+        double heights = (Height(one, clutter + 0.1) - clutter) * (Height(other, clutter + 0.1) - clutter);
         double distance = std::max(3.0, one.DistanceTo(other)), decades = std::log10(distance);
         double loss = distance < 4 * heights * m_settings.frequency / SPEED_OF_LIGHT
                           ? 22.7 * decades + 27 + 20 * m_logGigahertz
@@ -99,7 +99,8 @@ class TwoRayInterferenceLossModel final : public AntennaLossModel
 };
 
 /// 3GPP TR 37.885, clause 6.2. A link is in line of sight (LOS), behind a vehicle (NLOSv) or behind a building (NLOS).
-/// Its state, its blockage and its shadowing all change smoothly as its ends move.
+/// Each pair draws once how likely it is to be blocked, so it keeps its state for as long as it keeps its distance.
+/// Its blockage and its shadowing change smoothly as its ends move.
 class ThreeGppV2vLossModel final : public AntennaLossModel
 {
   public:
@@ -113,26 +114,28 @@ class ThreeGppV2vLossModel final : public AntennaLossModel
   private:
     double RxPower(double power, const Path& one, const Path& other) const override
     {
-        constexpr double DECORRELATION_METRES = 10;
-        SmoothNormal normal((one.Odometer() + other.Odometer()) / DECORRELATION_METRES);
+        // The metres over which shadowing decorrelates are those of TR 36.885 on a highway, and ns-3's in a town.
+        double moved = one.Odometer() + other.Odometer();
+        SmoothNormal inSight(moved / (m_urban ? 10 : 25)), blocked(moved / (m_urban ? 13 : 25));
         uint64_t shadowing = PairKey(m_settings.model_seed, one, other);
         uint64_t state = MixBits(shadowing), blockage = MixBits(state);
         double distance = std::max(NEAREST, one.DistanceTo(other)), decades = std::log10(distance);
         if (m_buildings && m_buildings->Blocks(one.Position(), other.Position()))
         {
-            return power - (36.85 + 30 * decades + 18.9 * m_logGigahertz) + 4 * normal(shadowing);
+            return power - (36.85 + 30 * decades + 18.9 * m_logGigahertz) + 4 * blocked(shadowing);
         }
         double loss =
             m_urban ? 38.77 + 16.7 * decades + 18.2 * m_logGigahertz : 32.4 + 20 * decades + 20 * m_logGigahertz;
         constexpr double CAR_HEIGHT = 1.6;
         int lowAntennas = (Height(one) < CAR_HEIGHT) + (Height(other) < CAR_HEIGHT);
         bool aboveCars = std::min(Height(one), Height(other)) > CAR_HEIGHT;
-        if (!aboveCars && std::erfc(normal(state) / M_SQRT2) / 2 > LosProbability(distance))
+        if (!aboveCars && HashToUniform(state) > LosProbability(distance))
         {
             double mean = (lowAntennas == 2 ? 9 : 5) + std::max(0.0, 15 * decades - 41);
-            loss += std::max(0.0, mean + (lowAntennas == 2 ? 4.5 : 4) * normal(blockage));
+            loss += std::max(0.0, mean + (lowAntennas == 2 ? 4.5 : 4) * blocked(blockage));
+            return power - loss + 3 * blocked(shadowing);
         }
-        return power - loss + 3 * normal(shadowing);
+        return power - loss + 3 * inSight(shadowing);
     }
 
     double LosProbability(double distance) const
