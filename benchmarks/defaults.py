@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 import hyperprism
+from benchmarks.results import Rows, markdown
 from learner.registry import METHODS
 
 KEPT = Path(__file__).parents[1] / "results/reference/defaults.csv"
@@ -44,7 +45,15 @@ def means(kept: Path = KEPT) -> Mapping[str, pd.Series]:
     return {name: table[name] for name in table.index.unique("algorithm")}
 
 
+def table() -> Rows:
+    yield ["`learning.algorithm`", "Default rate", "At the next lower", "At the default", "At the next higher"]
+    found, seeds = means(), pd.read_csv(KEPT).groupby("algorithm")["seed"].nunique()
+    for name, method in METHODS.items():
+        cells = (f"{100 * found[name][rate]:.1f}{'*' * int(seeds[name] == 1)}" for rate in around(method.learning_rate))
+        yield [f"`{name}`", f"{method.learning_rate:g}", *cells]
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or METHODS:
-        measure(name, around(METHODS[name].learning_rate))
-        print(name, (100 * means()[name]).round(1).to_dict())
+    for each in sys.argv[1:] or METHODS:
+        measure(each, around(METHODS[each].learning_rate))
+    print(markdown(table()), end="")

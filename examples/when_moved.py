@@ -5,7 +5,7 @@ import hyperprism
 
 class WhenMoved(hyperprism.Protocol):
     class Settings(hyperprism.Settings):
-        threshold: float = 2.0
+        threshold: float = 0.5
 
     def on_start(self):
         self.memory["inbox"] = []

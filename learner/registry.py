@@ -191,7 +191,11 @@ PROTOCOLS = {
     ),
     "fedasync": MethodSpec("protocols.fedasync:FedAsync", "FedAsync", ROADSIDE | {"fedasync"}, sends_at_ticks=False),
     "fedbuff": MethodSpec(
-        "protocols.fedasync:FedBuff", "FedBuff", ROADSIDE | {"fedbuff", "federated.weighting"}, sends_at_ticks=False
+        "protocols.fedasync:FedBuff",
+        "FedBuff",
+        ROADSIDE | {"fedbuff", "federated.weighting"},
+        sends_at_ticks=False,
+        learning_rate=0.3,
     ),
     "hierfavg": MethodSpec(
         "protocols.hierfavg:HierFAVG", "HierFAVG", ROADSIDE | {"hierfavg", "federated.weighting"}, sends_at_ticks=False

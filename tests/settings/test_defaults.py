@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks import defaults
+from benchmarks.results import markdown
 from hyperprism.config.toml_files import to_toml
 from hyperprism.scenario import resolve
 from learner.registry import METHODS
@@ -54,3 +55,7 @@ def test_a_method_forgets_only_where_links_can_be_unequal(changes, exact):
     for name, expected in zip(("mudag", "gradient-tracking", "choco-sgd"), exact, strict=True):
         tree = resolve("adhoc50", (links | {"learning.algorithm": name}).items()).tree()
         assert (tree[name.replace("-", "_")]["forgetting"] == 0) == expected
+
+
+def test_the_manual_has_the_kept_table_of_rates():
+    assert markdown(defaults.table()) in (defaults.KEPT.parents[2] / "docs/learning.md").read_text()
