@@ -316,8 +316,9 @@ class ProtocolLearner:
             if number != self._left_out:
                 self._schedule(time, number, "enter", (math.inf if leaves is None else leaves,))
         for place, (time, number) in enumerate(agenda.ticks):
-            self._schedule(time, number, "on_tick", agenda.windows[place] if agenda.windows else ())
-        state.ticks += len(agenda.ticks)
+            if number != self._left_out:
+                self._schedule(time, number, "on_tick", agenda.windows[place] if agenda.windows else ())
+                state.ticks += 1
 
     def _collect(self, end: float) -> None:
         present = [device for device in self.devices if device.state.present_until >= end]

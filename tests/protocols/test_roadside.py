@@ -159,4 +159,4 @@ def test_a_server_is_pointed_to_a_unit_and_never_to_the_cloud():
 def test_a_protocol_that_uses_no_backhaul_runs_beside_a_cloud(name):
     groups = {"cars": {"count": 3}, "units": {"count": 1, "roadside": True}}
     run = play(IDEAL | {"groups": groups, "backhaul.cloud": True, "learning.algorithm": name, "rounds": 2})
-    assert set(run.messages["sender"]) == {0, 1, 2, 3}
+    assert (set(run.messages["sender"]), run.learner.notices()) == ({0, 1, 2, 3}, [])
