@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from bridge.contract.plan import DOWN, UP
-from bridge.contract.report import Report, table
+from bridge.contract.report import Report, arrays, of_traffic, table
 from bridge.contract.rows import Rows
 from hyperprism.storage.columns import LOSSES, WITH_BACKHAUL, WITH_CONTROL, device_metrics_layout
 from ns3_scenarios.energy import EnergyMeter
@@ -19,7 +19,7 @@ from ns3_scenarios.energy import EnergyMeter
 
 def of_network(report: Report, period: float, energy: EnergyMeter) -> dict[str, Any]:
     """The network's columns of metrics.csv for one round. A value is None if there was nothing to measure."""
-    control, report = report.only("control")["messages"], report.only("models")
+    control, report = _control_messages(report), report.only("models")
     present, links = report["presence"]["device"], report["links"]
     messages, deliveries = report["messages"], report["deliveries"]
     arrived, outcomes = np.isfinite(deliveries["arrived_at"]), Counter(deliveries["outcome"].tolist())
@@ -77,7 +77,7 @@ def of_devices(
     report: Report, devices: int, energy: EnergyMeter, scores: Mapping[str, NDArray[np.float64]] | None
 ) -> pa.Table:
     """A row for each device that was present at some time in the round, or is scored. Wired bytes do not count."""
-    control, report = report.only("control")["messages"], report.only("models")
+    control, report = _control_messages(report), report.only("models")
     messages, deliveries, radios = report["messages"], report["deliveries"], report["radios"]
     arrived = np.isfinite(deliveries["arrived_at"])
     sizes = messages["bytes"][np.searchsorted(messages["message"], deliveries["message"][arrived])]
@@ -98,6 +98,11 @@ def of_devices(
     rows = np.flatnonzero(np.bincount(np.concatenate([*seen, control["sender"], scored])))
     layout = device_metrics_layout(list(scores))
     return table(layout, {"round": report.round} | {name: values[rows] for name, values in columns.items()})
+
+
+def _control_messages(report: Report) -> Rows:
+    messages = report.tables["messages"]
+    return arrays(of_traffic(messages, messages, "control"))
 
 
 def _largest_component(present: NDArray[np.int32], links: Rows) -> int:

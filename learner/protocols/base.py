@@ -7,7 +7,6 @@ import numpy as np
 from torch import Tensor
 
 from bridge.support.settings import Table
-from learner.algorithms.dpsgd import DPSGD
 from learner.protocols import mixing
 from learner.protocols.device import Device, Vector
 from learner.protocols.message import Message as Message
@@ -72,9 +71,7 @@ class Protocol:
 
     def merge(self, messages: Iterable[Message]) -> None:
         """Mix the `model` of each message into `weights`, as D-PSGD does with the scenario's settings."""
-        state = {"x": self.weights[None].clone()}
-        mixing.merge(self._device, DPSGD(self.settings, []), state, list(messages))
-        self.weights = state["x"][0]
+        mixing.merge_weights(self._device, list(messages))
 
     def set_timer(self, seconds: float, name: str) -> None:
         """Have `on_timer(name)` called once, so many seconds from now."""

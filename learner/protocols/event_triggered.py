@@ -2,10 +2,9 @@
 
 import math
 
-from learner.algorithms.dpsgd import DPSGD
 from learner.models.optimiser import step_size
 from learner.protocols.base import Message, Protocol
-from learner.protocols.mixing import merge, take_inbox
+from learner.protocols.mixing import merge_weights, take_inbox
 
 
 class EventTriggered(Protocol):
@@ -28,10 +27,9 @@ class EventTriggered(Protocol):
             memory["inbox"][message.sender] = message
 
     def on_tick(self) -> None:
-        memory, settings, state = self.memory, self.settings, {"x": self.weights[None].clone()}
+        memory, settings = self.memory, self.settings
         neighbours = sum(self.time - time <= settings.schedule.period for time in memory["heard"].values())
-        merge(self._device, DPSGD(settings, []), state, take_inbox(self._device), degree=neighbours)
-        self.weights = state["x"][0]
+        merge_weights(self._device, take_inbox(self._device), neighbours)
         self.train()
         moved, rate = (
             (self.weights - memory["sent"]).square().mean().sqrt(),

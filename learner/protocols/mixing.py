@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from learner.algorithms.base import Algorithm, Inbox, State
+from learner.algorithms.dpsgd import DPSGD
 from learner.algorithms.hyperprism import HyperPrism
 from learner.protocols.device import Device
 from learner.protocols.message import DEGREE, Message, carries_model
@@ -74,6 +75,13 @@ def merge(
         given[message] = given.get(message, 0.0) + weight
     for message, weight in given.items():
         device.used(message, weight)
+
+
+def merge_weights(device: Device, messages: list[Message], degree: int = 0) -> None:
+    """Merge into the device's own weights, by D-PSGD's rule."""
+    state = {"x": device.state.weights[None].clone()}
+    merge(device, DPSGD(device.loop.settings, []), state, messages, degree=degree)
+    device.state.weights = state["x"][0]
 
 
 def hyperprism_rule(device: Device) -> HyperPrism:
