@@ -3,7 +3,6 @@
 Run from the repository root: python -m benchmarks.paper
 """
 
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,6 @@ PUBLISHED = {
     "20 devices": (84.74, 80.65, 88.68, 89.01, 90.01),
     "100 devices": (81.54, 71.57, 84.13, 90.73, 90.75),
 }
-PUBLISHED_CIFAR = {"base": (18.24, 18.04, 20.16, 10.57, 20.45), "alpha 10": (72.22, 69.2, 70.79, 12.32, 75.74)}
 FEDERATED = ("FedAvg", "FedProx", "SCAFFOLD", "FedDyn", "FedDC", "FedHC (reconstructed)")
 # The supplement of FedHC, Table 7: rounds to 96%.
 FEDHC_TABLE_7 = {"Dirichlet 0.3": (35, 34, 23, 23, 60, 17), "IID": (23, 23, 16, 18, 21, 11)}
@@ -63,15 +61,6 @@ def other_readings() -> Rows:
         yield [f"{method}, {condition}", f"{PUBLISHED[condition][METHODS.index(method)]:.2f}", reading, ours]
 
 
-def beside_the_papers_cifar() -> Rows:
-    ours = best_accuracies("paper-cifar-base", "condition", "method")
-    yield ["Method", "Paper, alpha 0.1", "Ours", "Paper, alpha 10", "Ours"]
-    for number, method in enumerate(METHODS):
-        if ("base", method) in ours:
-            pairs = ((f"{published[number]:.2f}", ours[name, method]) for name, published in PUBLISHED_CIFAR.items())
-            yield [method, *chain(*pairs)]
-
-
 def beside_fedhcs_table_7() -> Rows:
     ours = pd.read_csv(REFERENCE / "fedhc-table7-96/targets.csv").set_index(["split", "method"]).to_dict("index")
     yield [
@@ -92,7 +81,7 @@ def beside_fedhcs_table_7() -> Rows:
 
 
 def tables() -> list[str]:
-    made = beside_the_paper(), other_readings(), beside_the_papers_cifar(), beside_fedhcs_table_7()
+    made = beside_the_paper(), other_readings(), beside_fedhcs_table_7()
     return list(map(markdown, made))
 
 

@@ -37,6 +37,7 @@ def lossy(runs: Runs) -> Rows:
         "plain": {},
         "parity": {"transport.parity_frames": 4},
         "partial": {"learning.partial_merge": True},
+        "segments": {"transport.segments": 4},
         "8-bit": {"learning.compression": "8-bit"},
     }
     for name, change in variants.items():

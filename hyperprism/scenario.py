@@ -130,6 +130,7 @@ def _as_recorded(stack: Stack) -> list[Layer]:
     # The reports do not depend on these, so a replay may have its own.
     free = ["schedule.max_age", *(f"energy.{name}" for name in POWERS if not earlier.has_batteries)]
     own = {name: value for name, value in flatten(stack.tree).items() if name in free and name not in stack.derived}
+    own |= {"transport.segments": flatten(stack.tree).get("transport.segments", earlier.transport.segments)}
     own |= {"network.kind": "replay", "network.recording": folder, "pcap": None}
     own["network.recorded"] = earlier.network.recorded or earlier.network.kind
     tree = merged({name: recorded.tree.get(name) for name in tables}, from_changes(own.items()))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from bridge.contract.plan import MAX_EXCHANGES, MAX_PEERS
 from bridge.support.settings import Share, Table, setting
@@ -13,8 +13,10 @@ Momentum = Annotated[float, Field(ge=0, lt=1)]
 class HyperPrismSettings(Table):
     power: Literal["adaptive"] | float = "adaptive"
     """The power p of the mirror map: a number from 1 to 25, or "adaptive" to let each device's hypernetwork choose."""
-    scale: float = Field(1.0, ge=0.001, le=1000)
-    """The weight scale s. Deep models need less than 1."""
+    scale: Literal["auto"] | float = "auto"
+    """The weight scale s: a number from 0.001 to 1000, or "auto" for the root mean square of each tensor's first
+    weights. The paper has 1, which is the default for a model of one layer that starts at random.
+    """
     hypernetwork_rate: float = Field(0.01, ge=0, le=1000)
     """The hypernetwork's step size."""
     gradient_input: bool = False
@@ -26,13 +28,14 @@ class HyperPrismSettings(Table):
     forgetting: Share = 0.02
     """The share of the drift correction that is dropped at each merge."""
 
-    @field_validator("power", mode="before")
+    @field_validator("power", "scale", mode="before")
     @classmethod
-    def _possible(cls, power: object) -> object:
-        number = isinstance(power, int | float) and power is not True and 1 <= power <= 25
-        if not number and str(power).lower() != "adaptive":
-            raise ValueError(f'must be "adaptive" or a number from 1 to 25, not {power!r}.')
-        return power
+    def _possible(cls, value: object, info: ValidationInfo) -> object:
+        word, least, most = ("adaptive", 1, 25) if info.field_name == "power" else ("auto", 0.001, 1000)
+        number = isinstance(value, int | float) and value is not True and least <= value <= most
+        if not number and str(value).lower() != word:
+            raise ValueError(f'must be "{word}" or a number from {least} to {most}, not {value!r}.')
+        return value
 
 
 class MudagSettings(Table):

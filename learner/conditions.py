@@ -47,8 +47,12 @@ def _of_method(settings: LearnerSettings, plan: Plan) -> Iterator[Condition]:
     # An attacker that sees the honest messages sees those that are not too old.
     own |= {"schedule.max_age"} if plan.closed_loop and settings.attack.share and settings.attack.omniscient else set()
     for condition in owned("learning.algorithm", owners, own):
-        yield condition._replace(notable=condition.settings.startswith("learning."))
+        yield condition._replace(notable=condition.settings.startswith(("learning.", "transport.")))
     yield Condition("plugin", 'learning.algorithm = "file.py:Class"', not builtin)
+    in_parts = learning.compression != "top-k" or not plan.closed_loop or "transport.segments" in own
+    yield Condition(
+        "learning.compression", 'a learning.algorithm that merges parts of models for "top-k"', in_parts, notable=True
+    )
     known = learning.mixing != "oracle" or not plan.closed_loop
     yield Condition("learning.mixing", 'a learning.algorithm that is no protocol for "oracle"', known, notable=True)
     if not builtin:
@@ -101,7 +105,7 @@ def _of_plugin(settings: LearnerSettings, plan: Plan) -> frozenset[str]:
     """What the testbed applies to any such plug-in, and whatever the plug-in's file mentions."""
     own = registry.OPTIMISER | (frozenset() if plan.served else registry.SCALED)
     if plan.closed_loop:
-        own |= registry.WIRED
+        own |= registry.WIRED | registry.COMPRESSED
     elif plan.exchanges[0].pattern != "none":
         own |= registry.ROBUST | ({"learning.compression"} if plan.served else registry.CODED | {"schedule.max_age"})
     file = Path(settings.learning.algorithm.rpartition(":")[0])
@@ -109,7 +113,7 @@ def _of_plugin(settings: LearnerSettings, plan: Plan) -> frozenset[str]:
     words = set(re.findall(r"\.\s*(\w+)", code))
     words |= {"mixing", "half_life"} if "mixing_weights" in words else set()
     merges = plan.closed_loop and re.search(r"self\s*\.\s*merge\b", code)
-    own |= registry.MIXING | registry.ROBUST if merges else set()
+    own |= registry.MIXING | registry.ROBUST | registry.CODED if merges else set()
     # Code that imports more than the plug-in interface may read any setting.
     imports = re.search(r"^\s*(from|import) learner\b", code, re.MULTILINE)
     every = {name for spec in METHODS.values() for name in spec.settings} - registry.CODED - registry.ROBUST

@@ -1,6 +1,7 @@
 """What a run will put on the air and hold in memory. torch is loaded only where a plug-in must be asked."""
 
 import importlib
+import math
 from typing import Any
 
 from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, Exchange, Plan
@@ -12,6 +13,13 @@ from learner.parameter_counts import Shape
 from learner.registry import ALGORITHMS, DATASETS, MODELS, PROTOCOLS
 from learner.settings import LearnerSettings
 from learner.traffic import Traffic
+
+# A round scores this share of as many samples as it trains on. A gradient costs three times as much as a prediction.
+SCORED_SHARE, FEWEST_SCORED, FEWEST_IN_A_SLICE = 0.25, 2000, 32
+# Up to so many multiplications of a sample by a parameter, a round is scored in full.
+CHEAP_SCORING = 2e8
+# Python, torch and the other libraries.
+PROCESS_BYTES = 800_000_000
 
 
 def is_protocol(name: str) -> bool:
@@ -38,7 +46,7 @@ def declared(settings: LearnerSettings) -> Traffic:
     return traffic
 
 
-def _sample_form(settings: LearnerSettings) -> tuple[Shape, int, bool]:
+def sample_form(settings: LearnerSettings) -> tuple[Shape, int, bool]:
     """A sample's shape, the number of outputs, and whether the model gets whole numbers."""
     dataset, integers = settings.data.dataset, not settings.data.normalise
     if dataset in DATASETS:
@@ -47,15 +55,26 @@ def _sample_form(settings: LearnerSettings) -> tuple[Shape, int, bool]:
     return loaded.train_images.shape[1:], loaded.classes, integers and loaded.integers
 
 
+def sample_counts(settings: LearnerSettings) -> tuple[int, int]:
+    """How many samples there are to train on, and to score on."""
+    data = settings.data
+    if data.dataset in DATASETS:
+        train, test = DATASETS[data.dataset].samples
+    else:
+        train, test = len((own := _own_data(settings)).train_labels), len(own.test_labels)
+    held = round(data.validation * train)
+    return train - held, min(held or test, settings.evaluation.samples or held or test)
+
+
 def _built(settings: LearnerSettings) -> Any:
-    shape, classes, integers = _sample_form(settings)
-    build = importlib.import_module("learner.models.building").build
-    return build(settings.learning.model, shape, classes, integers=integers)
+    shape, classes, integers = sample_form(settings)
+    building = importlib.import_module("learner.models.building")
+    return building.build(settings.learning.model, shape, classes, building.Options(integers=integers))
 
 
 def model_size(settings: LearnerSettings) -> tuple[int, int]:
     """How many parameters the model has, and how many values its buffers."""
-    model, (shape, classes, _) = settings.learning.model, _sample_form(settings)
+    model, (shape, classes, _) = settings.learning.model, sample_form(settings)
     if settings.data.augment and len(shape) != 3:
         raise InputError(f"data.augment needs images by channel, row and column, not samples of shape {shape}.")
     if model in MODELS and (count := MODELS[model].parameters):
@@ -75,7 +94,7 @@ def operations(settings: LearnerSettings) -> float:
     # The product with the Hessian goes back through both passes.
     passes = 9 if settings.second_order else 3
     with plugins.blaming(learning.model):
-        forward = _built(settings).forward_operations(_sample_form(settings)[0])
+        forward = _built(settings).forward_operations(sample_form(settings)[0])
     return float(passes * forward * learning.batch_size * settings.steps)
 
 
@@ -92,18 +111,29 @@ def _own_data(settings: LearnerSettings) -> Any:
 
 
 def exchanges(settings: LearnerSettings) -> list[Exchange]:
-    learning, traffic, (parameters, buffers) = settings.learning, declared(settings), model_size(settings)
-    if (traffic.scalars or traffic.served) and (learning.partial_merge or learning.compression == "top-k"):
+    if (total := (sizes := message_sizes(settings, settings.segments))[0]) > MAX_MESSAGE_BYTES:
         raise InputError(
-            f"{learning.algorithm} needs whole messages, so it cannot run with learning.partial_merge or with "
-            'learning.compression = "top-k".'
+            f"learning.model makes messages of {total:,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}. Use "
+            "transport.segments or learning.compression."
         )
-    total, *others = (
-        HEADER_BYTES + Packing.of(learning, vectors * parameters).bytes + 4 * buffers for vectors, _ in traffic.shapes()
-    )
-    if total > MAX_MESSAGE_BYTES:
-        raise InputError(f"learning.model makes messages of {total:,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
-    return _sized(settings, total, *others)
+    return _sized(settings, *sizes)
+
+
+def message_sizes(settings: LearnerSettings, segments: int) -> list[int]:
+    """The bytes of each kind of message, if a model is cut into so many segments."""
+    learning, traffic, (parameters, buffers) = settings.learning, declared(settings), model_size(settings)
+    in_parts = segments > 1 or learning.compression == "top-k" or (learning.partial_merge and not traffic.served)
+    if (traffic.scalars or traffic.served) and in_parts:
+        raise InputError(
+            f"{learning.algorithm} needs whole messages, so it cannot run with learning.partial_merge, "
+            'transport.segments or learning.compression = "top-k".'
+        )
+    if segments > parameters:
+        raise InputError(f"transport.segments is {segments:,}, but learning.model has only {parameters:,} parameters.")
+    return [
+        HEADER_BYTES + Packing.of(learning, -(-vectors * parameters // segments)).bytes + 4 * -(-buffers // segments)
+        for vectors, _ in traffic.shapes()
+    ]
 
 
 def outline(settings: LearnerSettings) -> Plan:
@@ -120,10 +150,38 @@ def _sized(settings: LearnerSettings, total: int, up: int = HEADER_BYTES) -> lis
     return [first, *[first.model_copy(update={"train": False})] * (traffic.exchanges - 1)]
 
 
-def memory_needed(settings: LearnerSettings, devices: int) -> int:
-    """Bytes: torch and the data, then 16 vectors for each one that a device sends (state, messages, working copies)."""
-    traffic, size = declared(settings), sum(model_size(settings))
-    vectors = 16 if traffic.served else 16 * traffic.vectors + 4 * (traffic.exchanges - 1)
-    vectors += {"sgd": 0, "momentum": 2, "adam": 5}[settings.learning.optimiser] + 2 * bool(settings.attack.share)
-    data = 900_000_000 * (1 + settings.data.normalise)
-    return data + devices * (vectors * 4 * size + 8 * settings.learning.batch_size)
+def cycle_steps(settings: LearnerSettings, devices: int, samples: int) -> float:
+    """About how many gradients all devices take in a round, if they share so many training samples."""
+    steps = settings.steps_for(samples // max(1, devices)) if settings.federated.local_epochs else settings.steps
+    return devices * steps * (settings.server.participation if declared(settings).served else 1)
+
+
+def slice_size(settings: LearnerSettings, devices: int, parameters: int, train: int, test: int) -> int | None:
+    """On how many of the `test` samples a model is scored in a round before the last, or None for all.
+
+    Only accuracy and a mean loss can be estimated from a slice without bias.
+    """
+    evaluation, models = settings.evaluation, 1 if declared(settings).served else devices
+    if evaluation.every or evaluation.samples or evaluation.metrics or settings.learning.loss != "cross-entropy":
+        return None
+    trained = cycle_steps(settings, devices, train) * settings.learning.batch_size
+    size = max(FEWEST_IN_A_SLICE, math.ceil(max(FEWEST_SCORED, SCORED_SHARE * trained) / models))
+    return size if 2 * size <= test and models * test * parameters > CHEAP_SCORING else None
+
+
+def memory_needed(settings: LearnerSettings, devices: int, threads: int = 1) -> int:
+    """Bytes: torch and the data, some vectors for each device, and each thread's activations and working copies.
+
+    A device has its state, its latest model and a copy of that for scoring. Its messages of two cycles wait for their
+    merges, and a checkpoint copies those.
+    """
+    learning, traffic, size = settings.learning, declared(settings), sum(model_size(settings))
+    waiting = 4 * (traffic.vectors + traffic.exchanges - 1) / settings.segments
+    vectors = 9 if traffic.served else 2 * (traffic.vectors + traffic.exchanges) - 1 + waiting
+    vectors += {"sgd": 0, "momentum": 1, "adam": 2}[learning.optimiser] + 2 * bool(settings.attack.share)
+    vectors += 3 * is_protocol(learning.algorithm)
+    shape = sample_form(settings)[0]
+    activations = MODELS[learning.model].activations * math.prod(shape[1:]) if learning.model in MODELS else 0
+    data = PROCESS_BYTES + sum(sample_counts(settings)) * math.prod(shape) * (2 + 6 * settings.data.normalise)
+    values = devices * (vectors * size + 2 * learning.batch_size)
+    return data + 4 * round(values + min(threads, devices) * (10 * size + learning.batch_size * activations))

@@ -3,6 +3,7 @@
 Each line names its code, which is imported only when a run uses it. So settings are checked without torch.
 """
 
+import functools
 import math
 import pkgutil
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from learner.algorithm_settings import AlgorithmSettings
-from learner.parameter_counts import Shape, cnn, dense, lenet5
+from learner.parameter_counts import Shape, cnn, dense, gn_lenet, lenet5, resnet, small_cnn
 from learner.traffic import Traffic
 
 
@@ -49,13 +50,20 @@ class AlgorithmSpec(MethodSpec):
 class ModelSpec(Spec):
     parameters: Callable[[Shape, int], int] | None = None
     """Their number, from a sample's shape and the classes. Without it the model is built to count them."""
-    convolutions: bool = False
+    activations: int = 0
+    """About how many values a gradient holds in memory for each pixel of a sample, if the model has convolutions."""
+
+    @property
+    def convolutions(self) -> bool:
+        return self.activations > 0
 
 
 @dataclass(frozen=True)
 class DatasetSpec(Spec):
     shape: Shape
     classes: int
+    samples: tuple[int, int]
+    """For training, and for testing."""
     files: Sequence[str] = ()
     """What it reads below the data root."""
 
@@ -76,12 +84,15 @@ AGEING = frozenset({"schedule.max_age", "learning.half_life"})
 MIXING = AGEING | {"learning.mixing"}
 SCALED = frozenset({"learning.weighting"})
 """Its gradients can be scaled by the device's samples."""
-CODED = frozenset({"learning.compression", "learning.partial_merge"})
+COMPRESSED = frozenset({"learning.compression"})
+CODED = COMPRESSED | {"learning.partial_merge", "transport.segments"}
+"""Its merge is a mean, so it can take a part of a model."""
 WIRED = frozenset({"backhaul.rate", "backhaul.delay", "backhaul.buffer"})
 EPOCHS = frozenset({"federated.local_epochs", "federated.step_decay"})
 GOSSIP = SCALED | CODED | MIXING
 SERVER = EPOCHS | {"federated.weighting", "federated.optimiser", "adahessian", "learning.compression"}
-ROADSIDE = EPOCHS | OPTIMISER | WIRED | {"roadside"}
+AVERAGING = SERVER | OPTIMISER | ROBUST | {"learning.partial_merge"}
+ROADSIDE = EPOCHS | OPTIMISER | WIRED | COMPRESSED | {"roadside"}
 # What the protocols have that merge by an algorithm's rule.
 MERGING = SCALED | MIXING | OPTIMISER | ROBUST
 
@@ -136,7 +147,7 @@ ALGORITHMS = {
     "choco-sgd": AlgorithmSpec(
         "algorithms.choco_sgd:ChocoSGD",
         "CHOCO-SGD",
-        GOSSIP | OPTIMISER | {"choco_sgd"},
+        SCALED | COMPRESSED | MIXING | OPTIMISER | {"choco_sgd"},
         lambda _: Traffic(in_step=True),
     ),
     "epidemic": AlgorithmSpec(
@@ -154,10 +165,8 @@ ALGORITHMS = {
         OPTIMISER,
         lambda _: Traffic(pattern="none", in_step=True),
     ),
-    "fedavg": AlgorithmSpec("algorithms.fedavg:FedAvg", "FedAvg", SERVER | OPTIMISER | ROBUST, _server(1)),
-    "fedprox": AlgorithmSpec(
-        "algorithms.fedavg:FedProx", "FedProx", SERVER | OPTIMISER | ROBUST | {"fedprox"}, _server(1)
-    ),
+    "fedavg": AlgorithmSpec("algorithms.fedavg:FedAvg", "FedAvg", AVERAGING, _server(1)),
+    "fedprox": AlgorithmSpec("algorithms.fedavg:FedProx", "FedProx", AVERAGING | {"fedprox"}, _server(1)),
     "scaffold": AlgorithmSpec("algorithms.scaffold:Scaffold", "SCAFFOLD", SERVER, _server(2), True, learning_rate=0.3),
     "feddyn": AlgorithmSpec("algorithms.feddyn:FedDyn", "FedDyn", SERVER | OPTIMISER | {"feddyn"}, _server(1)),
     "feddc": AlgorithmSpec("algorithms.feddyn:FedDC", "FedDC", SERVER | {"feddc"}, _server(2), True, learning_rate=0.3),
@@ -169,18 +178,25 @@ ALGORITHMS = {
 
 # A protocol's `options` are the table of its name, with an underscore for the hyphen.
 PROTOCOLS = {
-    "event-triggered": MethodSpec("protocols.event_triggered:EventTriggered", "EF-HC", MERGING | {"event_triggered"}),
-    "cached-dfl": MethodSpec(
-        "protocols.cached_dfl:CachedDFL", "Cached-DFL", SCALED | OPTIMISER | {"cached_dfl"}, sends_at_ticks=False
+    "event-triggered": MethodSpec(
+        "protocols.event_triggered:EventTriggered", "EF-HC", MERGING | CODED | {"event_triggered"}
     ),
-    "wafl": MethodSpec("protocols.wafl:WAFL", "WAFL", SCALED | OPTIMISER | AGEING | {"wafl"}, sends_at_ticks=False),
+    "cached-dfl": MethodSpec(
+        "protocols.cached_dfl:CachedDFL",
+        "Cached-DFL",
+        SCALED | OPTIMISER | COMPRESSED | {"cached_dfl"},
+        sends_at_ticks=False,
+    ),
+    "wafl": MethodSpec(
+        "protocols.wafl:WAFL", "WAFL", SCALED | OPTIMISER | AGEING | CODED | {"wafl"}, sends_at_ticks=False
+    ),
     "token-gossip": MethodSpec(
-        "protocols.token_gossip:TokenGossip", "Token gossip", SCALED | OPTIMISER | {"token_gossip"}
+        "protocols.token_gossip:TokenGossip", "Token gossip", SCALED | OPTIMISER | CODED | {"token_gossip"}
     ),
     "hyperprism-adaptive": MethodSpec(
         "protocols.hyperprism_adaptive:HyperPrismAdaptive",
         "HyperPrism with adaptive sending",
-        MERGING | {"hyperprism", "hyperprism_adaptive"},
+        MERGING | CODED | {"hyperprism", "hyperprism_adaptive"},
         learning_rate=0.01,
     ),
     "hyperprism-assisted": MethodSpec(
@@ -212,8 +228,14 @@ MODELS = {
     "mlp-100": ModelSpec(
         "models.architectures:mlp_100", lambda shape, classes: dense(math.prod(shape), 100, 100, classes)
     ),
-    "lenet5": ModelSpec("models.architectures:lenet5", lenet5, convolutions=True),
-    "cnn": ModelSpec("models.architectures:cnn", cnn, convolutions=True),
+    "lenet5": ModelSpec("models.architectures:lenet5", lenet5, 20),
+    "cnn": ModelSpec("models.architectures:cnn", cnn, 150),
+    "small-cnn": ModelSpec("models.architectures:small_cnn", small_cnn, 40),
+    "gn-lenet": ModelSpec("models.architectures:gn_lenet", gn_lenet, 150),
+    **{
+        name: ModelSpec(f"models.architectures:{name}", functools.partial(resnet, name), activations)
+        for name, activations in {"resnet8": 250, "resnet20": 500, "resnet18": 1500}.items()
+    },
 }
 
 _GREY, _COLOUR = (1, 28, 28), (3, 32, 32)
@@ -222,12 +244,14 @@ _CIFAR10 = [
 ]
 _CIFAR100 = [f"cifar-100-python/{name}" for name in ("meta", "train", "test")]
 DATASETS = {
-    "mnist": DatasetSpec("data.mnist:mnist", _GREY, 10, _idx_files("MNIST/raw/")),
-    "mnist-5k": DatasetSpec("data.mnist:mnist_5k", _GREY, 10),
-    "fashion-mnist": DatasetSpec("data.torchvision_sets:fashion_mnist", _GREY, 10, _idx_files("FashionMNIST/raw/")),
-    "emnist-l": DatasetSpec(
-        "data.torchvision_sets:emnist_l", _GREY, 10, _idx_files("EMNIST/raw/emnist-letters-", "test")
+    "mnist": DatasetSpec("data.mnist:mnist", _GREY, 10, (60_000, 10_000), _idx_files("MNIST/raw/")),
+    "mnist-5k": DatasetSpec("data.mnist:mnist_5k", _GREY, 10, (4000, 1000)),
+    "fashion-mnist": DatasetSpec(
+        "data.torchvision_sets:fashion_mnist", _GREY, 10, (60_000, 10_000), _idx_files("FashionMNIST/raw/")
     ),
-    "cifar10": DatasetSpec("data.torchvision_sets:cifar10", _COLOUR, 10, _CIFAR10),
-    "cifar100": DatasetSpec("data.torchvision_sets:cifar100", _COLOUR, 100, _CIFAR100),
+    "emnist-l": DatasetSpec(
+        "data.torchvision_sets:emnist_l", _GREY, 10, (48_000, 8000), _idx_files("EMNIST/raw/emnist-letters-", "test")
+    ),
+    "cifar10": DatasetSpec("data.torchvision_sets:cifar10", _COLOUR, 10, (50_000, 10_000), _CIFAR10),
+    "cifar100": DatasetSpec("data.torchvision_sets:cifar100", _COLOUR, 100, (50_000, 10_000), _CIFAR100),
 }

@@ -62,8 +62,8 @@ class Data(Table):
     validation: float = Field(0.0, ge=0, le=0.5)
     """The share of the training data that is held back and scored on in place of the test set, for tuning."""
     normalise: bool = setting(False, label="normalised data")
-    """Give each channel or column a mean of 0 and a standard deviation of 1 over the training data. For a table the
-    default is true.
+    """Give each channel or column a mean of 0 and a standard deviation of 1 over the training data. The default is
+    true for a table and for a deep built-in model. With learning.weights it is that of the run that made them.
     """
     augment: bool = False
     """Mirror and shift training images at random."""
@@ -111,7 +111,7 @@ class Learning(Table):
     algorithm: str = "hyperprism"
     """The update rule: one that `hyperprism list` names, or "file.py:Class"."""
     model: str = "logistic"
-    """The model that every device trains: logistic, linear, mlp, mlp-100, lenet5, cnn, or "file.py:Class"."""
+    """The model that every device trains: one that `hyperprism list` names, or "file.py:Class"."""
     weights: str | None = None
     """A file with the weights to start from: a run's models.pt, or a saved state_dict."""
     loss: str = "cross-entropy"
@@ -119,8 +119,8 @@ class Learning(Table):
     task: Literal["classification", "regression"] | None = None
     """What a loss of your own is for. It is needed only if the targets are whole numbers, which could be either."""
     learning_rate: float = setting(0.01, label="learning rate", ge=0, le=1e30)
-    """The size of a step. The default is the method's own, which is lowered for a deep model, for data of your own and
-    for momentum or Adam.
+    """The size of a step. The default is the method's own, which is lowered for a deep model, for trained weights,
+    for data of your own and for momentum or Adam.
     """
     batch_size: int = Field(128, ge=1, le=10_000)
     """The number of samples in each step, drawn with replacement."""
@@ -139,13 +139,13 @@ class Learning(Table):
     clip: float | None = setting(None, label="gradient clipping", gt=0)
     """The norm to which each step's gradient is clipped. By default there is no clipping."""
     schedule: Literal["constant", "step", "exponential", "cosine"] = setting("constant", label="learning rate schedule")
-    """How the step size falls from cycle to cycle."""
+    """How the learning rate falls from round to round. All devices follow the same clock, however slow they are."""
     decay_cycles: int = Field(100, ge=1)
-    """The number of cycles over which the schedule takes the step size down by learning.decay_factor."""
+    """The number of rounds over which the schedule takes the step size down by learning.decay_factor."""
     decay_factor: float = Field(0.1, ge=0, le=1)
     """What the schedule has multiplied the step size by after learning.decay_cycles."""
     warmup_cycles: int = Field(0, ge=0)
-    """The number of cycles over which the step size first rises to learning.learning_rate. The schedule follows."""
+    """The number of rounds over which the step size first rises to learning.learning_rate. The schedule follows."""
     weighting: Literal["equal", "samples"] = "equal"
     """Whether in gossip all devices count equally, or each one's gradient is scaled by its samples over their mean."""
     mixing: Literal["metropolis", "oracle", "uniform"] = "metropolis"
@@ -163,11 +163,15 @@ class Learning(Table):
     half_life: float | None = setting(None, "s", gt=0)
     """A message's weight is halved for each so many seconds of its age. By default age has no effect."""
     partial_merge: bool = False
-    """Whether to merge the coordinates that did arrive from a message that lost some of its frames."""
+    """Whether to merge what did arrive of a message that lost frames. Each coordinate is mixed over those who
+    delivered it.
+    """
     compression: Literal["none", "float16", "8-bit", "top-k"] = "none"
     """How the values in a message are compressed."""
     top_k: float = setting(0.1, label="top-k share", gt=0, le=1)
     """The share of the coordinates that is sent."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """The type in which training computes, by torch.autocast. Weights, messages and scoring stay in float32."""
     backend: Literal["cpu", "cuda", "auto"] = "cpu"
     """Where data and state are kept. "auto" takes a GPU if there is one."""
 
@@ -200,8 +204,10 @@ class Learning(Table):
 
 
 class Evaluation(Table):
-    every: int = setting(1, label="rounds between scorings", ge=1)
-    """The number of rounds between two scorings of the models on the test set."""
+    every: int | None = setting(None, label="rounds between scorings", ge=1)
+    """The number of rounds between two scorings of the models on the test set. Without this and evaluation.samples,
+    each round is scored on slices of the test set, and the last on all of it.
+    """
     samples: int | None = setting(None, label="test samples", ge=1)
     """The number of test samples to score on, which are the same for every seed. The default is all."""
     stop_at: float | None = Field(None, gt=0)
@@ -271,6 +277,11 @@ class CommonSettings(Seeded):
     def area(self) -> list[float] | None:
         """The sides of the area that the devices fill, if they fill one. Only the whole scenario knows it."""
         return None
+
+    @property
+    def segments(self) -> int:
+        """Into how many a model is cut. Only the whole scenario knows its transport."""
+        return 1
 
     def plugins(self) -> list[str]:
         """The values of all settings that can name code which the learner runs."""

@@ -4,12 +4,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed.commands import adhoc50, closed_loop, highway, length, loads, server, sizes, town
+from benchmarks.speed.commands import adhoc50, bursts, closed_loop, highway, length, loads, server, sizes, town
+from benchmarks.speed.deep import cifar50, deep_protocol, training
 from benchmarks.speed.steps import powers, steps
 
-PARTS = {
-    part.__name__: part for part in (adhoc50, highway, town, server, loads, closed_loop, steps, powers, length, sizes)
-}
+LINEAR = adhoc50, highway, town, server, loads, closed_loop, steps, powers, length, sizes
+PARTS = {part.__name__: part for part in (*LINEAR, bursts, training, cifar50, deep_protocol)}
 
 names = sys.argv[1:] or list(PARTS)
 if not set(names) <= PARTS.keys():

@@ -62,6 +62,7 @@ def plain(folder: Path, run: Run) -> float:
         subprocess.run(["g++", *flags, Path(__file__).with_name("plain.cc"), *libraries, "-o", program], check=True)
     last = run.positions[run.positions["round"] == len(run.metrics)]
     lines = [f"{len(run.devices)} {last['time'].max() + run.settings['schedule']['lifetime']}"]
+    lines += [str(run.messages["bytes"][0])]
     lines += [
         f"w {row.device} {row.time!r} {row.x!r} {row.y!r}" for rows in (run.legs, last) for row in rows.itertuples()
     ]
@@ -89,6 +90,14 @@ def adhoc50(folder: Path) -> Iterator[Row]:
     further, theirs = (long.seconds - short.seconds) / 400, reference / 100
     figures = f"{1000 * further:.1f} ms; C++ {1000 * theirs:.0f} ms"
     yield "each further round of the network, on one worker", figures, f"{further / theirs:.3f} of the time"
+
+
+def bursts(folder: Path) -> Iterator[Row]:
+    """The radio of cifar50, whose messages have 120 frames."""
+    short, long = (ours(folder, "network", f"rounds={rounds}", workers=1, name="cifar50") for rounds in (10, 80))
+    further, theirs = (long.seconds - short.seconds) / 70, plain(folder, short.run) / 10
+    figures = f"{1000 * further:.0f} ms; C++ {1000 * theirs:.0f} ms"
+    yield "each further round of cifar50's network, on one worker", figures, f"{further / theirs:.3f} of the time"
 
 
 def highway(folder: Path) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 // The program that a researcher would write for the same radio workload: one process, ns-3's helpers, no bookkeeping
 // beyond counting whole messages.
 //
-// Input: devices and seconds; then lines "w DEVICE TIME X Y" (a waypoint) and "m DEVICE TIME" (a message).
+// Input: devices, seconds and a message's bytes; then lines "w DEVICE TIME X Y" (a waypoint) and "m DEVICE TIME" (a message).
 // Output: the density.
 #include "ns3/core-module.h"
 #include "ns3/mobility-module.h"
@@ -13,8 +13,8 @@
 
 using namespace ns3;
 
-// 31,416 bytes in frames of 2,250, each with a 12-byte header.
-constexpr int FRAMES = 14, FULL = 2262, LAST = 2178;
+constexpr int FRAME_BYTES = 2250, HEADER_BYTES = 12;
+int messageBytes, frames;
 std::vector<std::map<uint32_t, int>> framesHeard;
 uint32_t messages = 0, deliveries = 0;
 
@@ -22,10 +22,10 @@ void
 Send(Ptr<NetDevice> device)
 {
     uint32_t message = messages++;
-    for (int frame = 0; frame < FRAMES; ++frame)
+    for (int frame = 0; frame < frames; ++frame)
     {
         auto packet = Create<Packet>(reinterpret_cast<uint8_t*>(&message), sizeof message);
-        packet->AddPaddingAtEnd((frame + 1 < FRAMES ? FULL : LAST) - sizeof message);
+        packet->AddPaddingAtEnd(std::min(FRAME_BYTES, messageBytes - frame * FRAME_BYTES) + HEADER_BYTES - sizeof message);
         device->Send(packet, device->GetBroadcast(), 0x88b5);
     }
 }
@@ -35,7 +35,7 @@ Receive(Ptr<NetDevice> device, Ptr<const Packet> packet, uint16_t, const Address
 {
     uint32_t message;
     packet->CopyData(reinterpret_cast<uint8_t*>(&message), sizeof message);
-    deliveries += ++framesHeard[device->GetNode()->GetId()][message] == FRAMES;
+    deliveries += ++framesHeard[device->GetNode()->GetId()][message] == frames;
     return true;
 }
 
@@ -44,7 +44,8 @@ main()
 {
     int count;
     double seconds;
-    std::cin >> count >> seconds;
+    std::cin >> count >> seconds >> messageBytes;
+    frames = (messageBytes + FRAME_BYTES - 1) / FRAME_BYTES;
     NodeContainer nodes(count);
     framesHeard.resize(count);
     MobilityHelper mobility;

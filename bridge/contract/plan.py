@@ -51,6 +51,8 @@ class Plan(Table):
     exchanges: list[Exchange] = Field(min_length=1, max_length=MAX_EXCHANGES)
     untrained: list[int] = Field([], max_length=MAX_DEVICES)
     """The devices whose batteries pay for no training, since they do none."""
+    divisible: bool = False
+    """Whether the method could send its messages in segments. It decides only what advice is given."""
 
     @model_validator(mode="after")
     def _alike(self) -> Self:

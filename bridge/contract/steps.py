@@ -40,6 +40,8 @@ class Step(Body):
     """When the learner next has something to do, if it knows of anything."""
     departures: bool = False
     """Whether a sender is to be notified when its message has left or expired."""
+    partial: bool = False
+    """Whether a receiver is to be told of a message of which only some frames arrived."""
     trained: list[tuple[int, Device, Annotated[float, Field(ge=0)]]] = Field([])
     """For the energy: the round in which a training began, its device, and its seconds."""
     replay_until: float | None = None
@@ -53,6 +55,17 @@ class Notification(NamedTuple):
     """None if the message has left its sender, or has expired."""
     rx_power: float | None
     acknowledged: bool
+
+
+class Part(NamedTuple):
+    """A message has left its sender, and this receiver has only some of its frames."""
+
+    time: float
+    message: int
+    receiver: Device
+    rx_power: float | None
+    frames: str
+    """A letter for each frame, with + for one that arrived."""
 
 
 class Agenda(Body):
@@ -84,6 +97,7 @@ class Progress(Body):
     quiet_until: float = 0.0
     """The network has nothing to tell before this time, unless it is sent another message."""
     notifications: list[Notification] = []
+    parts: list[Part] = []
     agenda: Agenda | None = None
     exits: list[tuple[Device, float]] = []
     """Devices whose batteries will be spent, each with the time at which it goes off for good."""

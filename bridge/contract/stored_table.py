@@ -8,7 +8,7 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +45,8 @@ class StoredTable:
         self.folder, self.layout = folder, layout
         self._draft = folder.with_name(f".{folder.name}.new")
         self._synced = 0
+        self._added: dict[int, pa.Table] = {}
+        """The rounds that this object has written since it last joined files, so that they need not be read."""
         self._list()
 
     @property
@@ -77,17 +79,24 @@ class StoredTable:
         """Write a round, in place of any that it has from this one on."""
         self.end_after(number - 1)
         write_table(file := self.folder / _file_name(span := range(number, number + 1)), rows)
-        self.files[file] = span
+        self.files[file], self._added[number] = span, rows
         count = 1
         while number % (count * JOINED_AT_ONCE) == 0:
             count *= JOINED_AT_ONCE
         self.join(after=number - count)
 
+    def replace_last(self, number: int, rows: pa.Table) -> None:
+        """In one step, make these rows the table's last round."""
+        start = next(span.start for span in self.files.values() if number in span)
+        self._rewrite(lambda own: rows if own == number else self.round(own), range(start, number + 1))
+
     def join(self, after: int = 0) -> None:
         """Make one file of those that begin after this round."""
         spans = [span for span in self.files.values() if span.start > after]
         if len(spans) > 1:
-            self.copy(self, range(spans[0].start, spans[-1].stop))
+            self._rewrite(
+                lambda n: self._added[n] if n in self._added else self.round(n), range(spans[0].start, spans[-1].stop)
+            )
 
     def end_after(self, last: int) -> None:
         if later := [span for span in self.files.values() if span[-1] > last]:
@@ -95,6 +104,9 @@ class StoredTable:
 
     def copy(self, source: "StoredTable", span: range) -> None:
         """Replace all files from the start of `span` on by one file, which has these rounds of `source`."""
+        self._rewrite(source.round, span)
+
+    def _rewrite(self, rows_of: Callable[[int], pa.Table], span: range) -> None:
         self.tidy()
         self.folder.mkdir(parents=True, exist_ok=True)
         replaced = [file.name for file, own in self.files.items() if own.start >= span.start]
@@ -102,12 +114,13 @@ class StoredTable:
             shutil.copytree(self.folder, self._draft, ignore=lambda *_: replaced, copy_function=link_or_copy)
             if span:
                 # A protocol may add columns, so the last round has them all.
-                layout = source.round(span[-1]).schema
-                _write_rounds(self._draft / _file_name(span), layout, map(source.round, span))
+                layout = rows_of(span[-1]).schema
+                _write_rounds(self._draft / _file_name(span), layout, map(rows_of, span))
             sync(self._draft)
             exchange(self._draft, self.folder)
             sync(self.folder.parent)
         finally:
+            self._added.clear()
             self.tidy()
 
     def tidy(self) -> None:

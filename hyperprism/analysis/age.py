@@ -42,15 +42,17 @@ def _integrate(
     newest: NDArray[np.float64], arrived: Rows, pairs: NDArray[np.int32], start: float, end: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """For each pair, the area under its age in this time, and for how long it had an age. `newest` is updated."""
-    arrivals = pd.DataFrame(arrived).sort_values("arrived_at", kind="stable")
-    arrivals["newest"] = np.fmax(arrivals.groupby("pair")["created_at"].cummax(), newest[arrivals["pair"]])
-    before = np.fmax(arrivals.groupby("pair")["newest"].shift(), newest[arrivals["pair"]])
-    # Each arrival takes what it gains off the age, for the rest of the time.
-    arrivals["saved"] = (arrivals["newest"] - before) * (end - arrivals["arrived_at"])
-    by_pair = arrivals.groupby("pair")
-    first, saved = by_pair[["arrived_at", "newest"]].first().reindex(pairs), by_pair["saved"].sum().reindex(pairs)
-    new = np.isnan(newest[pairs])
-    since, created = np.where(new, first["arrived_at"], start), np.where(new, first["newest"], newest[pairs])
-    area = (end - since) * ((since + end) / 2 - created) - saved.fillna(0).to_numpy()
-    np.fmax.at(newest, arrived["pair"], arrived["created_at"])
+    since, created = np.where(np.isnan(newest), np.nan, start), newest.copy()
+    saved, left = np.zeros(len(newest)), select(arrived, np.argsort(arrived["arrived_at"], kind="stable"))
+    # Each pass takes every pair's next arrival. A pair seldom has more than one in a round.
+    while len(left["pair"]):
+        pair, rows = np.unique(left["pair"], return_index=True)
+        time, made, new = left["arrived_at"][rows], left["created_at"][rows], np.isnan(newest[pair])
+        since[pair[new]], created[pair[new]] = time[new], made[new]
+        # An arrival takes what it gains off the age, for the rest of the time.
+        saved[pair] += np.fmax(made - newest[pair], 0) * (end - time)
+        newest[pair] = np.fmax(newest[pair], made)
+        left = select(left, np.delete(np.arange(len(left["pair"])), rows))
+    since, created = since[pairs], created[pairs]
+    area = (end - since) * ((since + end) / 2 - created) - saved[pairs]
     return np.nan_to_num(area), np.nan_to_num(end - since)

@@ -74,13 +74,10 @@ def distributions(run: RunReader, rounds: int) -> dict[str, pd.Series]:
 
 def survival(seconds: pd.Series, ended: pd.Series) -> pd.Series:
     """The Kaplan-Meier estimate, in which a time whose end was not seen counts for as long as it is known to last."""
-    # scipy.stats takes half a second to load, and only figures need it.
-    from scipy import stats
-
-    ends = np.unique(seconds[ended])
-    if not len(ends):
-        return pd.Series([], ends, float)
-    return pd.Series(stats.ecdf(stats.CensoredData.right_censored(seconds, ~ended)).sf.evaluate(ends), ends)
+    # scipy.stats has this too, but loading it would take a run longer than drawing three figures.
+    ends, counts = np.unique(seconds[ended], return_counts=True)
+    at_risk = len(seconds) - np.searchsorted(np.sort(seconds), ends)
+    return pd.Series(np.cumprod(1 - counts / at_risk), ends, float)
 
 
 def _link_changes(run: RunReader, rounds: int) -> Iterator[tuple[Rows, NDArray[np.bool_]]]:

@@ -9,7 +9,7 @@ from statistics import fmean
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import Score
 from hyperprism.analysis.summary import has_server
-from hyperprism.storage.columns import COLUMNS, WITH_BACKHAUL, WITH_CONTROL, WITH_SERVER
+from hyperprism.storage.columns import COLUMNS, STANDARD_ERRORS, WITH_BACKHAUL, WITH_CONTROL, WITH_PARTS, WITH_SERVER
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,11 @@ IN_SUMMARY = {
     "mean_delivery_ratio": _percentage(
         "delivery ratio",
         "The share of the addressed receivers that got a whole model (PDR). A broadcast addresses those in range.",
+        better=1,
+    ),
+    "mean_coordinate_delivery_ratio": _percentage(
+        "coordinates delivered",
+        "The share of the models' coordinates that reached the addressed receivers, in whole messages or in parts.",
         better=1,
     ),
     "mean_largest_component": _percentage(
@@ -150,6 +155,8 @@ OVER_ROUNDS = {
 PREFIXES = ("final_", "late_", "mean_", "total_")
 OPTIONAL_COLUMNS = [
     "samples_held",
+    *STANDARD_ERRORS,
+    *WITH_PARTS,
     "power_decision",
     "power_representation",
     *WITH_SERVER,

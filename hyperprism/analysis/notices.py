@@ -41,7 +41,12 @@ def at_chance(run: Run) -> bool:
 
 def nothing_arrived(run: Run) -> bool:
     """Whether models were sent by radio and none was delivered."""
-    return bool(run.metrics["bytes_sent"].any() and not run.metrics["delivered"].any())
+    return bool(run.metrics["bytes_sent"].any() and not any_arrived(run))
+
+
+def any_arrived(run: Run) -> bool:
+    """Whole or, under partial merge, in part."""
+    return bool(run.metrics.filter(["delivered", "coordinate_delivery_ratio"]).any(axis=None))
 
 
 def _unlearned(run: Run) -> list[str]:
@@ -119,11 +124,11 @@ def _of_network(run: Run, plan: Plan) -> list[str]:
         return ["No device was present at the end of any round."]
     if plan.served:
         return _late_updates(run)
-    # Without buildings, the run has warned of its load before it began.
-    if run.reader.scenario.radio.buildings != "none" and (busy := run.summary.get("mean_busy_ratio") or 0) > BUSY:
+    # The estimate of the load cannot know what a protocol will send.
+    if plan.closed_loop and (busy := run.summary.get("mean_busy_ratio") or 0) > BUSY:
         return [f"The channel was busy for {busy:.0%} of the time, which loses messages. Try a longer schedule.period."]
     meant_to_arrive = run.settings["devices"] > 1 and plan.exchanges[0].copies > 0
-    if metrics.empty or metrics["delivered"].any() or not meant_to_arrive:
+    if metrics.empty or any_arrived(run) or not meant_to_arrive:
         return []
     if not metrics["bytes_sent"].any():
         why = (

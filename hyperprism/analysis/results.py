@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bridge.contract.report import BUILDINGS
-from hyperprism.analysis import age, contacts, delivery, spread
+from hyperprism.analysis import age, contacts, delivery, freshness, spread
 from hyperprism.analysis.scores import scores_of
 from hyperprism.storage.folder import is_claimed
 from hyperprism.storage.migration import open_run
@@ -73,3 +73,7 @@ class Run:
     @cached_property
     def accuracy_spread(self) -> pd.DataFrame:
         return spread.spread(self.device_metrics, scores_of(self.summary)[0])
+
+    def freshness(self, device: int) -> pd.DataFrame:
+        """By round and place in the model, the seconds since the newest values that the device has merged there."""
+        return freshness.freshness(self.reader, device, len(self.metrics))

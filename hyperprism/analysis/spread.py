@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from hyperprism.analysis.sampling import shrunk
 from hyperprism.analysis.scores import Score
 
 QUANTILES = {"lowest": 0.0, "lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75, "highest": 1.0}
@@ -10,7 +11,7 @@ QUANTILES = {"lowest": 0.0, "lower_quartile": 0.25, "median": 0.5, "upper_quarti
 def spread(device_metrics: pd.DataFrame, main: Score) -> pd.DataFrame:
     """A row for each round in which devices were scored. The worst tenth has at least one device."""
     score = main.name
-    scored = device_metrics.dropna(subset=score)
+    scored = shrunk(device_metrics).dropna(subset=score)
     by_round = scored.groupby("round")[score]
     worst = 10 * (by_round.rank(method="first", ascending=main.percent) - 1) < by_round.transform("size")
     columns = {"devices": by_round.size(), "mean": by_round.mean()}

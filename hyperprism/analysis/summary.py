@@ -9,12 +9,20 @@ import pandas as pd
 
 from hyperprism.analysis.contacts import contact_statistics, present_time
 from hyperprism.analysis.results import Run
+from hyperprism.analysis.sampling import DOUBT
 from hyperprism.analysis.scores import scores_of
 from hyperprism.storage.folder import EXTERNAL
 from learner.registry import METHODS
 
 TOTALS = ("bytes_sent", "bytes_on_air", "energy", "bytes_wired", "control_bytes_sent", "control_bytes_on_air")
-MEANS = ("density", "link_density", "delivery_ratio", "largest_component", "control_delivery_ratio")
+MEANS = (
+    "density",
+    "link_density",
+    "delivery_ratio",
+    "largest_component",
+    "control_delivery_ratio",
+    "coordinate_delivery_ratio",
+)
 
 
 def links(run: Run) -> str:
@@ -92,7 +100,10 @@ def _scores(run: Run, status: str, last: Mapping[str, float]) -> dict[str, float
     # If nobody was there to be scored at the end, an earlier round's score does not stand in.
     ended = rows and status == "complete" and (main.name in last or rows[-1]["round"] == len(run.metrics))
     final = rows[-1] if ended else {}
-    best = (max if main.percent else min)((row[main.name] for row in rows), default=None)
+    # The highest of many estimates is a lucky one, so an estimate counts with the least that it may be.
+    best = (max if main.percent else min)(
+        (row[main.name] - DOUBT * row.get("accuracy_se", 0) for row in rows), default=None
+    )
     return {f"final_{score.name}": _number(final.get(score.name)) for score in scores} | {main.best: best}
 
 

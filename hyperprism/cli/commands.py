@@ -30,7 +30,7 @@ Changes = Annotated[
 ]
 Out = Annotated[Path | None, typer.Option(help="The run folder, new or empty. By default a new one under results/.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run in the folder, or add rounds to it.")]
-Workers = Annotated[int | None, typer.Option(help="Processes for the radio. By default, one for each core.")]
+Workers = Annotated[int | None, typer.Option(help="How many cores to use. By default, all.")]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache of simulated blocks.")]
 
 
@@ -170,7 +170,7 @@ def list_() -> None:
 
 @app.command()
 def show(name: Name, changes: Changes = None) -> None:
-    """Print every setting that applies as TOML, with the range, the frames per message and the load."""
+    """Print every setting that applies as TOML, with the range, the load, and the time and memory of a run."""
     try:
         with trusting.allowing("none"):
             scenario = _resolve(name, changes)
@@ -186,8 +186,15 @@ def show(name: Name, changes: Changes = None) -> None:
         print(f"# Warning: {notice}")
     if scenario.network.source.simulated:
         load = estimate(scenario, scenario.plan())
-        for line in [*load.describe(), *(f"Warning: {warning}" for warning in load.warnings(scenario))]:
-            print(f"# {line}")
+        for line in [
+            *load.describe(),
+            *(f"Warning: {warning}" for warning in load.warnings(scenario, scenario.plan().closed_loop)),
+        ]:
+            print(f"# {line}", flush=True)
+    from hyperprism.runs.estimate import describe
+
+    for line in describe(scenario):
+        print(f"# {line}")
 
 
 @app.command()

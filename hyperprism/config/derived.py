@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from bridge.contract.plan import MAX_DEVICES
 from bridge.support.errors import InputError
-from learner import planning, rates
+from learner import defaults, planning
 
 
 class Derived(NamedTuple):
@@ -42,6 +42,8 @@ def _forgetting(table: str, *, fixed_graph: bool = False) -> Derived:
     return Derived("network schedule mobility groups learning.mixing learning.aggregation", value)
 
 
+LEARNING_RATE_FOLLOWS = ("data.normalise", "hyperprism.scale")
+"""These are derived before the others."""
 CHANNEL = "radio.standard radio.band radio.width"
 TRACE = "mobility.file mobility.columns"
 DERIVED = {
@@ -63,13 +65,16 @@ DERIVED = {
     "radio.wall_loss": Derived("radio.loss", lambda own: own.radio.building_losses[0]),
     "radio.indoor_loss": Derived("radio.loss", lambda own: own.radio.building_losses[1]),
     "energy.follow_tx_power": Derived("energy.sending", lambda own: own.energy.follows),
-    "data.normalise": Derived("data.dataset", lambda own: own.data.normalise),
+    "data.normalise": Derived("data.dataset learning.model learning.weights", defaults.normalise),
+    "hyperprism.scale": Derived("learning.model learning.weights", defaults.weight_scale),
     "data.arrival": Derived("data.dataset data.time", lambda own: own.data.arrival),
+    # It has no default, and is here so that a resumed run keeps its own.
+    "evaluation.every": Derived("", lambda _: None),
     "evaluation.local": Derived("data.partition", lambda own: own.scored_locally),
     "learning.learning_rate": Derived(
-        "learning.algorithm learning.model learning.loss learning.optimiser learning.momentum data.dataset "
-        "data.normalise hyperprism.power",
-        rates.default,
+        "learning.algorithm learning.model learning.weights learning.loss learning.optimiser learning.momentum "
+        "data.dataset data.normalise hyperprism.power hyperprism.scale",
+        defaults.learning_rate,
     ),
     "mudag.forgetting": _forgetting("mudag"),
     "gradient_tracking.forgetting": _forgetting("gradient_tracking"),

@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 from bridge.contract.plan import Plan
 from bridge.support.conditions import Condition
 from bridge.support.errors import InputError
-from hyperprism.config.derived import DERIVED
+from hyperprism.config.derived import DERIVED, LEARNING_RATE_FOLLOWS
 from hyperprism.config.inputs import check_files, code
 from hyperprism.config.layers import OFF, Layer, Stack
 from hyperprism.config.setting_errors import MAX_SHOWN, explain
@@ -69,9 +69,14 @@ class Scenario(LearnerSettings, NetworkSettings):
             # These would be asked of the plug-ins.
             asked = ["compute.operations", *["devices"] * (scenario.data.partition == "owner")]
             wanted = [name for name in wanted if name not in asked]
-        for name in wanted:
-            stack.tree = merged(stack.tree, nested(split(name), DERIVED[name].value(scenario)))
-        scenario, values = checked(scenario._idle), flatten(stack.tree)
+        for early in (True, False):
+            for name in (name for name in wanted if (name in LEARNING_RATE_FOLLOWS) == early):
+                stack.tree = merged(stack.tree, nested(split(name), DERIVED[name].value(scenario)))
+            scenario = checked(scenario._idle)
+        if scenario.transport.segments == "auto" and learner and not traffic:
+            stack.tree = merged(stack.tree, {"transport": {"segments": scenario._fewest_segments()}})
+            scenario = checked(scenario._idle)
+        values = flatten(stack.tree)
         scenario._derived = {
             name: values[name] for name in DERIVED if name in values and name in (*wanted, *stack.derived)
         }
@@ -125,8 +130,24 @@ class Scenario(LearnerSettings, NetworkSettings):
                 "learning.partial_merge needs to know which coordinates a frame holds, so it cannot run with "
                 "transport.message_bytes."
             )
-        sized = [exchange.model_copy(update={"bytes": size or exchange.bytes}) for exchange in exchanges]
-        return Plan(first_round=first_round, rounds=self.rounds, exchanges=sized)
+        sized = [each.model_copy(update={"bytes": self.transport.on_air(each.bytes, 1)}) for each in exchanges]
+        return Plan(first_round=first_round, rounds=self.rounds, exchanges=sized, divisible=self._is_divisible)
+
+    @property
+    def segments(self) -> int:
+        return self.transport.segment_count
+
+    @property
+    def _is_divisible(self) -> bool:
+        return self.applies("transport.segments") and not planning.declared(self).scalars
+
+    def _fewest_segments(self) -> int:
+        if not (self.network.origin.simulated and self.outline):
+            return 1
+        from ns3_scenarios.schedule.offered_load import fewest_segments
+
+        whole = self.transport.message_bytes or planning.message_sizes(self, 1)[0]
+        return min(fewest_segments(self, self.outline.exchanges, whole), planning.model_size(self)[0])
 
     def notices(self) -> list[str]:
         if not (size := self.transport.message_bytes):
@@ -134,8 +155,9 @@ class Scenario(LearnerSettings, NetworkSettings):
         true = planning.exchanges(self)[-1].bytes
         return [
             *self._notices,
-            f"transport.message_bytes makes a message {size:,} bytes long on the air, in place of the {true:,} that it "
-            "holds. Bytes, losses and delays are those of that size, and the learning is that of the real model.",
+            f"transport.message_bytes makes a message {self.transport.on_air(size, 1):,} bytes long on the air, in "
+            f"place of the {true:,} that it holds. Bytes, losses and delays are those of that size, and the learning "
+            "is that of the real model.",
         ]
 
     @property
@@ -159,7 +181,7 @@ class Scenario(LearnerSettings, NetworkSettings):
     @property
     def after_the_radio(self) -> tuple[str, ...]:
         """The starts of the names of the network's settings on which its reports do not depend."""
-        return "rounds", "schedule.max_age", *["energy."] * (not self.has_batteries)
+        return "rounds", "schedule.max_age", "transport.segments", *["energy."] * (not self.has_batteries)
 
     def _idle_among(self, keys: Iterable[Key]) -> Idle:
         idle = self._idle

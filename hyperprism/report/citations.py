@@ -31,7 +31,10 @@ KEYS = {
         "mnist": "lecun1998mnist", "mnist-5k": "lecun1998mnist", "fashion-mnist": "xiao2017fashion",
         "emnist-l": "cohen2017emnist", "cifar10": "krizhevsky2009cifar", "cifar100": "krizhevsky2009cifar",
     },
-    "learning.model": {"lenet5": "lecun1998mnist"},
+    "learning.model": {
+        "lenet5": "lecun1998mnist", "gn-lenet": "hsieh2020quagmire",
+        **dict.fromkeys(("resnet8", "resnet18", "resnet20"), "he2016resnet"),
+    },
     "learning.optimiser": {"adam": "kingma2015adam", "adahessian": "yao2021adahessian"},
     "learning.aggregation": {"median": "yin2018robust", "trimmed-mean": "yin2018robust", "clipped": "he2022clipped"},
     "attack.kind": {"alie": "baruch2019alie"},

@@ -11,11 +11,12 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from numpy.typing import NDArray
 
+from hyperprism.analysis.freshness import has_parts
 from hyperprism.analysis.labels import algorithm_label
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import scores_of
 from hyperprism.analysis.summary import attackers, headcount, links
-from hyperprism.report import drawing, learning_charts, network_charts, printed
+from hyperprism.report import drawing, learning_charts, network_charts, part_charts, printed
 from hyperprism.report.charts import Chart
 from hyperprism.report.maps import infrastructure, outlines, roles
 from hyperprism.report.sample import SampledRun, evenly_spaced
@@ -37,6 +38,7 @@ CHARTS: dict[str, Callable[[Sequence[SampledRun]], list[Chart]]] = {
     "busy_ratio": lambda run: [network_charts.busy_ratio(run)],
     "accuracy": lambda run: [learning_charts.of_score(run, run[0].score, "rounds"), learning_charts.loss(run)],
     "cost": lambda run: [learning_charts.of_score(run, run[0].score, cost) for cost in ("energy", "bytes")],
+    "parts": lambda run: [chart for chart in part_charts.of_parts(run) if chart.traces] or part_charts.of_parts(run),
     "accuracy_spread": learning_charts.spreads,
 }
 
@@ -56,7 +58,7 @@ def pictures_of(run: Run) -> list[str]:
         pictures += ["busy_ratio"]
     if run.metrics[scores_of(run.summary)[0].name].notna().any():
         pictures += ["accuracy", *["cost"] * ("losses" in pictures), *["accuracy_spread"] * gossip]
-    return pictures
+    return pictures + ["parts"] * (has_parts(run.reader) or "coordinate_delivery_ratio" in run.metrics)
 
 
 def save(run: Run, picture: str) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperprism.analysis import measures
+from hyperprism.analysis import measures, sampling
 from hyperprism.analysis.scores import Score, scores_of
 from hyperprism.report.charts import ROUND, Axis, Chart, Trace, colour, columns, line, lines
 from hyperprism.report.page import capitalised
@@ -14,6 +14,7 @@ from hyperprism.report.sample import SampledRun
 from hyperprism.storage.columns import COLUMNS
 
 MAX_OWN_COLUMNS = 8
+SLICED = " Before the last round, it is estimated from a slice of the test data for each model."
 
 
 def of_models(samples: Sequence[SampledRun]) -> list[Chart]:
@@ -53,11 +54,14 @@ def of_score(samples: Sequence[SampledRun], score: Score, against: str) -> Chart
         y = score.scale * table["round"].map(measures.curve(sample.run, score.name))
         if banded:
             half = score.scale * table[f"{score.name}_std"]
+            smooth = half.rolling(sampling.POOLED_ROUNDS, center=True, min_periods=1).mean()
+            half = half.where(sampling.errors(table) == 0, smooth)
             traces += _band(x[against], y - half, y + half, "one standard deviation")
         traces += line(x[against], y, sample.name if len(samples) > 1 else whose.removeprefix("the "), place)
         if len(samples) == 1 and score == sample.score and (local := f"local_{score.name}") in table:
             traces += line(x[against], score.scale * table[local], "on each device's own test data", 1)
     note += f" A line is {whose}" + (", and the band is one standard deviation between them." if banded else ".")
+    note += SLICED * any("accuracy_se" in sample.metrics for sample in samples)
     return Chart(capitalised(f"{score.label} against {against}"), axis, _axis(samples, score, traces), traces, note)
 
 
@@ -87,6 +91,8 @@ def spreads(samples: Sequence[SampledRun]) -> list[Chart]:
 
     note, charts = "The worst tenth is the tenth of the devices that scored worst in that round.", []
     note += " A line is their mean." if len(samples) > 1 else " The bands hold all devices, and their middle half."
+    if any("accuracy_se" in sample.metrics for sample in samples):
+        note += " Before the last round, devices were scored on slices, and the spread that this adds is taken out."
     for score in dict.fromkeys(sample.score for sample in samples):
         if (traces := lines(samples, partial(curves, score))) and len(samples) == 1:
             rounds, spread = samples[0].spread["round"], score.scale * samples[0].spread

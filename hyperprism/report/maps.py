@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bridge.contract.report import BROADCAST
 from hyperprism.analysis.results import Run
+from hyperprism.analysis.sampling import shrunk
 from hyperprism.report.sample import SampledRun, evenly_spaced, numbers
 from hyperprism.storage.columns import LOSSES
 
@@ -83,7 +84,7 @@ def animation(sample: SampledRun) -> dict[str, Any]:
     score = sample.score
     scored = metrics.index[metrics[score.name].notna()].to_numpy()
     latest = {number: int(scored[scored <= number][-1]) for number in sample.rounds if (scored <= number).any()}
-    scores = run.reader.read("device_metrics", sorted(set(latest.values())))
+    scores = shrunk(run.reader.read("device_metrics", sorted(set(latest.values()))))
     values = scores.pivot(index="round", columns="device", values=score.name)
     values = score.scale * values.reindex(columns=range(len(run.devices)))
     shown = dict(zip(values.index, values.to_numpy(float), strict=True))

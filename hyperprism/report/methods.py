@@ -46,7 +46,9 @@ MOBILITY = {
 MODELS = {
     "logistic": "logistic regression", "linear": "a linear model", "lenet5": "LeNet-5",
     "mlp": "a perceptron with two hidden layers of 200 units", "cnn": "a convolutional network",
-    "mlp-100": "a perceptron with two hidden layers of 100 units",
+    "mlp-100": "a perceptron with two hidden layers of 100 units", "gn-lenet": "GN-LeNet",
+    "small-cnn": "a network of three convolutions with group normalisation",
+    **{f"resnet{depth}": f"ResNet-{depth} with group normalisation" for depth in (8, 18, 20)},
 }  # fmt: skip
 DATASETS = {
     "mnist": "MNIST", "mnist-5k": "5,000 images of MNIST", "fashion-mnist": "Fashion-MNIST", "cifar10": "CIFAR-10",
@@ -69,6 +71,7 @@ class Described:
         self.external = run.summary.get("network") == "external"
         self.radio = not self.external and bool(run.metrics["bytes_on_air"].notna().any())
         self.served, self.headcount = "updates" in run.metrics, headcount(run.settings)
+        self.sliced = "accuracy_se" in run.metrics
 
     def named(self, setting: str, words: Mapping[str, str], value: object = None) -> str:
         value = self.settings[setting] if value is None else value
@@ -176,6 +179,8 @@ def _learning(runs: Sequence[Described]) -> Iterable[str]:
     scored = _choices(runs, lambda run: whose[run.served])
     held_out = _choices(runs, lambda run: "a validation split" if run.settings["data.validation"] else "the test set")
     yield f"A score is {scored} on {held_out}."
+    if any(run.sliced for run in runs):
+        yield "The last round was scored on all of it, and earlier rounds on a random slice for each model."
 
 
 def _table(points: Sequence[Sequence[Described]], varied: Iterable[str]) -> str:

@@ -8,12 +8,13 @@ import pandas as pd
 from hyperprism.analysis.measures import IN_METRICS, LATENCY
 from hyperprism.report import terms
 from hyperprism.report.charts import COLOURS, ROUND, Axis, Chart, Curves, colour, columns, lines
+from hyperprism.report.part_charts import of_parts
 from hyperprism.report.sample import SampledRun, numbers
 
 
 def of_network(samples: Sequence[SampledRun]) -> list[Chart]:
     charts = updates, losses, density, _present, _traffic, delivery_times, delivery_by_distance, busy_ratio
-    return [chart(samples) for chart in (*charts, age_of_information)]
+    return [chart(samples) for chart in (*charts, age_of_information)] + of_parts(samples)
 
 
 def of_contacts(samples: Sequence[SampledRun]) -> list[Chart]:

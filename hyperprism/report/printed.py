@@ -1,5 +1,6 @@
 """A chart of the page, drawn with matplotlib for print."""
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -15,6 +16,10 @@ def draw(axes: Axes, chart: Chart) -> None:
         nothing(axes, "Nothing to show")
     elif chart.traces[0].get("type") == "bar":
         _bars(axes, *chart.traces)
+    elif (cells := chart.traces[0]).get("type") == "heatmap":
+        values = np.array(cells["z"], float)
+        mesh = axes.pcolormesh(cells["x"], cells["y"], values, shading="nearest", vmin=0, rasterized=True)
+        axes.figure.colorbar(mesh, label=cells["name"])
     else:
         _curves(axes, chart.traces)
     for axis, own in ((chart.x, axes.xaxis), (chart.y, axes.yaxis)):

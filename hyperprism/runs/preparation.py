@@ -74,7 +74,11 @@ def prepare(
     write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
     folder.write_devices(training.described(roster.devices) if training else roster.devices)
     columns = metric_names(
-        training.scores if training else [], used.plan().served, used.is_wired, used.plan().closed_loop
+        training.scores if training else [],
+        used.plan().served,
+        used.is_wired,
+        used.plan().closed_loop,
+        used.learning.partial_merge,
     )
     folder.continue_after(done, columns + (training.columns() if training else []))
     return used, folder

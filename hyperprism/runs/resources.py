@@ -49,10 +49,10 @@ def count_devices(scenario: Scenario, read_traces: bool = False) -> int:
     return count
 
 
-def check_memory(scenario: Scenario, devices: int | None = None) -> None:
+def check_memory(scenario: Scenario, devices: int | None = None, threads: int = 1) -> None:
     """Refuse a run that would not fit in memory. Without `devices`, their number is taken from the settings."""
     devices = devices or count_devices(scenario)
-    if (needed := memory_needed(scenario, devices)) > memory():
+    if (needed := memory_needed(scenario, devices, threads)) > memory():
         raise InputError(
             f"{devices} devices with learning.model = {scenario.learning.model!r} need about {needed / 1e9:.1f} GB, "
             f"and there are {memory() / 1e9:.1f} GB. Use fewer devices or a smaller model."

@@ -11,6 +11,7 @@ from hyperprism.config.resolved import Scenario
 from hyperprism.runs.progress import Display
 from hyperprism.runs.writer import FolderWriter
 from hyperprism.storage import metrics
+from hyperprism.storage.columns import STANDARD_ERRORS
 from hyperprism.storage.summary_file import SummaryFile
 from ns3_scenarios.energy import EnergyMeter
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 CHECKPOINT_SECONDS, MAX_CHECKPOINT_SECONDS = 5.0, 300.0
 # Large checkpoints come less often, so that they take about this share of the time.
 CHECKPOINT_SHARE = 0.03
+SAMPLED = ("accuracy", "accuracy_std", "loss", *STANDARD_ERRORS)
 
 
 class RoundLoop:
@@ -55,6 +57,8 @@ class RoundLoop:
         recorded = recorder.submit(lambda: True)
         target = scenario.evaluation.stop_at if training else None
         last = self._done if target and self._reached(target) else scenario.rounds
+        if training and training.sliced and self._done:
+            self._rescore(training, self._done == last)
         reports = (
             training.reports(client, self._folder.recording, self._done, last) if training else client.reports(last)
         )
@@ -65,6 +69,8 @@ class RoundLoop:
             if not recorded.result():
                 break
             recorded = recorder.submit(self._record, report, trained)
+            # Its copy of the models is freed as soon as it is scored.
+            del trained
             # The next round must not be trained if this one is the last.
             stop = bool(target and recorded.result() and self._reached(target))
             due = stop or report.round == last or time.perf_counter() >= next_checkpoint
@@ -77,10 +83,19 @@ class RoundLoop:
             return "diverged"
         if training:
             training.save_models(self._folder.path)
-            if self._done % scenario.evaluation.every:
+            if self._done % (scenario.evaluation.every or 1):
                 # Not in metrics.csv, where it would make this run differ from the start of a longer one.
                 self.last_scores = training.means(self._folder.recording.report(self._done))
         return "complete"
+
+    def _rescore(self, training: "Training", last: bool) -> None:
+        """Only a run's last round is scored in full, and resuming may have changed which round that is."""
+        if (self._folder.value_after(self._done, "accuracy_se") == 0) != last:
+            report = self._folder.recording.report(self._done)
+            scores = training.rescore(report, last)
+            changed = {name: scores.means[name] for name in SAMPLED if name in scores.means}
+            of_devices = metrics.of_devices(report, self._scenario.devices or 0, self._meter, scores.of_devices)
+            self._folder.replace_scores(self._done, changed, of_devices)
 
     def _reached(self, target: float) -> bool:
         return self._latest is not None and self._score.reaches(self._latest, target)
@@ -100,9 +115,10 @@ class RoundLoop:
         row = metrics.of_network(report, scenario.schedule.period, self._meter)
         row |= metrics.of_backhaul(report) if self._wired else {}
         row |= metrics.of_control(report) if self._protocol else {}
+        row |= metrics.of_parts(report, scenario.transport) if scenario.learning.partial_merge else {}
         tables, scores = {}, None
         if self._training and trained:
-            if (learned := self._training.score(trained, report.round)) is None:
+            if (learned := self._training.score(trained, report.round, report.round == scenario.rounds)) is None:
                 return False
             row, scores, tables["merges"] = row | learned.metrics, learned.of_devices, learned.merges
         tables["device_metrics"] = metrics.of_devices(report, scenario.devices or 0, self._meter, scores)

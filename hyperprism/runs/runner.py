@@ -53,7 +53,7 @@ def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
     if scenario.needs_ns3 and not options.remote:
         compiler.prepare()
     if options.learn:
-        resources.check_memory(scenario)
+        resources.check_memory(scenario, threads=workers)
     with claim(out, "repeat" if in_run_folder else source.stem, options.resume) as path:
         summary = SummaryFile(path, Path(scenario.learning.algorithm).name if options.learn else None)
         with summary.noting_failure():
@@ -70,7 +70,8 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
 
         scenario = continued(earlier := open_run(path), scenario)
     with contextlib.ExitStack() as stack:
-        # Entered first so that it is closed last: a long scoring stops only when the network process has ended.
+        # Entered first so that they are closed last: a long scoring stops only when the network process has ended.
+        computing = stack.enter_context(contextlib.ExitStack())
         recorder = stack.enter_context(ThreadPoolExecutor(1))
         job = NetworkJob(settings=scenario.network_side(), workers=workers, cache=options.cache)
         network = stack.enter_context(contextlib.ExitStack())
@@ -91,9 +92,10 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
             training = None
             if options.learn:
                 from hyperprism.runs.training import Training, repeatable_torch
+                from learner.threads import Threads
 
                 stack.enter_context(repeatable_torch())
-                training = Training(scenario)
+                training = Training(scenario, computing.enter_context(Threads(workers)))
                 stack.callback(lambda: summary.seconds.update(training.seconds))
             from hyperprism.runs.conclusion import conclude
 
@@ -103,8 +105,8 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
         if scenario.plan().served:
             scenario.server.check(roster.devices.num_rows)
         if training:
-            resources.check_memory(scenario, roster.devices.num_rows)
-            training.set_up(roster, lambda: link.pulse())
+            resources.check_memory(scenario, roster.devices.num_rows, workers)
+            training.set_up(roster, lambda: link.pulse(), display.within_round)
             if training.untrained and scenario.learner_decides_radio and not scenario.plan().closed_loop:
                 # Who trains follows from the roster, and the network has begun with the batteries of all being charged.
                 network.close()
@@ -114,7 +116,7 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
                 client.roster()
         scenario, folder = prepare(scenario, roster, training, earlier, summary, notices, options.remote is not None)
         display.warn(summary.content["notices"])
-        display.stage(f"Resuming after round {done}" if done else "Waiting for round 1", done)
+        display.stage(f"Resuming after round {done}" if done else "Waiting for round 1", done, scenario.rounds)
         loop = RoundLoop(scenario, training, folder, summary, display, roster)
         status = loop.follow(client, recorder)
         summary.content["notices"] += (found := training.last_notices() if training else [])

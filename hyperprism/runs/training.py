@@ -19,14 +19,25 @@ from bridge.support import plugins
 from bridge.support.errors import InputError
 from bridge.support.files import replacing
 from bridge.zeromq.client import Client
+from hyperprism.analysis.sampling import DOUBT
 from hyperprism.config.resolved import Scenario
 from hyperprism.storage import checkpoints, migration
-from hyperprism.storage.columns import ALL_COLUMNS, MERGES, metric_names
+from hyperprism.storage.columns import ALL_COLUMNS, MERGES, SEGMENT, STANDARD_ERRORS, metric_names
 from learner.data import loading
+from learner.defaults import is_deep_builtin, normalised_when_trained
+from learner.planning import cycle_steps
 from learner.rounds.closed_loop import ProtocolLearner
 from learner.rounds.evaluation import Scores, Snapshot
 from learner.rounds.learner import Learner
 from learner.rounds.workload import Workload, choose_backend
+from learner.threads import Threads
+
+UNKNOWN_SCALING = (
+    "learning.weights does not say how its inputs were scaled, so the images are not normalised. Set data.normalise to "
+    "what it was trained with."
+)
+Show = Callable[[str, float], None]
+"""It is told what the learner is doing, and the share of that which is done."""
 
 
 @dataclass(frozen=True)
@@ -82,34 +93,54 @@ def own_columns(names: list[str], taken: list[str], source: str) -> list[str]:
 
 
 class Training:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, threads: Threads | None = None) -> None:
         """Load the data, which needs nothing from the network yet."""
-        self._scenario = scenario
+        self._scenario, self._threads = scenario, threads or Threads()
         backend = choose_backend(scenario.learning.backend)
         self.dataset, self.notices = loading.load(scenario.data, scenario.learning)
+        if (file := scenario.learning.weights) and is_deep_builtin(scenario) and not scenario.data.normalise:
+            told = "data.normalise" not in scenario.stored()["derived"] or normalised_when_trained(Path(file)) is False
+            self.notices += [UNKNOWN_SCALING] * (not told and self.dataset.train_images.ndim == 4)
         self.metrics = scenario.metrics(self.dataset.regression)
-        self.scores = self.metrics + ["samples_held"] * (scenario.data.arrival != "start")
-        """The learner's columns of `device_metrics`."""
         own_columns(
             self.metrics[1:],
-            [*ALL_COLUMNS, "device", "bytes_received", "samples_held", "rmse_std"],
+            [*ALL_COLUMNS, "device", "bytes_received", "samples_held", "rmse_std", *STANDARD_ERRORS],
             "evaluation.metrics",
         )
         self.settled = {"learning.backend": backend, "data.dataset": self.dataset.name, "data.fallback": None}
         self.seconds = {"training": 0.0, "scoring": 0.0}
+        self._to_score = 0
+        """While a round is scored in full, how many predictions that takes."""
 
-    def set_up(self, roster: Roster, pulse: Callable[[], None]) -> None:
+    def set_up(self, roster: Roster, pulse: Callable[[], None], show: Show = lambda *_: None) -> None:
         """Split the data and build the models, once the roster has said which devices there are."""
-        scenario = self._scenario
+        scenario, self._show = self._scenario, show
+
+        def working() -> None:
+            self._threads.check()
+            pulse()
+            self._report_progress()
+
         with self._blaming():
-            workload = Workload(scenario, self.dataset, roster, pulse)
+            self._workload = workload = Workload(scenario, self.dataset, roster, working, threads=self._threads)
             self._learner = make_learner(scenario, workload, roster)
         self.notices += workload.notices
+        self.sliced = bool(workload.scorer.slice)
+        self.scores = self.metrics + ["accuracy_se"] * self.sliced + ["samples_held"] * bool(workload.arrivals)
+        """The learner's columns of `device_metrics`."""
+        self._round_steps = cycle_steps(scenario, int(workload.has_data.sum()), int(workload.sizes.sum()))
+
+    def _report_progress(self) -> None:
+        model = self._workload.model
+        if self._to_score:
+            self._show("scoring", model.samples_scored / self._to_score)
+        else:
+            self._show("training", model.gradients_taken / max(1.0, self._round_steps))
 
     @property
     def untrained(self) -> list[int]:
         """The devices that never train: free riders, and those without samples."""
-        workload = self._learner.workload
+        workload = self._workload
         return list(np.flatnonzero(~workload.has_data | workload.attackers.free_riders).tolist())
 
     def last_notices(self) -> list[str]:
@@ -117,7 +148,7 @@ class Training:
 
     def facts(self) -> dict[str, Any]:
         """What summary.json says of the data and the attackers, if there is anything to say."""
-        facts = {"columns": self.dataset.columns, "attackers": int(self._learner.workload.attackers.mask.sum())}
+        facts = {"columns": self.dataset.columns, "attackers": int(self._workload.attackers.mask.sum())}
         return {name: value for name, value in facts.items() if value}
 
     def reports(self, client: Client, recording: Recording, done: int, last: int) -> Iterator[Report]:
@@ -138,11 +169,11 @@ class Training:
     def columns(self) -> list[str]:
         with self._blaming():
             names = list(self._learner.metrics())
-        return own_columns(names, metric_names(self.scores, True, True, True), self._scenario.learning.algorithm)
+        return own_columns(names, metric_names(self.scores, True, True, True, True), self._scenario.learning.algorithm)
 
     def described(self, devices: pa.Table) -> pa.Table:
         """The table of devices, with columns added for each device's data, and for the attackers if there are any."""
-        workload = self._learner.workload
+        workload = self._workload
         added: dict[str, Any] = {"owner": [owner or "" for owner in workload.owners]} if workload.owners else {}
         added |= {"attacker": workload.attackers.mask} if self._scenario.attack.share else {}
         added |= {"samples": workload.sizes, **{f"label_{n}": c for n, c in enumerate(workload.label_counts.T)}}
@@ -154,35 +185,54 @@ class Training:
         started = time.perf_counter()
         with self._blaming():
             used = self._learner.advance(report)
-            self._learner.workload.note_batteries(report)
-            models, attackers = self._learner.models, self._learner.workload.attackers.mask
-            finite = bool(torch.isfinite((models[~attackers] if attackers.any() else models).abs().amax()))
+            self._workload.note_batteries(report)
+            models, attackers = self._learner.models, self._workload.attackers.mask
+            finite = bool(torch.stack([models.amin(1), models.amax(1)])[:, ~attackers].isfinite().all())
+            self._workload.model.gradients_taken = 0
             columns = self.columns() if isinstance(self._learner, ProtocolLearner) else []
             trained = TrainedRound(used, finite, Snapshot(self._learner, report["presence"]["device"]), columns)
         self.seconds["training"] += time.perf_counter() - started
         return trained
 
-    def score(self, trained: TrainedRound, number: int) -> ScoredRound | None:
+    def score(self, trained: TrainedRound, number: int, last: bool = False) -> ScoredRound | None:
         """Score a round, or return None if the models have diverged. It may run during the next `advance`."""
         # OpenMP and MKL keep a separate thread count for each calling thread, so it must be set here too.
         torch.set_num_threads(1)
-        scores = self._score(trained.snapshot, number % self._scenario.evaluation.every == 0)
+        scores = self._of_round(trained.snapshot, number, last)
         if not (scores.finite and trained.finite):
             return None
         used = trained.used
         ages = used["time"] - used["created_at"]
-        merges = table(MERGES, used | {"round": number, "device": used["receiver"]})
+        layout = MERGES.append(SEGMENT) if self._scenario.segments > 1 else MERGES
+        merges = table(layout, used | {"round": number, "device": used["receiver"]})
         staleness = {"staleness_mean": float(ages.mean())} if len(ages) else {}
         return ScoredRound(scores.means | staleness, scores.of_devices, merges)
 
+    def rescore(self, report: Report, last: bool) -> Scores:
+        """The scores of the current models, over the devices that are present in this report."""
+        return self._of_round(Snapshot(self._learner, report["presence"]["device"]), report.round, last)
+
     def means(self, report: Report) -> dict[str, float]:
-        """The mean scores of the current models, over the devices that are present in this report."""
+        """Like `rescore`, but in full whatever the round."""
         return self._score(Snapshot(self._learner, report["presence"]["device"]), True).means
 
-    def _score(self, snapshot: Snapshot, on_test_set: bool) -> Scores:
+    def _of_round(self, snapshot: Snapshot, number: int, last: bool) -> Scores:
+        evaluation = self._scenario.evaluation
+        if self.sliced and not last:
+            scores = self._score(snapshot, True, number)
+            # A run must not stop, or go on, by the luck of its slices.
+            hoped = scores.means.get("accuracy", 0) + DOUBT * scores.means.get("accuracy_se", 0)
+            if not (evaluation.stop_at and hoped >= evaluation.stop_at):
+                return scores
+        return self._score(snapshot, number % (evaluation.every or 1) == 0)
+
+    def _score(self, snapshot: Snapshot, on_test_set: bool, sliced_in: int | None = None) -> Scores:
         started = time.perf_counter()
+        self._workload.model.samples_scored = 0
+        self._to_score = snapshot.samples if on_test_set and sliced_in is None else 0
         with self._blaming():
-            scores = snapshot.scores(on_test_set)
+            scores = snapshot.scores(on_test_set, sliced_in)
+        self._to_score = 0
         self.seconds["scoring"] += time.perf_counter() - started
         return scores
 
@@ -194,13 +244,13 @@ class Training:
 
     def restore(self, folder: Path, number: int) -> None:
         file = checkpoints.checkpoint_file(folder, number)
-        saved = migration.checkpoint(torch.load(file, map_location=self._learner.workload.backend, weights_only=True))
+        saved = migration.checkpoint(torch.load(file, map_location=self._workload.backend, weights_only=True))
         if saved.get("format") != checkpoints.FORMAT:
             raise InputError(f"{file} has format {saved.get('format')}; this version reads {checkpoints.FORMAT}.")
         self._learner.restore(saved)
 
     def save_models(self, folder: Path) -> None:
-        named = self._learner.workload.model.named(self._learner.models.cpu())
+        named = self._workload.model.named(self._learner.models.cpu())
         _save({name: values.clone() for name, values in named.items()}, folder / "models.pt")
 
 

@@ -91,6 +91,14 @@ class FolderWriter:
         with self._csv.open("a", encoding="utf-8", newline="") as text:
             csv.writer(text, lineterminator="\n").writerow(row.to_pylist()[0].values())
 
+    def replace_scores(self, number: int, scores: Mapping[str, float], device_metrics: pa.Table) -> None:
+        """Of the last finished round. `metrics` has it throughout, so a kill only makes the next run do this again."""
+        row = self._metrics.round(number).to_pylist()[0] | dict(scores)
+        self._metrics.end_after(number)
+        self._tables["device_metrics"].replace_last(number, device_metrics)
+        self._metrics.replace_last(number, pa.Table.from_pylist([row], self._metrics.round(number).schema))
+        self._export_metrics(self._layout.names, number)
+
     def sync(self, rounds: int) -> None:
         """Get the first `rounds` rounds onto the disk, so that a checkpoint never outlives them in a power cut."""
         # Concurrent fsync calls share a commit of the file system, which is faster than one commit for each.

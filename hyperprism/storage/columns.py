@@ -19,22 +19,32 @@ WITH_BACKHAUL = ["bytes_wired", "wired_latency_mean", "wired_delivered", "wired_
 WITH_CONTROL = [
     "control_bytes_sent", "control_bytes_on_air", "control_delivered", "control_delivery_ratio", "control_latency_mean",
 ]  # fmt: skip
-ALL_COLUMNS = [*COLUMNS, *WITH_SERVER, *WITH_BACKHAUL, *WITH_CONTROL]
+STANDARD_ERRORS = ["accuracy_se", "loss_se"]
+"""A run has them if it scores on slices of the test set."""
+WITH_PARTS = ["coordinate_delivery_ratio"]
+ALL_COLUMNS = [*COLUMNS, *WITH_PARTS, *WITH_SERVER, *WITH_BACKHAUL, *WITH_CONTROL]
 COUNTS = {
     "round", "present", "bytes_sent", "bytes_on_air", "delivered", *LOSSES.values(), *WITH_SERVER, *WITH_BACKHAUL,
     *WITH_CONTROL[:3],
 } - {"wired_latency_mean"}  # fmt: skip
 MERGES = schema(round="i4", time="f8", device="i4", message="i8", sender="i4", weight="f8", share="f8")
+SEGMENT = pa.field("segment", pa.int32())
+"""A further column of `merges`, if models are sent in segments."""
 
 
-def metric_names(scores: Sequence[str], served: bool, wired: bool = False, protocol: bool = False) -> list[str]:
+def metric_names(
+    scores: Sequence[str], served: bool, wired: bool = False, protocol: bool = False, partial: bool = False
+) -> list[str]:
     """Those of `metrics`. The first of the models' `scores` takes the place of accuracy, and the others follow it."""
     place = COLUMNS.index("accuracy")
     main = [scores[0], f"{scores[0]}_std", *scores[1:]] if scores else COLUMNS[place : place + 2]
     return [
         *COLUMNS[:place],
         *main,
-        *COLUMNS[place + 2 :],
+        "loss",
+        *["loss_se"] * ("accuracy_se" in scores),
+        *COLUMNS[place + 3 :],
+        *WITH_PARTS * partial,
         *WITH_SERVER * served,
         *WITH_BACKHAUL * wired,
         *WITH_CONTROL * protocol,

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from bridge.contract.fates import arrived_frames
 from bridge.contract.plan import DOWN, UP
 from bridge.contract.report import Report, arrays, of_traffic, table
 from bridge.contract.rows import Rows
+from bridge.contract.transport import Transport
 from hyperprism.storage.columns import LOSSES, WITH_BACKHAUL, WITH_CONTROL, device_metrics_layout
 from ns3_scenarios.energy import EnergyMeter
 
@@ -50,6 +53,22 @@ def of_network(report: Report, period: float, energy: EnergyMeter) -> dict[str, 
         "updates": int((merged & arrived & (exchange == UP)).sum()),
         "routing_bytes": routing if simulated else None,
     }
+
+
+def of_parts(report: Report, transport: Transport) -> dict[str, Any]:
+    """The share of the models' bytes that reached the receivers that they addressed."""
+    messages, deliveries = (models := report.only("models"))["messages"], models["deliveries"]
+    sizes, addressed = (
+        messages["bytes"][np.searchsorted(messages["message"], deliveries["message"])],
+        deliveries["addressed"],
+    )
+    whole = addressed & np.isfinite(deliveries["arrived_at"])
+    broken = addressed & ~whole & pc.match_substring(models.tables["deliveries"]["frames"], "+").to_numpy()
+    arrived = sizes[whole].sum()
+    for size in np.unique(sizes[broken]).tolist():
+        frames = arrived_frames(deliveries["frames"][broken & (sizes == size)], transport, size)
+        arrived += frames.sum(0) @ np.diff(np.minimum(np.arange(frames.shape[1] + 1) * transport.frame_bytes, size))
+    return {"coordinate_delivery_ratio": _ratio(arrived, sizes[addressed].sum())}
 
 
 def of_control(report: Report) -> dict[str, Any]:

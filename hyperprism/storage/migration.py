@@ -78,6 +78,18 @@ OF_THE_LEARNER: Corrections = {
         lambda now, then: then.get("learning.algorithm") in PROTOCOLS or then["closed loop"]
     ),
     "gradient-tracking now has Pu and Nedic's rule.": lambda now, _: now.learning.algorithm == "gradient-tracking",
+    "A slow device's learning rate now follows the rounds, as the others' does.": lambda now, then: (
+        (now.learning.schedule != "constant" or now.learning.warmup_cycles)
+        and now.schedule.mode == "async"
+        and (now.schedule.stragglers or now.has_speeds or any(each.slowdown != 1 for each in now.groups.values()))
+    ),
+    "Under partial merge and top-k, each coordinate is now mixed over the messages that have it.": lambda now, then: (
+        then.get("learning.partial_merge")
+        or (now.learning.compression == "top-k" and now.learning.algorithm != "choco-sgd")
+    ),
+    "lenet5 now starts from He's initialisation.": (
+        lambda now, _: now.learning.model == "lenet5" and not now.learning.weights
+    ),
     "Devices that do not train are no longer charged for it.": lambda now, then: now.has_speeds and then["untrained"],
 }
 OF_THE_NETWORK: Corrections = {
@@ -196,6 +208,8 @@ def study_key(facts: Tree, seed: int) -> str:
     """From a run's settings, with a digest in place of each file. A trace's format follows from its digest."""
     traced = any(key.endswith("mobility.file") for key in facts)
     settled = ("seed", "groups", "mobility.format", "mobility.coordinates", *["devices"] * traced)
+    # A run that scored every round in full serves in place of one that scores on slices.
+    settled += ("evaluation.every",) * (facts.get("evaluation.every") == 1)
     return json.dumps([{key: facts[key] for key in facts if not key.endswith(settled)}, seed], sort_keys=True)
 
 

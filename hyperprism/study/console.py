@@ -34,9 +34,12 @@ def preview(work: PendingWork, workers: int, planned: Design) -> Iterator[str]:
         f"{counted(len(work.histories), 'radio history', 'radio histories')}; "
         f"{learned} and {len(work.missing) - learned} to do."
     )
-    if seconds := [work.pace * task.seconds for task in work.missing]:
-        whole, shared = (timedelta(seconds=round(sum(seconds) / n)) for n in (1, min(workers, len(seconds))))
+    if seconds := [task.seconds for task in work.missing]:
+        whole, shared = (
+            timedelta(seconds=round(work.pace * sum(seconds) / n)) for n in (1, min(workers, len(seconds)))
+        )
         yield f"Roughly {whole} of one core, or {shared} with {counted(workers, 'worker')}."
+        yield f"A worker needs up to {max(task.memory for task in work.missing) / 1e9:.1f} GB of memory."
     if further := sum(map(len, planned.further)):
         yield f"The precision may need up to {counted(further, 'further run')}."
 

@@ -4,16 +4,17 @@ import contextlib
 import dataclasses
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bridge.support.errors import InputError
 from hyperprism.config.resolved import Scenario
 from hyperprism.report.page import counted
+from hyperprism.runs import estimate
 from hyperprism.storage import migration
 from hyperprism.storage.folder import FINAL, read_summary
 from hyperprism.storage.migration import open_recording
-from hyperprism.study import estimate
 from hyperprism.study.design import Design, PlannedRun
 from hyperprism.study.folder import ListedRun, Manifest, RunFolders, read_manifest
 from hyperprism.study.jobs import StudyJob
@@ -28,7 +29,7 @@ class Task:
     learn: bool
     history: Path | None
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         """An estimate of the time that it takes on one core."""
         return (estimate.of_run if self.learn else estimate.of_history)(self.scenario, self.devices)
@@ -39,7 +40,7 @@ class Task:
         return memory_needed(self.scenario, self.devices) if self.learn else estimate.HISTORY_BYTES
 
     def job(self, design: Design, cores: int) -> StudyJob:
-        settings, cores = self.scenario.stored(), 1 if self.learn else cores
+        settings = self.scenario.stored()
         return StudyJob(self.folder, settings, self.learn, self.memory, design.code, self.history, cores)
 
 
@@ -50,9 +51,14 @@ class PendingWork:
     """Every history that ns-3 makes, with the runs that share it."""
     missing: list[Task]
     """The tasks to do, seed by seed so that an interrupted study has whole seeds. A history precedes its runs."""
-    pace: float
-    """The time that the finished tasks took, divided by their estimated time. It is 1 if none has finished."""
+    finished: list[Task]
     notices: list[str]
+
+    @property
+    def pace(self) -> float:
+        """The time that the finished tasks took, divided by their estimated time. It is 1 if none has finished."""
+        took = sum(summary_of(task.folder)["wall_seconds"]["total"] for task in self.finished)
+        return took / sum(task.seconds for task in self.finished) if self.finished else 1.0
 
 
 def pending_work(design: Design, folder: Path) -> PendingWork:
@@ -125,12 +131,10 @@ def pending_work(design: Design, folder: Path) -> PendingWork:
         tuning_seeds=definition.tuning_seeds,
         runs=entries,
     )
-    took = sum(summary_of(task.folder)["wall_seconds"]["total"] for task in finished)
-    pace = took / sum(task.seconds for task in finished) if finished else 1.0
     notices = [
         f"{counted(len(kept), 'run')} of an earlier release will be kept, as no correction concerns them."
     ] * bool(kept)
-    return PendingWork(manifest, histories, missing, pace, notices + _redone(folder, manifest, missing))
+    return PendingWork(manifest, histories, missing, finished, notices + _redone(folder, manifest, missing))
 
 
 def _corrections(folder: Path) -> list[str]:

@@ -7,6 +7,8 @@ from typing import Any
 from hyperprism.analysis.estimates import Estimate, estimate
 
 Row = dict[str, Any]
+Reaches = Callable[[list[Row]], Row | None]
+"""From a curve to the row in which it first reaches a target."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,13 @@ class Point:
         shared = sorted(set.intersection(*map(set, by_round.values()))) if by_round else []
         return {n: estimate({seed: each[n] for seed, each in by_round.items()}, self.first_stage) for n in shared}
 
-    def spent(self, name: str, reaches: Callable[[Row], bool]) -> Estimate:
+    def spent(self, name: str, reaches: Reaches) -> Estimate:
         """The restricted mean of what the runs spent until they reached a target. One that never did is censored."""
-        ends = {seed: next(filter(reaches, rows), rows[-1]) for seed, rows in self.curves.items() if rows}
+        ends = {seed: reaches(rows) or rows[-1] for seed, rows in self.curves.items() if rows}
         return estimate({seed: row[name] for seed, row in ends.items()}, self.first_stage)
 
-    def reached(self, reaches: Callable[[Row], bool]) -> int:
-        return sum(any(map(reaches, rows)) for rows in self.curves.values())
+    def reached(self, reaches: Reaches) -> int:
+        return sum(reaches(rows) is not None for rows in self.curves.values())
 
 
 @dataclass(frozen=True)

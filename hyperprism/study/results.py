@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,14 +9,14 @@ from typing import Any
 import pandas as pd
 
 from bridge.support.errors import InputError
-from hyperprism.analysis import measures
+from hyperprism.analysis import measures, sampling
 from hyperprism.analysis.estimates import Estimate
 from hyperprism.analysis.measures import IN_SUMMARY, TO_TARGET
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.scores import Score
 from hyperprism.study.definition import CURVE_AXES, Cell
 from hyperprism.study.folder import ListedRun, read_manifest
-from hyperprism.study.points import Comparison, Point, Row, comparisons
+from hyperprism.study.points import Comparison, Point, Reaches, Row, comparisons
 
 # Of summary.json's single values, these are not results. `network` would say "replay" of every run over the radio.
 NOT_FIGURES = ("format", "status", "error", "network", "commit", "platform", "processor")
@@ -148,8 +147,17 @@ class Study:
     def _has(self, name: str) -> bool:
         return any(row.get(name) is not None for row, _ in self._read)
 
-    def _reaches(self, target: float) -> Callable[[Row], bool]:
-        return lambda row: self._score.reaches(row[self._score.name], target)
+    def _reaches(self, target: float) -> Reaches:
+        """A function that finds the row of a curve in which it first reaches the target."""
+
+        def first(curve: list[Row]) -> Row | None:
+            values, doubts = ([row[name] for row in curve] for name in (self._score.name, "standard_error"))
+            if not any(doubts):
+                return next((row for row in curve if self._score.reaches(row[self._score.name], target)), None)
+            place = sampling.first_reaching(values, doubts, target)
+            return None if place is None else curve[place]
+
+        return first
 
     def _reached(self, point: Point) -> int:
         return sum(bool(run.get("reached")) for run in point.complete)
@@ -225,7 +233,7 @@ class Study:
                 figures[name] = measures.read(run, name, self._score)
         curve = _scored_rounds(run, self._score.name)
         if self._target and curve:
-            reached = next(filter(self._reaches(self._target), curve), None)
+            reached = self._reaches(self._target)(curve)
             spent = ((reached or curve[-1])[name] for name in SPENT)
             figures |= {"reached": bool(reached)} | dict(zip(TO_TARGET, spent, strict=True))
         return figures, curve
@@ -234,5 +242,6 @@ class Study:
 def _scored_rounds(run: Run, score: str) -> list[Row]:
     metrics = run.metrics.set_index("round")
     # bytes_on_air is empty in a round in which nobody is present, and always on ideal links.
-    spent = metrics[["time"]].join(metrics[["bytes_sent", "bytes_on_air"]].cumsum().ffill()).to_dict("index")
+    spent = metrics[["time"]].join(metrics[["bytes_sent", "bytes_on_air"]].cumsum().ffill())
+    spent = spent.assign(standard_error=sampling.errors(metrics)).to_dict("index")
     return [{"round": number, **spent[number], score: value} for number, value in measures.curve(run, score).items()]

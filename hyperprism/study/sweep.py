@@ -69,11 +69,26 @@ def _prepared(
         trials = tuning.trials(planned, dry_run) if definition.tune else None
         size = _local_workers(trials or planned, workers)
         work = pending_work(trials, folder / folders.TUNING) if trials else pending_work(planned, folder)
-        for notice in planned.notices + work.notices:
+        for notice in planned.notices + work.notices + _load_warnings(work):
             print(f"Warning: {notice}", file=sys.stderr)
         for task in work.missing if ray is None else ():
             resources.check_memory(task.scenario, task.devices) if task.learn else installation()
         yield planned, trials, folder, size
+
+
+def _load_warnings(work: PendingWork) -> list[str]:
+    """Of the runs to do whose models cannot cross. A run would say so only at the end of the sweep."""
+    from ns3_scenarios.sources.simulated import estimate
+
+    to_do = {f"runs/{task.folder.name}": task.scenario for task in work.missing if task.learn}
+    points = {entry.point: entry for entry in work.manifest.runs if entry.folder in to_do}
+    found: dict[str, str] = {}
+    for entry in {entry.history: entry for entry in points.values()}.values():
+        if (scenario := to_do[entry.folder]).network.source.simulated:
+            where = ", ".join(f"{name} = {entry.values[name]}" for name in work.manifest.varied)
+            for warning in estimate(scenario, plan := scenario.plan()).warnings(scenario, plan.closed_loop):
+                found.setdefault(warning, f"With {where}: {warning}" if where else warning)
+    return list(found.values())
 
 
 def _carry_out(
@@ -95,8 +110,7 @@ def _carry_out(
         _admit_histories(work)
         work.manifest.write(folder)
         write_text(folder / "study.toml", runs.definition.text)
-        radios = sum(not task.learn for task in work.missing)
-        _work(runs, work, folder, executor, 1 if ray else max(1, size // max(1, radios)))
+        _work(runs, work, folder, executor, None if ray else resources.workers(workers))
         return work.missing
 
     with contextlib.closing(executor), folders.claim(folder):
@@ -143,9 +157,21 @@ def _ray_executor(address: str, limit: int | None) -> Executor:
     return RayExecutor(address, limit)
 
 
-def _work(planned: Design, work: PendingWork, folder: Path, executor: Executor, cores: int) -> None:
+def shared_cores(tasks: list[Task], cores: int, at_once: int) -> dict[Path, int]:
+    """The cores of each task. Tasks start in waves, and a last wave that is not full still uses all cores."""
+    shares: dict[Path, int] = {}
+    for learn in (False, True):
+        alike = [task.folder for task in tasks if task.learn == learn]
+        for start in range(0, len(alike), at_once):
+            wave = alike[start : start + at_once]
+            shares |= dict.fromkeys(wave, max(1, cores // len(wave)))
+    return shares
+
+
+def _work(planned: Design, work: PendingWork, folder: Path, executor: Executor, cores: int | None) -> None:
     waiting = {task.folder: task for task in work.missing}
     running: dict[Path, Task] = {}
+    shares = shared_cores(work.missing, cores or 1, executor.room() if cores else 1)
 
     def end(task: Task, error: str | None) -> None:
         display.ended(task, error is not None)
@@ -160,7 +186,7 @@ def _work(planned: Design, work: PendingWork, folder: Path, executor: Executor, 
             ready = [task for task in waiting.values() if task.history not in waiting and task.history not in running]
             for task in ready[: max(0, executor.room() - len(running))]:
                 running[task.folder] = waiting.pop(task.folder)
-                executor.start(task.job(planned, cores))
+                executor.start(task.job(planned, shares[task.folder]))
             display.show(len(running))
             for place, error in executor.collect(1.0):
                 end(running.pop(place), error := error and planned.snapshot.with_originals(error))

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from bridge.support.settings import Table
@@ -32,6 +31,8 @@ class Algorithm(ABC):
     """With a server: how many devices have data, and how many samples they have together."""
     _local_optimiser: Optimiser | None = None
     """Unless the local step is plain SGD. The learner has told it which devices are in hand."""
+    _tensor_scales: Callable[[], Tensor]
+    """For each coordinate, the size of its tensor as the run began."""
 
     def __init__(self, settings: LearnerSettings, parts: list[tuple[int, slice]]) -> None:
         self.settings = settings
@@ -90,9 +91,8 @@ class Algorithm(ABC):
 
     def mixing_weights(self, inbox: Inbox) -> Tensor:
         """a_ij = 1 / (1 + max(n_i, N_j)), or 1 / (1 + n_i) under uniform mixing, halved with each half-life of age."""
-        learning, arrived = self.settings.learning, inbox.counts[inbox.receivers]
-        degrees = arrived if learning.mixing == "uniform" else torch.maximum(arrived, inbox.degrees)
-        return self._aged(1 / (1 + degrees.double()), inbox)
+        uniform = self.settings.learning.mixing == "uniform"
+        return self._aged(inbox._counted_weights(inbox.degrees * (not uniform)), inbox)
 
     def _aged(self, weights: Tensor, inbox: Inbox) -> Tensor:
         ages, half_life = (

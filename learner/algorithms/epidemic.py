@@ -10,4 +10,4 @@ class Epidemic(DPSGD):
     """A device trains, sends to a few random neighbours, and takes the mean of its own model and all that arrived."""
 
     def mixing_weights(self, inbox: Inbox) -> Tensor:
-        return self._aged(1 / (1 + inbox.counts[inbox.receivers].double()), inbox)
+        return self._aged(inbox._counted_weights(0 * inbox.degrees), inbox)

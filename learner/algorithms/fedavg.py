@@ -82,7 +82,12 @@ class FedAvg(Algorithm):
         if trained.any():
             updates = arrived.only(trained)
             weights[trained] = self._sizes(updates) / self._sizes(updates).sum()
-            if self.settings.learning.aggregation == "mean":
+            if inbox._coverage:
+                none = torch.zeros_like(state["w"])[None]
+                state["w"] += (
+                    inbox._robustly(none, weights, votes=False) if inbox._robust else inbox.mix(none, weights)
+                )[0]
+            elif self.settings.learning.aggregation == "mean":
                 state["w"] += weights[trained] @ updates.d
             else:
                 none = torch.zeros_like(state["w"])

@@ -1,5 +1,7 @@
 """HyperPrism (Du, Chen, Yang, Li and Kong 2024): mirror descent, mixed in the mirror space, with adaptive powers."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
@@ -8,10 +10,13 @@ from learner.algorithms.base import Algorithm, Gradient, Inbox, Lossy, State
 from learner.models.model import DECISION, REPRESENTATION
 from learner.models.optimiser import step_size
 
+# So many values are mapped at a time, which keeps the copies in float64 small.
+MAPPED_AT_ONCE = 2**22
+
 
 class HyperPrism(Algorithm):
     """The mirror point z is the state. With the weight scale s and pw(x, p) = sign(x) |x|^p, the model is read out as
-    w = s pw(z / s, 1 / p), with one power p for each part of the model.
+    w = s pw(z / s, 1 / p), with one power p for each part of the model. s is one number, or each tensor's own.
 
     prepare, `local_steps` times:   z_i <- z_i - eta g_i(w_i),   then send z_i
     merge:                          z_i <- a_ii z_i + sum_j a_ij z_j,   p_i <- HN_i(v_i)
@@ -34,15 +39,28 @@ class HyperPrism(Algorithm):
                 state["sketch"] = weights.new_zeros(len(weights), hypernetwork.EMBEDDING)
         else:
             state["p"] = weights.new_full((len(weights), hypernetwork.PARTS), power)
-        z = self.raise_to(weights.double(), state["p"].double())
-        # A large power takes small weights below what float32 holds.
-        limits, sizes = torch.finfo(weights.dtype), z.abs()
-        fits = bool((((sizes >= limits.tiny) | (sizes == 0)) & (sizes <= limits.max)).all())
         self._dtype = weights.dtype
-        state["z"] = z = z.to(weights.dtype) if fits else z
+        state["z"] = z = self._mirror_points(weights, state["p"], weights.dtype)
         own = self.settings.hyperprism
         wanted = {"drift": own.drift_gain > 0, "pending": own.order == "mix-then-step"}
         return state | {name: torch.zeros_like(z) for name, needed in wanted.items() if needed}
+
+    def _mirror_points(self, weights: Tensor, powers: Tensor, dtype: torch.dtype) -> Tensor:
+        """In float64 if a large power takes small weights below what `dtype` holds."""
+        z, limits = torch.empty_like(weights, dtype=dtype), torch.finfo(dtype)
+        negligible = 1e-6 * self._scale if isinstance(self._scale, Tensor) else 0
+        step = max(1, MAPPED_AT_ONCE // weights.shape[1])
+        for w, p, place in zip(weights.split(step), powers.split(step), z.split(step), strict=True):
+            place[:] = exact = self.raise_to(w.double(), p.double())
+            fits = ((exact.abs_() >= limits.tiny) | (w.abs() <= negligible)) & (exact <= limits.max)
+            if dtype != torch.float64 and not fits.all():
+                return self._mirror_points(weights, powers, torch.float64)
+        return z
+
+    @cached_property
+    def _scale(self) -> Tensor | float:
+        scale = self.settings.hyperprism.scale
+        return self._tensor_scales() if scale == "auto" else scale
 
     def prepare(self, state: State, devices: Tensor, exchange: int, grad: Gradient) -> Tensor:
         z, p = state["z"][devices], state["p"][devices]
@@ -79,7 +97,7 @@ class HyperPrism(Algorithm):
         """d is a step size times a gradient, so it shrinks and grows with the step size's schedule."""
         learning = self.settings.learning
         if learning.schedule != "constant" or learning.warmup_cycles:
-            sizes = ((step_size(learning, cycle), step_size(learning, max(0, cycle - 1))) for cycle in grad.cycles)
+            sizes = ((step_size(learning, now), step_size(learning, before)) for now, before in grad.rounds)
             ratios = state["drift"].new_tensor([now / before if before else 0.0 for now, before in sizes])
             state["drift"][devices] *= ratios[:, None]
         return state["drift"][devices]
@@ -108,15 +126,18 @@ class HyperPrism(Algorithm):
 
     def raise_to(self, x: Tensor, exponents: Tensor) -> Tensor:
         """s pw(x / s, exponent), each part with its own exponent."""
-        scale = self.settings.hyperprism.scale
-        result = x.abs().div_(scale)
+        result = x.abs().div_(self._scale)
         for part, span in self.parts:
-            result[:, span].pow_(exponents[:, part, None])
-        return result.mul_(scale).copysign_(x)
+            if isinstance(self._scale, Tensor):
+                # This is twice as fast as pow, and loses a digit. The paper's form is kept exact.
+                result[:, span].log2_().mul_(exponents[:, part, None]).exp2_()
+            else:
+                result[:, span].pow_(exponents[:, part, None])
+        return result.mul_(self._scale).copysign_(x)
 
     def power_gradients(self, g: Tensor, w: Tensor, z: Tensor, p: Tensor) -> Tensor:
         """dloss/dp = sum over the part of -g w ln|z / s| / p^2, where a z of 0 adds nothing."""
-        logs = (z.abs() / self.settings.hyperprism.scale).clamp_(min=torch.finfo(z.dtype).tiny).log_()
+        logs = z.abs().div_(self._scale).clamp_(min=torch.finfo(z.dtype).tiny).log_()
         terms = logs.mul_(g).mul_(w)
         sums = torch.zeros_like(p)
         for part, span in self.parts:

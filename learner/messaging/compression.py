@@ -1,4 +1,6 @@
-"""What is left of a vector once it has been written into a message, and once some of its frames are lost."""
+"""What is left of a vector once a segment of it has been written into a message, and some of the frames are lost."""
+
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,57 +10,80 @@ from torch.nn import functional
 
 from bridge.contract.plan import HEADER_BYTES
 from bridge.contract.transport import Transport
-from bridge.support.errors import RunError
+from learner.messaging.coverage import Coverage, span_of
 from learner.messaging.packing import RUN, Packing
 from learner.settings import Learning
 
 
 class Codec:
-    def __init__(self, learning: Learning, parameters: int, transport: Transport, buffers: int = 0) -> None:
-        """`buffers` follow the parameters in a message, as they are."""
-        self.kind = learning.compression
-        self._parameters = parameters
-        self._packing = packing = Packing.of(learning, parameters)
-        self._transport = transport
-        size = HEADER_BYTES + packing.bytes + 4 * buffers
-        self._data_frames, self._frames = transport.needed(size), transport.count(size)
-        starts = np.arange(0, packing.bytes, packing.unit_bytes)
-        ends = np.minimum(starts + packing.unit_bytes, packing.bytes)
-        self._first_frame = (HEADER_BYTES + starts) // transport.frame_bytes
-        self._last_frame = (HEADER_BYTES + ends - 1) // transport.frame_bytes
+    """For `width` values, of which a message has one segment from its byte `start` on."""
 
-    def round_trip(self, rows: Tensor) -> Tensor:
-        """The values that a receiver decodes. Top-k loses no digits, only coordinates: see `chosen`."""
-        if self.kind == "float16":
-            return rows.to(torch.float16).to(rows.dtype)
-        if self.kind == "8-bit":
-            runs = functional.pad(rows, (0, -self._parameters % RUN)).unflatten(1, (-1, RUN))
-            step = (runs.abs().amax(2, keepdim=True) / 127).clamp_(min=torch.finfo(torch.float32).tiny)
-            return torch.round(runs / step).mul_(step).flatten(1)[:, : self._parameters]
+    def __init__(self, learning: Learning, width: int, transport: Transport, start: int = HEADER_BYTES) -> None:
+        self.kind, self.width, self.segments = learning.compression, width, transport.segment_count
+        self.length = -(-width // self.segments)
+        """The values of a segment. A shorter one is filled up with a zero."""
+        self._packing = Packing.of(learning, self.length)
+        self._start, self._frame_bytes = start, transport.frame_bytes
+        self.bytes, self.end = self._packing.bytes, start + self._packing.bytes
+
+    def cut(self, rows: Tensor, segments: list[int]) -> Tensor:
+        """Of each row, its segment."""
+        if self.segments == 1:
+            return rows
+        pieces = (row[span_of(each, self.segments, self.width)] for row, each in zip(rows, segments, strict=True))
+        return torch.stack([functional.pad(piece, (0, self.length - len(piece))) for piece in pieces])
+
+    def placed(self, pieces: Tensor, segments: list[int], rows: Tensor) -> Tensor:
+        """A copy of `rows`, in each of which a segment is replaced."""
+        if self.segments == 1:
+            return pieces
+        rows = rows.clone()
+        for row, piece, segment in zip(rows, pieces, segments, strict=True):
+            span = span_of(segment, self.segments, self.width)
+            row[span] = piece[: span.stop - span.start]
         return rows
 
-    def chosen(self, rows: Tensor) -> Tensor | None:
+    def round_trip(self, pieces: Tensor) -> Tensor:
+        """The values that a receiver decodes. Top-k loses no digits, only coordinates: see `chosen`."""
+        if self.kind == "float16":
+            return pieces.to(torch.float16).to(pieces.dtype)
+        if self.kind == "8-bit":
+            runs = functional.pad(pieces, (0, -self.length % RUN)).unflatten(1, (-1, RUN))
+            step = (runs.abs().amax(2, keepdim=True) / 127).clamp_(min=torch.finfo(torch.float32).tiny)
+            return torch.round(runs / step).mul_(step).flatten(1)[:, : self.length]
+        return pieces
+
+    def chosen(self, pieces: Tensor) -> Tensor | None:
         """Which coordinates are sent, or None for all."""
         if self.kind != "top-k":
             return None
-        largest = rows.abs().topk(self._packing.values, sorted=False).indices
-        return torch.zeros_like(rows, dtype=torch.bool).scatter_(1, largest, True)
+        largest = pieces.abs().topk(self._packing.values, sorted=False).indices
+        return torch.zeros_like(pieces, dtype=torch.bool).scatter_(1, largest, True)
 
-    def usable(self, fates: NDArray[np.object_], chosen: Tensor | None) -> Tensor:
-        """For each delivery that is not whole, the coordinates whose bytes all arrived."""
-        if wrong := [each for each in fates if len(each) != self._frames]:
-            raise RunError(
-                f"learning.partial_merge needs a letter in deliveries.frames for each of a message's {self._frames} "
-                f"frames, but a report has {wrong[0]!a:.60}. The simulator must cut messages as [transport] says."
-            )
-        arrived = np.frombuffer("".join(fates).encode("ascii", "replace"), "S1") == b"+"
-        lost = ~arrived.reshape(len(fates), 1 + self._transport.repeats, -1)[:, :, : self._data_frames].any(axis=1)
-        if not lost.any(axis=1).all():
-            raise RunError(
-                "A report says that a message was lost, but its deliveries.frames say that all of it arrived."
-            )
-        lost_before = np.pad(lost.cumsum(axis=1, dtype=np.int32), ((0, 0), (1, 0)))
-        units = torch.from_numpy(lost_before[:, self._last_frame + 1] == lost_before[:, self._first_frame])
-        if chosen is None:
-            return units.repeat_interleave(self._packing.per_unit, dim=1)[:, : self._parameters]
-        return chosen & units.to(chosen.device).gather(1, (chosen.cumsum(1) - 1).clamp_(min=0))
+    def coverage(
+        self, segments: NDArray[np.int64], frames: NDArray[np.bool_], chosen: Tensor | None, device: torch.device
+    ) -> Coverage:
+        """`frames` says by (message, data frame) what arrived. A value counts if all of its bytes did."""
+        first, last, blocks = self._blocks
+        arrived, blocks = torch.from_numpy(frames[:, first] & frames[:, last]).to(device), blocks.to(device)
+        # Only with tiny frames does a value lie in more than two.
+        for ahead in range(1, int((last - first).max(initial=0))):
+            arrived &= torch.from_numpy(frames[:, np.minimum(first + ahead, last)]).to(device)
+        if chosen is not None:
+            arrived = chosen & arrived.gather(1, blocks[(chosen.cumsum(1) - 1).clamp_(min=0)])
+            blocks = torch.arange(self.length, device=device)
+        return Coverage(self.width, self.segments, segments, arrived, blocks)
+
+    @cached_property
+    def _blocks(self) -> tuple[NDArray[np.int64], NDArray[np.int64], Tensor]:
+        """A block is a run of values that lie in the same frames.
+
+        These are each block's first frame and its last, and each value's block.
+        """
+        packing = self._packing
+        starts = np.arange(self._start, self.end, packing.unit_bytes)
+        first, last = (
+            each // self._frame_bytes for each in (starts, (starts + packing.unit_bytes).clip(0, self.end) - 1)
+        )
+        new = np.diff(first + last, prepend=-1) > 0
+        return first[new], last[new], torch.from_numpy((new.cumsum() - 1).repeat(packing.per_unit)[: packing.values])

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bridge.contract.plan import MAX_DEVICES
+from bridge.contract.plan import MAX_DEVICES, UP
 from bridge.contract.report import Report, arrays
 from bridge.contract.rows import Rows, join, select
 
@@ -17,8 +17,8 @@ COLUMNS = {
 
 
 class Mailbox:
-    def __init__(self, max_age: float, partial: bool, served: bool = False) -> None:
-        self.max_age = max_age
+    def __init__(self, max_age: float, partial: bool, served: bool = False, segments: int = 1) -> None:
+        self.max_age, self._segments = max_age, segments
         self._partial, self._served = partial, served
         self.waiting: Rows = {name: np.empty(0, kind) for name, kind in COLUMNS.items()}
         """Deliveries that no merge has seen. `lost_frames` is the fates of a message that is not whole, or ""."""
@@ -26,8 +26,8 @@ class Mailbox:
     def sort(self, report: Report, events: Rows, messages: Rows, end: float) -> Rows:
         """The deliveries that this round's merges use, by `event` (its row in `events`), then by sender.
 
-        A merge takes the newest message of each sender that arrived since the device's last merge and not after this
-        one, unless it is too old or belongs to another exchange. With a server, only its own round counts.
+        A merge takes the newest message of each sender and segment that arrived since the device's last merge and not
+        after this one, unless it is too old or belongs to another exchange. With a server, only its own round counts.
         """
         mail = join([self.waiting, self._usable(report.tables["deliveries"], messages)])
         alike = {name: mail[name] for name in ("cycle", "exchange") if self._served}
@@ -37,7 +37,9 @@ class Mailbox:
         rows = np.flatnonzero(event >= 0)
         in_turn = mail["exchange"][rows] == events["exchange"][event[rows]]
         rows = rows[in_turn & (events["time"][event[rows]] - mail["created_at"][rows] <= self.max_age)]
-        pairs = event[rows] * MAX_DEVICES + mail["sender"][rows]
+        pairs = (event[rows] * MAX_DEVICES + mail["sender"][rows]) * self._segments + mail["cycle"][
+            rows
+        ] % self._segments
         order = np.lexsort([mail["created_at"][rows], pairs])
         rows = rows[order][np.diff(pairs[order], append=-1) != 0]
         return select(mail, rows) | {"event": event[rows], "time": events["time"][event[rows]]}
@@ -55,6 +57,9 @@ class Mailbox:
         if self._partial:
             # Another simulator may give no fates. Nothing is then known to have arrived.
             partly = np.isnan(heard["usable_at"]) & pc.match_substring(deliveries["frames"], "+").to_numpy()
+            if self._served:
+                # A device can train only from a whole download.
+                partly &= messages["exchange"][np.searchsorted(messages["message"], heard["message"])] == UP
             # The rest of a message that is not whole may still come, so its part counts from its last frame.
             heard["usable_at"] = np.where(partly, deliveries["heard_at"].to_numpy(), heard["usable_at"])
             heard["lost_frames"][partly] = deliveries["frames"].filter(partly).to_numpy()

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, cast
 
 import torch
@@ -10,10 +11,10 @@ from torch.nn import functional
 
 from bridge.support import plugins, seeds
 from bridge.support.errors import InputError
+from learner.models.batched import Batched
 from learner.models.logistic import Logistic
-from learner.models.model import Model, Pulse
+from learner.models.model import Model, Options
 from learner.models.randomness import OwnGenerator, initialised
-from learner.models.task import Loss
 from learner.parameter_counts import Shape
 from learner.registry import MODELS
 
@@ -22,20 +23,17 @@ def build(
     name: str,
     shape: Shape,
     classes: int,
-    seed: int = 0,
+    options: Options | None = None,
     backend: str = "cpu",
     dtype: torch.dtype = torch.float32,
-    pulse: Pulse = lambda: None,
-    augment: bool = False,
-    loss: Loss = functional.cross_entropy,
-    integers: bool = False,
 ) -> Model:
     """With the module's own initialisation, drawn from the run's seed and not from the caller's generator.
 
-    `integers` says that the samples are whole numbers, which a module gets as such if it cannot take floats.
+    Here `options.integers` says that the samples are whole numbers. A module gets them so if it cannot take floats.
     """
-    first = seeds.derive(seed, "model")
-    kinds = [torch.float32, torch.int64][: 1 + integers]
+    options = options or Options()
+    first = seeds.derive(options.seed, "model")
+    kinds = [torch.float32, torch.int64][: 1 + options.integers]
     if name in MODELS:
         with OwnGenerator(first):
             module = MODELS[name].load()(shape, classes)
@@ -44,12 +42,9 @@ def build(
     for layer in module.modules():
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
             layer.forward = functools.partial(_batch_norm, layer)  # type: ignore[method-assign]
-    kind = (
-        Logistic
-        if MODELS.get(name) is MODELS["logistic"] and not augment and loss is functional.cross_entropy
-        else Model
-    )
-    return kind(module.to(backend, dtype).train(), pulse, augment, seed, loss, kinds[0] is torch.int64)
+    usual = options.loss is functional.cross_entropy and not (options.augment or options.bfloat16)
+    kind = Logistic if MODELS.get(name) is MODELS["logistic"] and usual else Batched if backend == "cuda" else Model
+    return kind(module.to(backend, dtype), replace(options, integers=kinds[0] is torch.int64))
 
 
 def _batch_norm(layer: Any, inputs: Tensor) -> Tensor:

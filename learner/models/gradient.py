@@ -28,6 +28,8 @@ class Gradient:
     """Each device's number, cycle and exchange."""
     batches: Sequence[Iterator[tuple[int, Indices]]]
     """Each device's batches, numbered from 0."""
+    rounds: list[tuple[int, int]]
+    """For each device, how many rounds had passed as this training began, and as its cycle before did."""
     scales: Tensor | None = None
     """A column with the factor of each device's gradient."""
     drawn: set[int] = dataclasses.field(default_factory=set)
@@ -48,7 +50,7 @@ class Gradient:
 
     def alone(self, row: int) -> Self:
         own = slice(row, row + 1)
-        lists = {name: getattr(self, name)[own] for name in ("buffers", "held", "keys", "batches")}
+        lists = {name: getattr(self, name)[own] for name in ("buffers", "held", "keys", "batches", "rounds")}
         return dataclasses.replace(self, **lists, scales=None if self.scales is None else self.scales[own])
 
     def _derivatives(self, weights: Tensor, directions: Tensor | None) -> list[Tensor]:

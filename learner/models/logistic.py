@@ -16,6 +16,7 @@ class Logistic(Model):
 
     def gradients(self, weights: Tensor, buffers: Tensor, batches: Batches) -> Tensor:
         self._pulse()
+        self.gradients_taken += len(weights)
         (count, size), pixels, scale = batches.samples.shape, batches.images.flatten(1), unit(batches.images)
         matrices, biases = self.named(weights).values()
         step = count if weights.is_cuda else min(count, max(1, self.SAMPLES_AT_ONCE // size))
@@ -37,6 +38,15 @@ class Logistic(Model):
             torch.bmm(error, inputs, out=product)
         return torch.cat([products.div_(scale).flatten(1), errors.sum(2)], dim=1).div_(size)
 
+    def outputs(self, models: Tensor, images: Tensor, samples: Tensor) -> Tensor:
+        (matrices, biases), pixels, logits = self.named(models).values(), images.flatten(1), []
+        # Scoring runs beside training, and each operation hands Python's lock to and fro. So there are few.
+        step = max(1, 8 * self.SAMPLES_AT_ONCE // samples.shape[1])
+        for matrix, bias, own in zip(matrices.split(step), biases.split(step), samples.split(step), strict=True):
+            inputs = pixels.index_select(0, own.flatten()).to(models.dtype).unflatten(0, own.shape)
+            logits.append(torch.baddbmm(bias[:, :, None], matrix, inputs.mT, alpha=1 / unit(images)))
+        return torch.cat(logits).mT
+
     def scorer(self, images: Tensor, labels: Tensor) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
         # Samples of one label share their blank pixels, which need no product, and their row of the logits.
         batches = []
@@ -53,6 +63,7 @@ class Logistic(Model):
             factors, products = torch.empty_like(by_pixel), by_pixel.new_empty(self.SAMPLES_AT_ONCE, len(offsets))
             for label, inked, inputs in batches:
                 self._pulse()
+                self.samples_scored += len(inputs) * len(weights)
                 factor = torch.index_select(by_pixel, 0, inked, out=factors[: len(inked)])
                 logits = torch.addmm(offsets, inputs, factor, out=products[: len(inputs)]).unflatten(1, biases.T.shape)
                 own = logits[:, label].clone()

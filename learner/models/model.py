@@ -4,8 +4,10 @@ import contextlib
 import copy
 import itertools
 import math
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,12 +15,22 @@ from torch.nn import functional
 
 from bridge.support import seeds
 from learner.data.augmentation import augmented
+from learner.models.architectures import BasicBlock
 from learner.models.randomness import OwnGenerator
 from learner.models.task import Loss
+from learner.threads import Threads
 
 REPRESENTATION, DECISION = 0, 1
 # Watching for random draws slows every operation, and models of these layers alone are spared it.
-NEVER_RANDOM = (nn.Sequential, nn.Flatten, nn.Linear, nn.Conv2d, nn.MaxPool2d, nn.ReLU)
+NEVER_RANDOM = (
+    nn.Sequential, nn.Flatten, nn.Identity, nn.Linear, nn.Conv2d, nn.MaxPool2d, nn.AvgPool2d, nn.AdaptiveAvgPool2d,
+    nn.ReLU, nn.GroupNorm, nn.BatchNorm2d, BasicBlock,
+)  # fmt: skip
+# A dense model with fewer parameters spends its time in Python, where threads only wait for each other.
+THREADED_PARAMETERS = 50_000
+SCORED_AT_ONCE = 250
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Pulse = Callable[[], None]
 
 
@@ -39,33 +51,42 @@ def unit(images: Tensor) -> int:
     return 255 if images.dtype == torch.uint8 else 1
 
 
+@dataclass(frozen=True)
+class Options:
+    """How a module is trained."""
+
+    seed: int = 0
+    loss: Loss = functional.cross_entropy
+    augment: bool = False
+    integers: bool = False
+    """Whether the module is given the samples as they are, as int64."""
+    bfloat16: bool = False
+    pulse: Pulse = lambda: None
+    """It is called often, and raises to stop long work."""
+    threads: Threads | None = None
+
+
 class Model:
-    """Any `torch.nn.Module`, one device at a time: `vmap` is three times slower on convolutions.
+    """Any `torch.nn.Module`, one device at a time on each thread: on a CPU, `vmap` is three times slower.
 
     A row of weights holds the parameters that are trained. Where a whole model is meant, its buffers follow them.
-    `pulse` is called often, and raises to stop long work.
     """
 
-    def __init__(
-        self,
-        module: nn.Module,
-        pulse: Pulse,
-        augment: bool = False,
-        seed: int = 0,
-        loss: Loss = functional.cross_entropy,
-        integers: bool = False,
-    ) -> None:
-        """With `integers`, the module is given the samples as they are, as int64."""
-        self._module, self._seed, self._loss, self._integers = module, seed, loss, integers
+    def __init__(self, module: nn.Module, options: Options) -> None:
+        self._module, self.options, self._pulse, self._copies = module, options, options.pulse, threading.local()
         self._plain = all(type(layer) in NEVER_RANDOM for layer in module.modules())
-        self._pulse = pulse
-        self._augment = augment
         self._parameters = {name: each for name, each in module.named_parameters() if each.requires_grad}
         saved = module.state_dict()
         self._buffers = {name: each for name, each in module.named_buffers() if name in saved}
         self._sizes = [parameter.numel() for parameter in self._parameters.values()]
         self.initial = torch.cat([each.detach().reshape(-1) for each in self._parameters.values()])
-        self.initial_buffers = self._buffer_row()
+        self.initial_buffers = self._buffer_row(module)
+        large = self.kernels() or len(self.initial) >= THREADED_PARAMETERS
+        self.is_large = bool(large and type(self) is Model and not self.initial.is_cuda)
+        self.threads = options.threads if self.is_large else None
+        """Those on which devices train side by side, unless that would gain nothing."""
+        self.gradients_taken = self.samples_scored = 0
+        """For the progress bar alone."""
 
     def parts(self) -> list[tuple[int, slice]]:
         """Runs of coordinates, each REPRESENTATION (convolutions, embeddings) or DECISION (dense layers)."""
@@ -87,16 +108,20 @@ class Model:
             if each.ndim > 2
         ]
 
+    def tensor_scales(self, weights: Tensor) -> Tensor:
+        """For each coordinate, the root mean square of its tensor in these rows of weights.
+
+        A tensor of zeros, such as a bias, takes the median over the matrices and kernels.
+        """
+        pieces = weights.split(self._sizes, dim=1)
+        scales = torch.stack([torch.linalg.vector_norm(piece) / math.sqrt(piece.numel() or 1) for piece in pieces])
+        matrices = scales[scales.new_tensor([each.ndim > 1 for each in self._parameters.values()]) * scales > 0]
+        scales[scales == 0] = matrices.median() if len(matrices) else 1
+        return scales.repeat_interleave(torch.tensor(self._sizes, device=scales.device))
+
     def named(self, rows: Tensor) -> dict[str, Tensor]:
         """A whole model, or several, under the module's names and in its shapes. Floats are views."""
-        tensors = self._parameters | self._buffers
-        named = {}
-        for (name, like), piece in zip(
-            tensors.items(), rows.split([each.numel() for each in tensors.values()], dim=-1), strict=True
-        ):
-            shaped = piece.view((*rows.shape[:-1], *like.shape))
-            named[name] = shaped if like.is_floating_point() else shaped.round().to(like.dtype)
-        return named
+        return _shaped(rows, self._parameters | self._buffers)
 
     def untrained(self) -> dict[str, Tensor]:
         """What the module's state_dict holds beyond a whole model."""
@@ -110,56 +135,53 @@ class Model:
     def derivatives(self, weights: Tensor, buffers: Tensor, batches: Batches, along: Tensor | None) -> list[Tensor]:
         """The gradients by autograd and, given directions to go `along`, each Hessian times its direction."""
         results = [torch.empty_like(weights) for _ in range(1 if along is None else 2)]
-        parameters = list(self._parameters.values())
-        for index, (row, own, batch) in enumerate(zip(weights, buffers, batches.samples, strict=True)):
-            self._load(self._module, torch.cat([row, own]) if len(own) else row)
-            inputs, step = self._inputs(batches.images[batch]), batches.steps[index]
-            if self._augment:
-                generator = torch.Generator(row.device).manual_seed(seeds.derive(self._seed, "augmentation", *step))
-                inputs = augmented(inputs, generator)
-            with self._drawing("dropout", *step):
-                outputs = self._module(inputs)
-            loss = self._loss(outputs.view(len(batch), -1) if outputs.ndim == 1 else outputs, batches.labels[batch])
+
+        def derive(index: int) -> None:
+            module, parameters = self._loaded(weights[index], buffers[index], training=True)
+            with self._drawing("dropout", *batches.steps[index]), self._precision():
+                outputs = module(self._training_inputs(batches, index))
+            loss = self._mean_loss(outputs, batches.labels[batches.samples[index]])
             found = [torch.autograd.grad(loss, parameters, create_graph=along is not None, materialize_grads=True)]
             if along is not None:
-                directions = map(Tensor.view_as, along[index].split(self._sizes), parameters)
-                found.append(torch.autograd.grad(found[0], parameters, list(directions), materialize_grads=True))
+                found.append(
+                    torch.autograd.grad(found[0], parameters, self._pieces(along[index]), materialize_grads=True)
+                )
             for result, pieces in zip(results, found, strict=True):
-                torch.cat([piece.detach().reshape(-1) for piece in pieces], out=result[index])
-            own.copy_(self._buffer_row())
+                torch._foreach_copy_(self._pieces(result[index]), [piece.detach() for piece in pieces])
+            if self._buffers:
+                buffers[index] = self._buffer_row(module)
+            self.gradients_taken += 1
+
+        # A lone row may already be on one of the threads, which must not wait for another.
+        self.each(derive, range(len(weights))) if len(weights) > 1 else derive(0)
         return results
 
-    @torch.no_grad()
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return self.threads.map(work, items) if self.threads else list(map(work, items))
+
     def scorer(self, images: Tensor, labels: Tensor) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
         """A function from whole models to how many samples each gets right, and its summed loss."""
-        batches = list(zip(self._inputs(images).split(250), labels.split(250), strict=True))
-        # Scoring runs beside training, so they cannot share a module.
-        module = copy.deepcopy(self._module).eval()
 
-        @torch.no_grad()
+        def totals(row: Tensor) -> Tensor:
+            logits = self.predict(row, images)
+            batches = zip(logits.split(SCORED_AT_ONCE), labels.split(SCORED_AT_ONCE), strict=True)
+            loss = sum(functional.cross_entropy(*batch, reduction="sum").double() for batch in batches)
+            return torch.stack([(logits.argmax(1) == labels).sum().double(), torch.as_tensor(loss)])
+
         def score(models: Tensor) -> tuple[Tensor, Tensor]:
-            totals = models.new_zeros(2, len(models), dtype=torch.float64)
-            for index, row in enumerate(models):
-                self._load(module, row)
-                with self._drawing("scoring"):
-                    outputs = [module(inputs) for inputs, _ in batches]
-                for logits, (_, wanted) in zip(outputs, batches, strict=True):
-                    totals[0, index] += (logits.argmax(1) == wanted).sum()
-                    totals[1, index] += functional.cross_entropy(logits, wanted, reduction="sum")
-            return totals[0], totals[1]
+            right, loss = torch.stack(self.each(totals, models)).T
+            return right, loss
 
         return score
 
-    def predictor(self) -> Callable[[Tensor, Tensor], Tensor]:
-        """A function from a whole model and some samples to a row of outputs for each. Like a scorer, it has a copy."""
-        module = copy.deepcopy(self._module).eval()
+    def outputs(self, models: Tensor, images: Tensor, samples: Tensor) -> Tensor:
+        """Of each whole model on its own row of sample numbers, by (model, sample, output)."""
+        return torch.stack(self.each(lambda row: self.predict(models[row], images[samples[row]]), range(len(models))))
 
-        def predict(row: Tensor, images: Tensor) -> Tensor:
-            self._load(module, row)
-            with self._drawing("scoring"):
-                return torch.cat([module(self._inputs(batch)).reshape(len(batch), -1) for batch in images.split(250)])
-
-        return predict
+    def predict(self, row: Tensor, images: Tensor) -> Tensor:
+        """A whole model's row of outputs for each sample."""
+        with torch.no_grad():
+            return self._predicted(row, images)
 
     def forward_operations(self, shape: tuple[int, ...]) -> int:
         """For one sample, in matrix products, convolutions and attention. A multiplication and an addition are two."""
@@ -168,23 +190,78 @@ class Model:
         # Without gradients and with MKL-DNN, torch has fused kernels that the counter does not see into.
         unfused = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
         with FlopCounterMode(display=False) as counter, torch.enable_grad(), unfused:
-            self.predictor()(torch.cat([self.initial, self.initial_buffers]), self.initial.new_zeros(2, *shape))
+            self._predicted(torch.cat([self.initial, self.initial_buffers]), self.initial.new_zeros(2, *shape))
         return int(counter.get_total_flops()) // 2
 
+    def _predicted(self, row: Tensor, images: Tensor) -> Tensor:
+        module, _ = self._loaded(row[: len(self.initial)], row[len(self.initial) :], training=False)
+        outputs = []
+        with self._drawing("scoring"):
+            for batch in images.split(SCORED_AT_ONCE):
+                outputs.append(module(self._inputs(batch)).reshape(len(batch), -1))
+                self.samples_scored += len(batch)
+                self._pulse()
+        return torch.cat(outputs)
+
     def _inputs(self, images: Tensor) -> Tensor:
-        return images.long() if self._integers else images.to(self.initial.dtype) / unit(images)
+        if self.options.integers:
+            return images.long()
+        # The division also copies, so a module that changes its input in place spoils no data.
+        return images.to(self.initial.dtype) / unit(images)
+
+    def _training_inputs(self, batches: Batches, index: int) -> Tensor:
+        inputs = batches.images.index_select(0, batches.samples[index])
+        inputs = inputs if inputs.dtype == self.initial.dtype else self._inputs(inputs)
+        if not self.options.augment:
+            return inputs
+        seed = seeds.derive(self.options.seed, "augmentation", *batches.steps[index])
+        return augmented(inputs, torch.Generator(inputs.device).manual_seed(seed))
+
+    def _mean_loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        outputs = outputs.to(self.initial.dtype)
+        return self.options.loss(outputs.view(len(labels), -1) if outputs.ndim == 1 else outputs, labels)
+
+    def _precision(self) -> contextlib.AbstractContextManager[object]:
+        if not self.options.bfloat16:
+            return contextlib.nullcontext()
+        return torch.autocast(self.initial.device.type, torch.bfloat16)
 
     def _drawing(self, purpose: str, *step: int) -> contextlib.AbstractContextManager[object]:
         if self._plain:
             return contextlib.nullcontext()
-        return OwnGenerator(seeds.derive(self._seed, purpose, *step), self.initial.device)
+        return OwnGenerator(seeds.derive(self.options.seed, purpose, *step), self.initial.device)
 
-    def _buffer_row(self) -> Tensor:
-        current = (self._module.get_buffer(name).detach().reshape(-1).to(self.initial) for name in self._buffers)
+    def _pieces(self, row: Tensor) -> list[Tensor]:
+        return list(map(Tensor.view_as, row.split_with_sizes(self._sizes), self._parameters.values()))
+
+    def _buffer_row(self, module: nn.Module) -> Tensor:
+        current = (module.get_buffer(name).detach().reshape(-1).to(self.initial) for name in self._buffers)
         return torch.cat([self.initial[:0], *current])
 
+    def _copy(self, training: bool) -> tuple[nn.Module, list[Tensor]]:
+        """This thread's own module, and its trained parameters. All copies share the frozen ones."""
+        copies = vars(self._copies).setdefault("by_mode", {})
+        if training not in copies:
+            frozen = {id(each): each for each in self._module.parameters() if not each.requires_grad}
+            module = copy.deepcopy(self._module, frozen).train(training)
+            copies[training] = module, [module.get_parameter(name) for name in self._parameters]
+        found: tuple[nn.Module, list[Tensor]] = copies[training]
+        return found
+
     @torch.no_grad()
-    def _load(self, module: nn.Module, row: Tensor) -> None:
+    def _loaded(self, weights: Tensor, buffers: Tensor, training: bool) -> tuple[nn.Module, list[Tensor]]:
         self._pulse()
-        for name, values in self.named(row).items():
-            (module.get_parameter if name in self._parameters else module.get_buffer)(name).copy_(values)
+        module, parameters = self._copy(training)
+        torch._foreach_copy_(parameters, self._pieces(weights))
+        for name, values in _shaped(buffers, self._buffers).items():
+            module.get_buffer(name).copy_(values)
+        return module, parameters
+
+
+def _shaped(rows: Tensor, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    pieces = rows.split([each.numel() for each in tensors.values()], dim=-1) if tensors else ()
+    named = {}
+    for (name, like), piece in zip(tensors.items(), pieces, strict=True):
+        shaped = piece.view((*rows.shape[:-1], *like.shape))
+        named[name] = shaped if like.is_floating_point() else shaped.round().to(like.dtype)
+    return named

@@ -1,6 +1,7 @@
 """The local step: SGD, momentum or Adam as in `torch.optim`, with a row of state for each device."""
 
 import math
+import threading
 
 import torch
 from torch import Tensor
@@ -11,11 +12,15 @@ from learner.settings import Learning
 MOMENTS = {"sgd": (), "momentum": ("m",), "adam": ("m", "v")}
 
 
-def step_size(learning: Learning, cycle: int) -> float:
-    """In a device's cycle, counted from 0."""
-    if cycle < learning.warmup_cycles:
-        return learning.learning_rate * (cycle + 1) / (learning.warmup_cycles + 1)
-    progress, factor = (cycle - learning.warmup_cycles) / learning.decay_cycles, learning.decay_factor
+def step_size(learning: Learning, rounds: int) -> float:
+    """After so many rounds.
+
+    By its own cycles, a slow device would still take large steps when the others had stopped, and pull all towards its
+    data.
+    """
+    if rounds < learning.warmup_cycles:
+        return learning.learning_rate * (rounds + 1) / (learning.warmup_cycles + 1)
+    progress, factor = (rounds - learning.warmup_cycles) / learning.decay_cycles, learning.decay_factor
     shares: dict[str, float] = {
         "constant": 1.0,
         "step": factor ** math.floor(progress),
@@ -53,23 +58,24 @@ class Optimiser:
         self._learning = learning
         self.state = {name: weights.new_zeros(devices, len(weights)) for name in MOMENTS[learning.optimiser]}
         self.state["t"] = weights.new_zeros(devices, 1, dtype=torch.float64)
-        self.stepped = False
+        self.stepped, self._in_hand = False, threading.local()
 
     def begin(self, grad: Gradient, shared: bool = False, afresh: bool = False, factor: float = 1.0) -> None:
-        """The next steps are those of the devices that `grad` has in hand. `shared` gives them one state."""
-        like = self.state["t"]
-        self._rows = [row for row, own in enumerate(grad.held) if len(own)]
-        self._devices = [0 if shared else grad.keys[row][0] for row in self._rows]
-        cycles = grad.cycles
-        self._rates = like.new_tensor([factor * step_size(self._learning, cycles[row]) for row in self._rows])[:, None]
+        """This thread's next steps are those of the devices that `grad` has in hand. `shared` gives them one state."""
+        rows = [row for row, own in enumerate(grad.held) if len(own)]
+        devices = _index([0 if shared else grad.keys[row][0] for row in rows])
+        rates = self.state["t"].new_tensor([factor * step_size(self._learning, grad.rounds[row][0]) for row in rows])
+        self._in_hand.places = _index(rows), devices, rates[:, None]
         for values in self.state.values() if afresh else ():
-            values[self._devices] = 0
+            values[devices] = 0
 
     def step(self, x: Tensor, gradients: Tensor, weights: Tensor) -> None:
         """Move x in place. The gradients were taken at `weights`, which x stands for."""
         self.stepped = True
-        learning, state, devices = self._learning, self.state, self._devices
-        g = regularised(gradients.expand_as(x)[self._rows], weights[self._rows], learning)
+        learning, state, (rows, devices, rates) = self._learning, self.state, self._in_hand.places
+        g = gradients.expand_as(x)[rows]
+        if learning.clip or learning.weight_decay:
+            g = regularised(g.clone(), weights[rows], learning)
         b1, b2 = learning.momentum, learning.beta2
         if learning.optimiser == "momentum":
             state["m"][devices] = g = state["m"][devices].mul_(b1).add_(g)
@@ -77,5 +83,10 @@ class Optimiser:
             state["t"][devices] = t = state["t"][devices] + 1
             state["m"][devices] = m = state["m"][devices].mul_(b1).add_(g, alpha=1 - b1)
             state["v"][devices] = v = state["v"][devices].mul_(b2).addcmul_(g, g, value=1 - b2)
-            g = m.div_(1 - b1**t).div_(v.div_(1 - b2**t).sqrt_().add_(learning.eps))
-        x[self._rows] -= g.to(x) * self._rates.to(x)
+            g = m.clone().div_(1 - b1**t).div_(v.clone().div_(1 - b2**t).sqrt_().add_(learning.eps))
+        x[rows] -= g.to(x) * rates.to(x)
+
+
+def _index(rows: list[int]) -> slice | list[int]:
+    """One row is indexed by a slice, which copies nothing."""
+    return slice(rows[0], rows[0] + 1) if len(rows) == 1 else rows

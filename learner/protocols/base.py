@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from bridge.support.settings import Table
+from learner.models.gradient import Gradient
 from learner.protocols import mixing
 from learner.protocols.device import Device, Vector
 from learner.protocols.message import Message as Message
@@ -34,7 +35,7 @@ class Protocol:
         """Once a period, at the device's own phase and slowdown."""
 
     def on_receive(self, message: Message) -> None:
-        """For each message that has arrived whole."""
+        """For each message that has arrived whole and, with `learning.partial_merge`, each model that has in part."""
 
     def on_timer(self, name: str) -> None:
         """As asked by `set_timer`."""
@@ -47,20 +48,24 @@ class Protocol:
         self._train(self.settings.learning.local_steps if steps is None else steps)
 
     def _train(self, steps: int, cycles: float | None = None, factor: float = 1.0) -> None:
-        learning, state = self.settings.learning, self._device.state
-        gradient = self._device.gradients(steps, cycles, factor)
-        for _ in range(steps):
-            if optimiser := self._device.loop.optimiser:
-                state.weights = state.weights.clone()
-                optimiser.step(state.weights[None], gradient(state.weights)[None], state.weights[None])
-            else:
-                state.weights = state.weights.sub(gradient(state.weights), alpha=learning.learning_rate * factor)
+        learning, state, optimiser = self.settings.learning, self._device.state, self._device.loop.optimiser
+
+        def descend(gradient: Gradient) -> Tensor:
+            x = state.weights[None].clone()
+            for _ in range(steps):
+                if optimiser:
+                    optimiser.step(x, gradient(x), x)
+                else:
+                    x.sub_(gradient(x), alpha=learning.learning_rate * factor)
+            return x[0]
+
+        state.weights = self._device.train(steps, descend, cycles, factor)
         self._device.settled_weights = state.weights, state.weights._version
 
     def gradient(self, weights: Tensor | None = None) -> Tensor:
         """The gradient on a fresh batch, by default at `weights`. It takes the time of one step."""
         at = self.weights if weights is None else self._device.like_weights(weights, "weights")
-        return self._device.gradients(1)(at)
+        return self._device.train(1, lambda gradient: gradient(at[None])[0])
 
     def send(self, to: int | None = None, **payload: Any) -> None:
         """A broadcast, or a unicast to one device. Among units and cloud it is wired.

@@ -11,12 +11,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES
-from learner.messaging.aggregation import aggregate
+from learner.messaging.buffers import merged_buffers
+from learner.messaging.inbox import Inbox
 from learner.models.gradient import Gradient
 from learner.models.optimiser import Optimiser
-from learner.protocols.message import BUFFERS, DEGREE, READ, Message, Payload, carries_model, copied, holds_values, size
-from learner.settings import Learning
+from learner.protocols.coding import Coding
+from learner.protocols.message import (
+    BUFFERS,
+    DEGREE,
+    READ,
+    SEGMENT,
+    Message,
+    Payload,
+    carries_model,
+    copied,
+    holds_values,
+)
 
 MAX_SENDS_IN_A_LIFETIME = 1000
 Vector = tuple[float, float, float]
@@ -35,6 +45,7 @@ class DeviceState:
     """The weights and buffers before the latest training, for as long as nothing else has changed the weights since."""
     degree: int = 0
     """How many messages its last merge had."""
+    models_sent: int = 0
     lost_ticks: int = 0
     time: float = 0.0
     """When its last handler ended, or how far the present one has got."""
@@ -56,6 +67,8 @@ class Loop(Protocol):
     """What a device needs of the event loop."""
 
     settings: Any
+    workload: Any
+    coding: Coding
     devices: list["Device"]
     optimiser: Optimiser | None
     units: tuple[int, ...]
@@ -64,9 +77,11 @@ class Loop(Protocol):
 
     def samples(self, device: "Device") -> int: ...
 
-    def gradient(self, device: "Device", seconds: float, factor: float) -> Gradient: ...
+    def train(self, device: "Device", seconds: float, factor: float, work: Callable[[Gradient], Tensor]) -> Tensor: ...
 
-    def send(self, device: "Device", to: int | None, payload: Payload, total: int, relayed: bool) -> None: ...
+    def send(
+        self, device: "Device", to: int | None, payload: Payload, segment: int, rounded: bool, relayed: bool
+    ) -> None: ...
 
     def set_timer(self, device: "Device", seconds: float, name: str) -> None: ...
 
@@ -88,6 +103,10 @@ class Device:
     state: DeviceState
     started_at: float = 0.0
     """When the present handler began."""
+    window: tuple[float, ...] = ()
+    """In `on_tick`: the latest time for the cycle's model to leave, and the share of the wait that it has drawn."""
+    chain: int = 0
+    """The present handler's place in a chain of answers."""
     _read: list[Message] = field(default_factory=list)
     _weights: dict[Message, float] = field(default_factory=dict)
     """What the present handler has read, and the weights that it has given."""
@@ -131,16 +150,32 @@ class Device:
         """
         new = [each for each in self._weights or dict.fromkeys(self._read) if each not in self._settled]
         self._settled.update(new)
-        theirs: list[Any] = [each._payload[BUFFERS] for each in new if BUFFERS in each and self._weights.get(each, 1)]
-        if theirs:
+        if theirs := [each for each in new if BUFFERS in each and self._weights.get(each, 1)]:
             # Weights that leave nothing to the device's own model are those of a download, or of a server's mean.
-            own, keeps_own = self.state.buffers[0], sum(self._weights.values()) < 1 - 1e-6
-            if self.loop.settings.learning.aggregation == "mean":
-                own[:] = torch.stack(theirs + [own] * keeps_own).mean(0)
-            else:
-                rows, median = torch.stack(theirs), Learning(aggregation="median")
-                own[:] = aggregate(median, own, rows, None, rows.new_ones(len(rows)), keeps_own)[0]
+            keeps_own = sum(weight * each.share for each, weight in self._weights.items()) < 1 - 1e-6
+            inbox = self.inbox(theirs, BUFFERS)
+            cut = self.loop.coding.coverage(theirs, True) if all(SEGMENT in each for each in theirs) else None
+            self.state.buffers[:] = merged_buffers(self.state.buffers, inbox, inbox.store, inbox.slots, cut, keeps_own)
         return bool(new)
+
+    def inbox(self, messages: list[Message], name: str, degree: int = 0) -> Inbox:
+        """This part of the messages, as an algorithm would get it. `degree` is the least that a sender counts with."""
+        like, learning = self.state.weights, self.loop.settings.learning
+        places = torch.arange(len(messages), device=like.device)
+        # Stacking copies them, which reading them by name would do once more.
+        parts: list[Any] = [each._payload[name] for each in messages]
+        return Inbox(
+            counts=places.new_tensor([len(messages)]),
+            acknowledged=places.new_zeros(1),
+            receivers=torch.zeros_like(places),
+            senders=places.new_tensor([each.sender for each in messages]),
+            ages=like.new_tensor([self.state.time - each.created_at for each in messages], dtype=torch.float64),
+            degrees=places.new_tensor([max(degree, each[DEGREE]) for each in messages]),
+            rx_power=like.new_tensor([each.rx_power for each in messages], dtype=torch.float64),
+            store=torch.stack(parts) if parts else like.new_empty(0, len(like)),
+            slots=places,
+            _robust=None if learning.aggregation == "mean" else learning,
+        )
 
     def results_after(self, number: int) -> tuple[Tensor, dict[str, float]]:
         """Those at the end of this round, which has just ended."""
@@ -161,8 +196,10 @@ class Device:
             raise TypeError(f"{what} must be a flat tensor of {len(like)} values, not {got}.")
         return value.detach().to(like)
 
-    def gradients(self, steps: int, cycles: float | None = None, factor: float = 1.0) -> Callable[[Tensor], Tensor]:
-        """A function that gives the gradient on a fresh batch.
+    def train(
+        self, steps: int, work: Callable[[Gradient], Tensor], cycles: float | None = None, factor: float = 1.0
+    ) -> Tensor:
+        """The result of `work`, which takes gradients on fresh batches. It may touch only this device's state.
 
         The clock moves on by so many steps, or by so many `cycles`' training. `factor` scales the learning rate.
         """
@@ -176,11 +213,10 @@ class Device:
         self.settled_weights = None
         for number in range(int(state.time // period) + 1, math.ceil(end / period)):
             state.at_round_ends.setdefault(number, self.results())
-        gradient = self.loop.gradient(self, seconds, factor)
-        state.time, state.trainings = end, state.trainings + 1
-        return lambda weights: gradient(weights[None])[0]
+        return self.loop.train(self, seconds, factor, work)
 
-    def send(self, to: object, given: dict[str, object]) -> None:
+    def send(self, to: object, given: dict[str, object], rounded: bool = False) -> None:
+        """`rounded` says that the model has been compressed already."""
         state, count = self.state, len(self.loop.devices)
         if to is not None and not (isinstance(to, numbers.Integral) and 0 <= int(to) < count and to != self.number):
             raise ValueError(
@@ -189,13 +225,13 @@ class Device:
         if self.loop.cloud in (self.number, -1 if to is None else to) and not self.is_wired_to(to):
             raise ValueError("The cloud has no radio, so only units can send to it, and it can send only to a unit.")
         payload = {name: copied(name, value) for name, value in given.items()}
-        source = next((each for each in self._read if _same_values(payload, each._payload)), None)
+        source = next((each for each in self._read if each.share == 1 and _same_values(payload, each._payload)), None)
         if carries_model(payload, len(state.weights)) and state.buffers.numel():
             # A model that is passed on keeps its own buffers.
             self._settled.update([source] if source else [])
             payload[BUFFERS] = source._payload[BUFFERS] if source else self.model(state.weights[:0])
-        if (total := HEADER_BYTES + size(payload)) > MAX_MESSAGE_BYTES:
-            raise ValueError(f"The message has {total:,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
+        segment = self.loop.coding.segment(self.number, state.models_sent)
+        state.models_sent += "model" in payload
         lifetime = self.loop.settings.schedule.expiry
         del state.recent_sends[: bisect.bisect_left(state.recent_sends, state.time - lifetime)]
         state.recent_sends.append(state.time)
@@ -204,9 +240,7 @@ class Device:
                 f"Device {self.number} has sent over {MAX_SENDS_IN_A_LIFETIME:,} messages within one schedule.lifetime "
                 f"({lifetime:g} s), which is the limit. Do the handlers answer each other without end?"
             )
-        self.loop.send(
-            self, None if to is None else int(to), payload | {DEGREE: state.degree}, total, source is not None
-        )
+        self.loop.send(self, None if to is None else int(to), payload, segment, rounded, source is not None)
 
     def is_wired_to(self, other: Any) -> bool:
         return other is not None and "device" not in (self.role, self.loop.devices[other].role)

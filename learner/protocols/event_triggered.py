@@ -4,7 +4,7 @@ import math
 
 from learner.models.optimiser import step_size
 from learner.protocols.base import Message, Protocol
-from learner.protocols.mixing import merge_weights, take_inbox
+from learner.protocols.mixing import merge_weights, put_in_inbox, take_inbox
 
 
 class EventTriggered(Protocol):
@@ -17,25 +17,22 @@ class EventTriggered(Protocol):
     """
 
     def on_start(self) -> None:
-        self.memory.update(inbox={}, heard={}, sent=self.weights.clone(), ticks=0, met=False)
+        self.memory.update(inbox={}, heard={}, sent=self.weights.clone(), met=False)
 
     def on_receive(self, message: Message) -> None:
         memory = self.memory
         memory["met"] |= self.time - memory["heard"].get(message.sender, -math.inf) > 3 * self.settings.schedule.period
         memory["heard"][message.sender] = self.time
         if "model" in message:
-            memory["inbox"][message.sender] = message
+            put_in_inbox(self._device, message)
 
     def on_tick(self) -> None:
         memory, settings = self.memory, self.settings
         neighbours = sum(self.time - time <= settings.schedule.period for time in memory["heard"].values())
         merge_weights(self._device, take_inbox(self._device), neighbours)
+        rate = step_size(settings.learning, int(self.time / settings.schedule.period + 1e-9))
         self.train()
-        moved, rate = (
-            (self.weights - memory["sent"]).square().mean().sqrt(),
-            step_size(settings.learning, memory["ticks"]),
-        )
-        memory["ticks"] += 1
+        moved = (self.weights - memory["sent"]).square().mean().sqrt()
         if moved >= self.options.threshold * rate or (self.options.new_neighbours and memory["met"]):
             memory.update(sent=self.weights.clone(), met=False)
             self.send(model=self.weights)

@@ -3,7 +3,7 @@
 import torch
 
 from learner.protocols.base import Message, Protocol
-from learner.protocols.mixing import ROW, hyperprism_rule, merge, prepare, take_inbox
+from learner.protocols.mixing import ROW, hyperprism_rule, merge, prepare, put_in_inbox, send, take_inbox
 
 
 class HyperPrismAdaptive(Protocol):
@@ -21,7 +21,7 @@ class HyperPrismAdaptive(Protocol):
         self.memory.update(inbox={}, state=state, backlog=torch.zeros_like(state["z"][0]), wait=self.rng.random())
 
     def on_receive(self, message: Message) -> None:
-        self.memory["inbox"][message.sender] = message
+        put_in_inbox(self._device, message)
 
     def on_tick(self) -> None:
         memory, options, rule = self.memory, self.options, hyperprism_rule(self._device)
@@ -36,4 +36,4 @@ class HyperPrismAdaptive(Protocol):
         self.record("patience", patience)
         if update.any() and memory["backlog"].norm() >= memory["wait"] * patience * update.norm():
             memory.update(backlog=torch.zeros_like(update), wait=1.0)
-            self.send(model=z)
+            send(self._device, rule, state, z)

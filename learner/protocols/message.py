@@ -6,11 +6,13 @@ from typing import Any, TypeGuard
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 Payload = dict[str, Tensor | bool | int | float]
 # What a message carries without being asked to, under names that no keyword has. The degree is part of its header.
 BUFFERS, DEGREE = "model's buffers", "sender's degree"
+SEGMENT, CHOSEN, START = "model's segment", "model's chosen coordinates", "model's first byte"
 # A message with fewer values than this, and than half of the model has, is control traffic.
 FEWEST_VALUES = 64
 READ: ContextVar[list["Message"]] = ContextVar("READ")
@@ -34,12 +36,23 @@ class Message:
     _payload: Payload
     wired: bool = False
     """Whether it went over the backhaul."""
+    share: float = 1.0
+    """Of the coordinates of its `model`, the share that is here. The others read as NaN."""
+    _frames: NDArray[np.bool_] | None = None
+    """Which data frames arrived, unless all did."""
+    _part: tuple[int, int, int, Tensor, Tensor] | None = None
+    """If `share` is below 1: the model's width, its segment's start and stop, and a `Coverage`'s row and blocks."""
 
     def __getitem__(self, name: str) -> Any:
         # All receivers share one payload.
         value = self._payload[name]
         if holds_values(value) and self._receiver is not None:
             READ.get([]).append(self)
+        if name == "model" and self._part and isinstance(value, Tensor):
+            width, start, stop, arrived, blocks = self._part
+            model = value.new_full((width,), torch.nan)
+            model[start:stop] = value.where(arrived[blocks], torch.nan)[: stop - start]
+            return model
         return value.clone() if isinstance(value, Tensor) else value
 
     def __contains__(self, name: str) -> bool:
@@ -52,7 +65,9 @@ def holds_values(part: object) -> TypeGuard[Tensor]:
 
 
 def carries_model(payload: Payload, weights: int) -> bool:
-    return sum(each.numel() for each in payload.values() if holds_values(each)) >= min(FEWEST_VALUES, weights / 2)
+    return SEGMENT in payload or sum(each.numel() for each in payload.values() if holds_values(each)) >= min(
+        FEWEST_VALUES, weights / 2
+    )
 
 
 def copied(name: str, value: object) -> Tensor | bool | int | float:

@@ -1,6 +1,7 @@
 """Gossip learning (Hegedűs, Danner and Jelasity 2019) with a token account (Danner and Jelasity 2018)."""
 
 from learner.protocols.base import Message, Protocol
+from learner.protocols.mixing import mix_in
 
 
 class TokenGossip(Protocol):
@@ -33,8 +34,7 @@ class TokenGossip(Protocol):
             return
         own, theirs = memory["trainings"], message["trainings"]
         weight = theirs / (own + theirs) if own + theirs else 0.5
-        self.weights = self.weights.lerp(message["model"], weight)
-        self.used(message, weight)
+        mix_in(self._device, [message], [weight])
         self.train()
         memory["trainings"] = max(own, theirs) + 1
         if theirs >= own:

@@ -3,7 +3,7 @@
 import math
 
 from learner.protocols.base import Message, Protocol
-from learner.protocols.mixing import take_inbox
+from learner.protocols.mixing import mix_in, put_in_inbox, take_inbox
 
 
 class WAFL(Protocol):
@@ -23,17 +23,15 @@ class WAFL(Protocol):
         if self.memory["ticks"] <= self.options.alone:
             self.train()
         elif messages := take_inbox(self._device):
-            weight, half_life = self.options.coefficient / (len(messages) + 1), self.settings.learning.half_life
-            aged = {each: 0.5 ** ((self.time - each.created_at) / (half_life or math.inf)) for each in messages}
-            self.weights = self.weights + weight * sum(aged[each] * (each["model"] - self.weights) for each in messages)
-            for message in messages:
-                self.used(message, weight * aged[message])
+            half_life = self.settings.learning.half_life or math.inf
+            aged = [self.options.coefficient * 0.5 ** ((self.time - each.created_at) / half_life) for each in messages]
+            mix_in(self._device, messages, aged, uniform=True)
             self.train()
 
     def on_receive(self, message: Message) -> None:
         self.memory["contact"] = True
         if "model" in message:
-            self.memory["inbox"][message.sender] = message
+            put_in_inbox(self._device, message)
 
     def on_timer(self, name: str) -> None:
         memory = self.memory

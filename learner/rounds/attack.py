@@ -82,9 +82,11 @@ class Attackers:
                 row[:] = self._forged(AttackView(row, torch.stack([row, *honest])[1:], key[0], time, rng))
         return messages
 
-    def forge_part(self, part: Tensor, key: tuple[int, int, str], time: float, max_age: float) -> Tensor:
+    def forge_part(
+        self, part: Tensor, key: tuple[int, int, str], segment: object, time: float, max_age: float
+    ) -> Tensor:
         """One tensor of a protocol's message, of any shape and type. `key` is its sender, its number and its name."""
-        device, kind = key[0], (key[2], part.numel())
+        device, kind = key[0], (key[2], part.numel(), segment)
         values = part.flatten() if part.is_floating_point() else part.flatten().float()
         if not self.mask[device]:
             self.seen |= {(device, *kind): (time, values)} if self.omniscient else {}

@@ -1,5 +1,6 @@
 """The learner's half of a closed loop: it runs every device's handlers in the order of time."""
 
+import functools
 import heapq
 import math
 from collections import Counter
@@ -12,7 +13,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from bridge.contract.plan import HEADER_BYTES, MESSAGES_PER_ROUND
+from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, MESSAGES_PER_ROUND
 from bridge.contract.report import BROADCAST, Report, Roster
 from bridge.contract.rows import Rows
 from bridge.contract.steps import MAX_SENDS, Agenda, Answer, Notification, Send, Step
@@ -21,14 +22,26 @@ from bridge.support.errors import InputError, RunError
 from learner import planning, protocols
 from learner.models.gradient import Gradient
 from learner.protocols.base import Protocol
+from learner.protocols.coding import Coding
 from learner.protocols.device import Device, DeviceState
-from learner.protocols.message import BUFFERS, Message, Payload, carries_model, holds_values
+from learner.protocols.message import (
+    BUFFERS,
+    CHOSEN,
+    DEGREE,
+    SEGMENT,
+    Message,
+    Payload,
+    carries_model,
+    holds_values,
+    size,
+)
 from learner.rounds import protocol_state
+from learner.rounds.suspension import Handlers
 from learner.rounds.workload import Workload
 
 MAX_CHAIN, MAX_WAITING = 1000, 10_000
 USE = np.dtype([("round", int), ("time", float), ("receiver", int), ("message", int), ("sender", int),
-                ("weight", float), ("created_at", float)])  # fmt: skip
+                ("weight", float), ("created_at", float), ("share", float), ("segment", int)])  # fmt: skip
 Ask = Callable[[Step], Answer]
 
 
@@ -68,15 +81,17 @@ class ProtocolLearner:
     def __init__(self, settings: Any, workload: Workload, roster: Roster) -> None:
         self.settings, self.workload, model = settings, workload, workload.model
         self._name, self._state, self._outbox = settings.learning.algorithm, LoopState(), list[Send]()
-        self._steps = self._chain = 0
-        self.merges, self._used, self._window = False, False, tuple[float, ...]()
+        self._steps, self._handlers = 0, Handlers(model.threads)
+        self.merges = self._used = self._models_sent = False
         self._trained, self._model_bytes = False, planning.exchanges(settings)[0].bytes
         parts, (weights, buffers) = model.parts(), workload.first_models.tensor_split([len(model.initial)], dim=1)
         self.optimiser = workload.optimiser
+        sizes = len(model.initial), len(model.initial_buffers), roster.devices.num_rows
+        self.coding = Coding(settings.learning, settings.transport, *sizes)
         self.devices = [
             Device(
                 self, number, row["group"], settings.role(row["group"]),
-                settings.train_time(row["group"]) * row["slowdown"], parts,
+                float(workload.train_times[number]), parts,
                 seeds.stream(settings.seed, "protocol", number),
                 DeviceState(weights[number].clone(), buffers[number, None].clone()),
             )
@@ -102,6 +117,12 @@ class ProtocolLearner:
 
     def reports(self, ask: Ask, done: int, last: int, recorded: Callable[[int], Report]) -> Iterator[Report]:
         """Run the loop, and yield each report as it comes. `recorded` gives the report of a round that is done."""
+        try:
+            yield from self._reports(ask, done, last, recorded)
+        finally:
+            self._handlers.abandon()
+
+    def _reports(self, ask: Ask, done: int, last: int, recorded: Callable[[int], Report]) -> Iterator[Report]:
         state, self._steps = self._state, 0
         if 0 < done < last:
             self._replay(ask, done, recorded)
@@ -110,7 +131,8 @@ class ProtocolLearner:
                 self._dispatch(*heapq.heappop(state.events))
             next_event = state.events[0][0] if state.events else None
             sends, trained, self._outbox, self._untold = self._outbox, self._untold, [], []
-            answer = self._step(ask, sends, trained=trained, next_event=next_event, departures=self._departures)
+            wanted = {"departures": self._departures, "partial": self.settings.learning.partial_merge}
+            answer = self._step(ask, sends, trained=trained, next_event=next_event, **wanted)
             if (
                 not state.now
                 <= answer.progress.now
@@ -122,9 +144,13 @@ class ProtocolLearner:
                 own.off_at, own.present_until = time, min(own.present_until, time)
             for notification in answer.progress.notifications:
                 self._notify(notification)
+            for part in answer.progress.parts:
+                self._notify(Notification(part.time, part.message, part.receiver, part.rx_power, False), part.frames)
             state.now, state.quiet_until = answer.progress.now, answer.progress.quiet_until
             while state.events and state.events[0][0] < state.now:
                 self._dispatch(*heapq.heappop(state.events))
+            if answer.progress.agenda or answer.report:
+                self._handlers.finish()
             if answer.progress.agenda:
                 self._begin_round(answer.progress.agenda)
             if answer.report:
@@ -160,6 +186,11 @@ class ProtocolLearner:
             raise InputError(f"{self._name} does not train by self.train, so it cannot run with {setting}.")
         if self.settings.learning.aggregation != "mean" and self._used and not self.merges:
             raise InputError(f"{self._name} does not merge by self.merge, so it cannot run with learning.aggregation.")
+        if self._models_sent and not self.coding.was_used:
+            raise InputError(
+                f"{self._name} sends no flat tensor like self.weights under the name model, so it cannot run with "
+                "learning.compression, learning.partial_merge or transport.segments."
+            )
         self.held = np.array(state.held.pop(number, self.held))
         state.columns += sorted({name for own in self._recorded for name in own} - set(state.columns))
         state.sent = {
@@ -170,7 +201,7 @@ class ProtocolLearner:
         uses = np.array([use for use in state.uses if use[0] <= number], USE)
         state.uses = [use for use in state.uses if use[0] > number]
         uses = uses[np.argsort(uses["time"], kind="stable")]
-        return {name: uses[name] for name in USE.names or ()} | {"share": np.ones(len(uses))}
+        return {name: uses[name] for name in USE.names or ()}
 
     def metrics(self) -> dict[str, Tensor]:
         return {
@@ -182,40 +213,56 @@ class ProtocolLearner:
         devices = [(vars(device.state), device.rng.bit_generator.state) for device in self.devices]
         return {
             "models": self.models,
+            "held": self.held.tolist(),
             "loop": protocol_state.pack((vars(self._state), devices)),
             **self.workload.save(),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.models, (loop, devices) = saved["models"], protocol_state.unpack(saved["loop"], self.workload.backend)
-        self._state = LoopState(**loop)
+        self._state, self.held = LoopState(**loop), np.array(saved["held"])
         self.workload.restore(saved)
         for device, (state, rng) in zip(self.devices, devices, strict=True):
             device.state, device.rng.bit_generator.state = DeviceState(**state), rng
 
-    def gradient(self, device: Device, seconds: float, factor: float) -> Gradient:
-        key = device.number, device.state.trainings, self._protocols[device.number]._exchange
-        gradient = self.workload.gradient([key], device.state.buffers)
+    def train(self, device: Device, seconds: float, factor: float, work: Callable[[Gradient], Tensor]) -> Tensor:
+        own, began = device.state, device.state.time
+        key = device.number, own.trainings, self._protocols[device.number]._exchange
+        gradient = self.workload.gradient([key], [began], own.buffers)
         if self.settings.gflops(device.group) is not None and len(gradient.held[0]):
-            self._untold.append((self._round_at(device.state.time), device.number, seconds))
+            self._untold.append((self._round_at(began), device.number, seconds))
             self._state.trained.append(self._untold[-1])
-        if self.optimiser:
-            self.optimiser.begin(gradient, factor=factor)
-            self._trained = True
-        return gradient
+        own.time, own.trainings, self._trained = began + seconds, own.trainings + 1, True
+
+        def begin_and_work() -> Tensor:
+            if self.optimiser:
+                self.optimiser.begin(gradient, factor=factor)
+            return work(gradient)
+
+        if not self._handlers.threads:
+            return begin_and_work()
+        # The network may go a reaction time past the next event, and must not pass what the handler will send.
+        self._schedule(max(began, own.time - self.settings.schedule.reaction), device.number, "resume", ())
+        return self._handlers.wait_for(device.number, begin_and_work)
 
     def samples(self, device: Device) -> int:
         return len(self.workload.samples[device.number])
 
-    def send(self, device: Device, to: int | None, payload: Payload, total: int, relayed: bool) -> None:
+    def send(
+        self, device: Device, to: int | None, payload: Payload, segment: int, rounded: bool, relayed: bool
+    ) -> None:
         state, schedule, now = self._state, self.settings.schedule, device.state.time
         sent_at, is_model = now + schedule.reaction, carries_model(payload, len(device.state.weights))
+        numbers = size({name: each for name, each in payload.items() if not isinstance(each, Tensor)})
+        if (total := HEADER_BYTES + self.coding.encode(payload, segment, rounded)) > MAX_MESSAGE_BYTES:
+            raise ValueError(f"The message has {total:,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}.")
+        payload[DEGREE], self._models_sent = device.state.degree, self._models_sent or is_model
         if is_model:
-            values = sum(each.nbytes for each in payload.values() if isinstance(each, Tensor))
-            total = self.settings.transport.on_air(total, values / (self._model_bytes - HEADER_BYTES))
+            models = (total - HEADER_BYTES - numbers) / (self._model_bytes - HEADER_BYTES)
+            total = self.settings.transport.on_air(total, models)
         self.settings.transport.check(total)
-        if is_model and self._window and not device.is_wired_to(to):
-            latest, share = self._window
+        if is_model and device.window and not device.is_wired_to(to):
+            latest, share = device.window
             sent_at = max(device.started_at + schedule.reaction, now + max(0.0, latest - now) * share)
         if sent_at > device.state.present_until:
             # As with an algorithm, a device that leaves before its message is due sends nothing.
@@ -235,9 +282,9 @@ class ProtocolLearner:
             and (attackers.mask[device.number] or (device.role == "device" and not relayed))
         ):
             for name, value in payload.items():
-                if holds_values(value) and name != BUFFERS:
+                if holds_values(value) and name not in (BUFFERS, CHOSEN):
                     payload[name] = attackers.forge_part(
-                        value, (device.number, send.message, name), now, schedule.oldest
+                        value, (device.number, send.message, name), payload.get(SEGMENT), now, schedule.oldest
                     )
         state.sent[send.message] = send, payload, self._next_in_chain(device)
         if device.is_wired_to(to):
@@ -251,16 +298,15 @@ class ProtocolLearner:
 
     def note_use(self, device: Device, message: Message, weight: float) -> None:
         time, self._used = device.state.time, True
-        self._state.uses.append(
-            (self._round_at(time), time, device.number, message._number, message.sender, weight, message.created_at)
-        )
+        merge = self._round_at(time), time, device.number, message._number, message.sender, weight
+        self._state.uses.append((*merge, message.created_at, message.share, message._payload.get(SEGMENT, 0)))
 
     def _round_at(self, time: float) -> int:
         return max(self._state.round, int(time // self.settings.schedule.period) + 1)
 
     def _next_in_chain(self, device: Device) -> int:
         """How many handlers in a row have set each other off without training or waiting."""
-        chain = self._chain + 1 if device.state.time == device.started_at else 0
+        chain = device.chain + 1 if device.state.time == device.started_at else 0
         if chain > MAX_CHAIN:
             raise ValueError(
                 f"{MAX_CHAIN:,} handlers in a row have set each other off without training or waiting, which is the "
@@ -286,18 +332,19 @@ class ProtocolLearner:
         later = [Send(*each[0]) for key, each in self._state.sent.items() if key // MESSAGES_PER_ROUND > done]
         self._step(ask, later, trained=self._state.trained, replay_until=self._state.now)
 
-    def _notify(self, notification: Notification) -> None:
+    def _notify(self, notification: Notification, fates: str | None = None) -> None:
         time, number, receiver, power, acknowledged = notification
         if number not in self._state.sent or (receiver or 0) >= len(self.devices):
             raise RunError(f"The network breaks the protocol: it tells of message {number}, which is not on its way.")
-        (_, sender, destination, _, created_at, _), payload, chain = self._state.sent[number]
+        (_, sender, destination, total, created_at, _), payload, chain = self._state.sent[number]
         to, arrived_at = None if destination == BROADCAST else destination, None if receiver is None else time
         power, wired = math.nan if power is None else power, number in self._state.wired
         message = Message(sender, to, created_at, arrived_at, power, number, receiver, payload, wired)
         if receiver is None:
             self._state.wired.pop(number, None)
+            self.coding.receive(message, total, None)
             self._schedule(time, sender, "on_sent", (message, acknowledged))
-        else:
+        elif self.coding.receive(message, total, fates):
             self._schedule(time, receiver, "on_receive", (message,), chain)
 
     def _begin_round(self, agenda: Agenda) -> None:
@@ -337,7 +384,9 @@ class ProtocolLearner:
         """A handler waits while its device trains or is absent. At most one tick waits."""
         device = self.devices[number]
         state = device.state
-        if handler == "enter":
+        if handler == "resume":
+            self._handlers.resume(number)
+        elif handler == "enter":
             state.waiting[:0] = [("on_start", (), 0)] * (state.present_until == -math.inf)
             state.present_until = min(arguments[0], state.off_at)
         elif handler == "on_tick" and any(each[0] == handler for each in state.waiting):
@@ -350,10 +399,13 @@ class ProtocolLearner:
                 f"{self._name}: over {MAX_WAITING:,} calls wait for device {number}, most of them of "
                 f"{kinds.most_common(1)[0][0]}. Its handlers train for longer than their events are apart."
             )
-        while state.waiting and state.time <= time <= state.present_until:
-            handler, arguments, self._chain = state.waiting.pop(0)
+        while state.waiting and state.time <= time <= state.present_until and number not in self._handlers.paused:
+            handler, arguments, device.chain = state.waiting.pop(0)
             state.time = device.started_at = time
-            self._window, arguments = (arguments, ()) if handler == "on_tick" else ((), arguments)
-            device.handle(getattr(self._protocols[number], handler), *arguments)
-            if state.time > time:
-                self._schedule(state.time, number, "idle", ())
+            device.window, arguments = (arguments, ()) if handler == "on_tick" else ((), arguments)
+            self._handlers.start(functools.partial(self._handle, device, handler, arguments))
+
+    def _handle(self, device: Device, handler: str, arguments: tuple[Any, ...]) -> None:
+        device.handle(getattr(self._protocols[device.number], handler), *arguments)
+        if device.state.time > device.started_at:
+            self._schedule(device.state.time, device.number, "idle", ())

@@ -1,10 +1,13 @@
 """The learner: it takes an algorithm through a round's events, whatever the source of the reports."""
 
 import dataclasses
+import functools
+from collections import deque
+from collections.abc import Collection
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -16,14 +19,24 @@ from bridge.support.errors import InputError
 from learner import algorithms, planning
 from learner.messaging import server
 from learner.messaging.acknowledgements import Acknowledgements
+from learner.messaging.buffers import merged_buffers
 from learner.messaging.inbox import Inbox
 from learner.messaging.mailbox import Mailbox
-from learner.messaging.payloads import keys_of
+from learner.messaging.payloads import Key, keys_of
 from learner.messaging.store import MessageStore
 from learner.registry import ALGORITHMS
-from learner.rounds.batching import batches, in_order
+from learner.rounds.batching import batches, in_order, one_by_one
 from learner.rounds.workload import Workload
-from learner.settings import LearnerSettings, Learning
+from learner.settings import LearnerSettings
+
+
+@dataclasses.dataclass(frozen=True)
+class Prepared:
+    """What a training gives, before its messages are forged, compressed and stored."""
+
+    events: Rows
+    messages: Tensor
+    buffers: Tensor
 
 
 class Learner:
@@ -39,19 +52,24 @@ class Learner:
         count, self._size = len(workload.samples), len(model.initial)
         self.models = workload.first_models.clone()
         """Each device's weights and buffers right after its latest merge."""
-        weights, self._buffers = self.models[:, : self._size].clone(), self.models[:, self._size :].clone()
+        self._buffers = self.models[:, self._size :].clone()
         self.algorithm = algorithms.find(self._name)(settings, model.parts())
         self.algorithm._local_optimiser = workload.optimiser
+        self.algorithm._tensor_scales = lambda: workload.tensor_scales
+        # A plug-in's `prepare` may touch more than its devices' rows, so only its gradients are spread over threads.
+        apart = self._name in ALGORITHMS and not (self.algorithm.pooled or workload.attackers.omniscient)
+        self._threads = model.threads if apart else None
+        self._in_training: deque[tuple[Key, Future[Prepared]]] = deque()
         self.server = settings.server.device if traffic.served else None
         self._count_samples()
         if traffic.served:
             # The deadline alone decides what is too late.
             max_age = 2 * period
-        self.state = self.algorithm.init(weights)
+        self.state = self.algorithm.init(self.models[:, : self._size].clone())
         self._degrees = np.zeros(count, np.int64)
-        self._mailbox = Mailbox(max_age, settings.learning.partial_merge, traffic.served)
+        self._mailbox = Mailbox(max_age, settings.learning.partial_merge, traffic.served, transport.segment_count)
         self._acknowledgements = Acknowledgements(count, traffic.lock_step)
-        self._store = MessageStore(traffic, settings.learning, transport, self._size, self._buffers.shape[1])
+        self._store = MessageStore(traffic, settings.learning, transport, self._size, self._buffers.shape[1], count)
 
     def advance(self, report: Report) -> Rows:
         """Handle a round's events. The result has a row for each message that a merge used."""
@@ -65,8 +83,7 @@ class Learner:
             events["acknowledged"], sent = self._acknowledgements.of_uploads(events, used), keys_of(events, "device")
         weight, share = np.zeros(len(used["event"])), np.ones(len(used["event"]))
         true_degrees = np.bincount(report["links"]["receiver"], minlength=len(self.models)) if self._oracle else None
-        # An attacker that sees all messages must not see one that is made later.
-        for batch in in_order(events) if self.workload.attackers.omniscient else batches(events, used):
+        for batch in self._batches(events, used):
             if events["kind"][batch[0]] == "prepare":
                 self._prepare(select(events, batch))
             else:
@@ -75,11 +92,13 @@ class Learner:
                 rows = np.flatnonzero(place[used["event"]] >= 0)
                 mail = select(used, rows) | {"place": place[used["event"][rows]]}
                 weight[rows], share[rows] = self._merge(select(events, batch), mail, true_degrees)
+        self._finish_trainings([key[0] for key, _ in self._in_training])
         self._store.tidy(sent, self._mailbox.waiting, end, self._mailbox.max_age)
         if self.workload.arrivals:
             self.workload.collect(report["presence"]["device"], report["positions"])
             self._count_samples()
-        return select(used | {"weight": weight, "share": share}, (share > 0) & (used["message"] != server.OWN))
+        used |= {"weight": weight, "share": share, "segment": self._store.segments(used)}
+        return select(used, (share > 0) & (used["message"] != server.OWN))
 
     def metrics(self) -> dict[str, Tensor]:
         """The algorithm's own, with a value for each device."""
@@ -113,14 +132,43 @@ class Learner:
         if self.server is not None:
             self.algorithm.population, self.algorithm.samples = int((self.held > 0).sum()), int(self.held.sum())
 
+    def _batches(self, events: Rows, used: Rows) -> list[NDArray[np.intp]]:
+        if self._threads and self.server is None:
+            return one_by_one(events, used)
+        if self._threads:
+            # A server reads what its devices change, so their events keep their order.
+            return list(np.arange(len(events["kind"]))[:, None])
+        # An attacker that sees all messages must not see one that is made later.
+        return in_order(events) if self.workload.attackers.omniscient else batches(events, used)
+
     def _prepare(self, events: Rows) -> None:
+        """A lone device trains on a thread, and the later events go on until one needs its result."""
+        self._finish_trainings(events["device"].tolist())
+        if self._threads:
+            self._in_training.append((keys_of(events, "device")[0], self._threads.submit(lambda: self._train(events))))
+        else:
+            self._send(self._train(events))
+
+    def _finish_trainings(self, devices: Collection[int], messages: Collection[Key] = ()) -> None:
+        """Wait for these devices, and for the trainings behind these messages. Trainings end in their order."""
+        waiting = self._in_training
+        needed = [place for place, (key, _) in enumerate(waiting, 1) if key[0] in devices or key in messages]
+        for _ in range(max(needed, default=0)):
+            self._send(waiting.popleft()[1].result())
+        # One that has ended holds a message, and those must not pile up.
+        while waiting and waiting[0][1].done():
+            self._send(waiting.popleft()[1].result())
+
+    def _train(self, events: Rows) -> Prepared:
         keys, devices = keys_of(events, "device"), self.workload.tensor(events["device"]).long()
         form = self._store.format(exchange := int(events["exchange"][0]))
         # A server sends its model's buffers, and not those of its own last training.
         buffers = (
             self._buffers[devices] if self.server is None or exchange == UP else self.models[devices, self._size :]
         )
-        grad = self.workload.gradient(keys, buffers, self.algorithm.pooled)
+        began = events["time"] - self.workload.train_times[events["device"]]
+        began = events["cycle"] * self._period if self.server is not None else began.clip(0)
+        grad = self.workload.gradient(keys, began.tolist(), buffers, self.algorithm.pooled)
         if optimiser := self.workload.optimiser:
             optimiser.begin(grad, shared=self.algorithm.pooled)
         messages = self.algorithm.prepare(self.state, devices, exchange, grad)
@@ -129,33 +177,50 @@ class Learner:
             raise InputError(
                 f"{self._name} does not train by self.train, so it cannot run with {self._changed_step[0]}."
             )
+        return Prepared(events, messages, buffers)
+
+    def _send(self, prepared: Prepared) -> None:
+        events, messages, buffers = prepared.events, prepared.messages, prepared.buffers
+        keys, devices = keys_of(events, "device"), self.workload.tensor(events["device"]).long()
+        form = self._store.format(exchange := int(events["exchange"][0]))
         if self.server is None or exchange == UP:
             time, max_age = float(events["time"][0]), self._mailbox.max_age
             messages = self.workload.attackers.forge(messages, form.width, keys, time, max_age)
         labels = keys, events["time"].tolist(), self._degrees[events["device"]].tolist()
-        if (chosen := form.codec.chosen(messages)) is not None:
+        codec, segments = form.codec, self._store.segments(events, "device").tolist()
+        if codec.kind in ("float16", "8-bit"):
+            lossy = functools.partial(form.round_trip, segments)
+            messages = self.algorithm.compress(self.state, devices, messages, lossy)
+        # A message with scalars is never cut.
+        pieces = codec.cut(messages, segments)
+        if (chosen := codec.chosen(pieces)) is not None:
             self._store.chosen.add(*labels, chosen)
-        elif form.codec.kind != "none":
-            messages = self.algorithm.compress(self.state, devices, messages, form.round_trip)
-        self.algorithm.sent(self.state, devices, exchange, messages if chosen is None else messages * chosen)
-        form.payloads.add(*labels, messages)
+        told = codec.placed(
+            pieces if chosen is None else pieces * chosen, segments, pieces.new_zeros(()).expand_as(messages)
+        )
+        self.algorithm.sent(self.state, devices, exchange, told)
+        form.payloads.add(*labels, pieces)
         if buffers.numel():
             self._buffers[devices] = buffers
-            self._store.buffers.add(*labels, buffers)
+            self._store.buffers.add(*labels, form.buffers.cut(buffers, segments))
 
     def _merge(self, events: Rows, mail: Rows, true_degrees: NDArray[np.intp] | None) -> tuple[Any, Any]:
         """The weight of each message, and the share of its coordinates that was there."""
+        if self._in_training:
+            self._finish_trainings(events["device"].tolist(), set(keys_of(mail)))
         form = self._store.format(exchange := int(events["exchange"][0]))
-        incomplete, masks = self._store.masks(mail, form.codec)
-        weights, share = np.zeros(len(mail["place"])), np.ones(len(mail["place"]))
-        share[incomplete] = masks.sum(1).cpu().numpy() / form.width
+        coverage, weights = self._store.coverage(mail, form), np.zeros(len(mail["place"]))
+        share = coverage.shares if coverage else np.ones(len(weights))
         # A part that holds no whole coordinate is no message.
-        if not (useful := share > 0).all():
-            mail, masks = select(mail, useful), masks[torch.as_tensor(useful[incomplete])]
-            incomplete = (useful.cumsum() - 1)[incomplete[useful[incomplete]]]
+        if coverage and not (share > 0).all():
+            mail, coverage = select(mail, share > 0), coverage.only(share > 0)
 
         slots, degrees = form.payloads.find(mail)
-        self._degrees[events["device"]] = counts = np.bincount(mail["place"], minlength=len(events["device"]))
+        counts = np.bincount(mail["place"], minlength=len(events["device"]))
+        # A device's degree is how many messages a coordinate had, on average.
+        self._degrees[events["device"]] = np.bincount(mail["place"], share[share > 0], len(counts)).round()
+        if true_degrees is not None:
+            degrees = (true_degrees[mail["sender"]] / form.codec.segments).round().astype(np.int64)
         tensor, like = self.workload.tensor, self.models
         devices, ages = tensor(events["device"]).long(), tensor(mail["time"] - mail["created_at"])
         inbox = Inbox(
@@ -164,12 +229,11 @@ class Learner:
             receivers=tensor(mail["place"]),
             senders=tensor(mail["sender"]).long(),
             ages=ages.to(like),
-            degrees=tensor(degrees if true_degrees is None else true_degrees[mail["sender"]]),
+            degrees=tensor(degrees),
             rx_power=tensor(mail["rx_power"]).to(like),
             store=form.payloads.values if len(slots) else like.new_empty(0, form.width + form.scalars),
             slots=tensor(slots),
-            incomplete=tensor(incomplete),
-            masks=masks.to(like.device),
+            _coverage=coverage if len(slots) else None,
             distance=tensor(mail["distance"]).to(like),
             samples=tensor(self.held[mail["sender"]]).to(like),
             _exact_ages=ages,
@@ -178,27 +242,21 @@ class Learner:
         given = self._expect("merge", self.algorithm.merge(self.state, devices, exchange, inbox), len(slots))
         if inbox._robust and len(slots) and not inbox._given and self._name not in ALGORITHMS:
             raise InputError(f"{self._name} does not merge by inbox.mix, so it cannot run with learning.aggregation.")
-        weights[useful] = (inbox._given or [given])[0].cpu().numpy()
+        in_parts = form.codec.segments > 1 or (mail["lost_frames"] != "").any()
+        if in_parts and len(slots) and not (inbox._given or inbox._seen):
+            raise InputError(
+                f"{self._name} merges neither by inbox.mix nor from inbox.values, so it cannot run with "
+                "transport.segments or learning.partial_merge."
+            )
+        weights[share > 0] = (inbox._given or [given])[0].cpu().numpy()
         merged = self.algorithm.model(self.state, devices)
         self.models[devices, : self._size] = self._expect("model", merged, len(devices), self._size)
         if self._buffers.numel():
-            self._buffers[devices] = self.models[devices, self._size :] = self._mean_buffers(devices, mail, inbox)
+            store, own = self._store.buffers, self._buffers[devices]
+            found = tensor(store.find(mail)[0]), self._store.coverage(mail, form, of_buffers=True)
+            own = merged_buffers(own, inbox, store.values, *found, keeps_own=self.server is None)
+            self._buffers[devices] = self.models[devices, self._size :] = own
         return weights, share
-
-    def _mean_buffers(self, devices: Tensor, mail: Rows, inbox: Inbox) -> Tensor:
-        """Buffers are statistics, such as batch norm's. Under any algorithm they take the mean of whole messages.
-
-        Under a robust rule they take the median.
-        """
-        store, whole = self._store.buffers, mail["lost_frames"] == ""
-        slots = self.workload.tensor(store.find(mail)[0])
-        # What a server sends replaces a device's own, and its own update is among its messages.
-        weights = whole / ((self.server is None) + np.bincount(mail["place"], whole, len(devices)))[mail["place"]]
-        plain = dataclasses.replace(inbox, store=store.values, slots=slots, incomplete=slots[:0], masks=slots[:0])
-        if not inbox._robust:
-            return plain.mix(self._buffers[devices], self.workload.tensor(weights))
-        robust = dataclasses.replace(plain, _robust=Learning(aggregation="median"))
-        return robust._robustly(self._buffers[devices], self.workload.tensor(weights), votes=self.server is None)
 
     def _expect(self, method: str, result: object, *shape: int) -> Tensor:
         if not (isinstance(result, Tensor) and result.shape == shape):

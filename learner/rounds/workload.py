@@ -1,6 +1,7 @@
 """The learning problem: the model, each device's samples and optimiser, the attackers, and the test set."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from learner.data.partition import Indices, Strips, like_training, partition
 from learner.messaging.payloads import Key
 from learner.models.building import build
 from learner.models.gradient import Gradient, by_epoch, with_replacement
-from learner.models.model import Pulse
+from learner.models.model import Options, Pulse
 from learner.models.optimiser import Optimiser
 from learner.models.saved import saved_models
 from learner.models.task import Task
@@ -27,6 +28,7 @@ from learner.planning import declared
 from learner.rounds.attack import Attackers
 from learner.rounds.scoring import Scorer
 from learner.settings import LearnerSettings
+from learner.threads import Threads
 
 
 def choose_backend(wanted: str) -> str:
@@ -42,27 +44,30 @@ def choose_backend(wanted: str) -> str:
 class Workload:
     def __init__(
         self,
-        settings: LearnerSettings,
+        settings: Any,
         dataset: Dataset,
         roster: Roster,
         pulse: Pulse = lambda: None,
         dtype: torch.dtype = torch.float32,
+        threads: Threads | None = None,
     ) -> None:
-        self._settings, learning, data, devices = settings, settings.learning, settings.data, arrays(roster.devices)
+        """`settings` is the whole scenario, whose schedule says how long a training takes."""
+        self._settings: LearnerSettings = settings
+        learning, data, devices = settings.learning, settings.data, arrays(roster.devices)
         self.backend, self.notices, task = choose_backend(learning.backend), list[str](), Task(settings, dataset)
-        self.model = build(
-            learning.model,
-            dataset.train_images.shape[1:],
-            dataset.classes,
-            settings.seed,
-            self.backend,
-            dtype,
-            pulse,
-            data.augment,
-            task.loss,
-            dataset.integers,
+        bfloat16 = learning.precision == "bfloat16"
+        options = Options(
+            settings.seed, task.loss, data.augment, dataset.integers, bfloat16, pulse, threads or Threads()
         )
+        self.model = build(
+            learning.model, dataset.train_images.shape[1:], dataset.classes, options, self.backend, dtype
+        )
+        if bfloat16 and self.backend == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+            self.notices.append("This processor has no instructions for bfloat16, so float32 would be much faster.")
         self._period = roster.facts.period
+        self.train_times = np.array([settings.train_time(group) for group in devices["group"]]) * devices["slowdown"]
+        """The seconds of each device's training in a cycle."""
+        self._strides = np.ones(len(self.train_times)) if settings.schedule.mode == "rounds" else devices["slowdown"]
         self._server = settings.server.device if declared(settings).served else None
         self._draw = by_epoch if settings.federated.local_epochs else with_replacement
         self.owners: list[str | None] = []
@@ -97,16 +102,22 @@ class Workload:
         self.optimiser = (
             Optimiser(learning, len(self.samples), self.model.initial) if settings.needs_optimiser else None
         )
-        self.scorer = Scorer(settings, dataset, self.model, task, local)
+        self.scorer = Scorer(settings, dataset, self.model, task, local, int(self.scored.sum()))
 
     @property
     def has_data(self) -> np.typing.NDArray[np.bool_]:
         return self.sizes > 0
 
+    @cached_property
+    def tensor_scales(self) -> Tensor:
+        """All devices share them, since their mirror points are mixed."""
+        distinct = self.first_models[: None if self.first_models.stride(0) else 1]
+        return self.model.tensor_scales(distinct[:, : len(self.model.initial)])
+
     def tensor(self, values: np.typing.ArrayLike) -> Tensor:
         return torch.as_tensor(values, device=self.backend)
 
-    def gradient(self, keys: Sequence[Key], buffers: Tensor, pooled: bool = False) -> Gradient:
+    def gradient(self, keys: Sequence[Key], began: Sequence[float], buffers: Tensor, pooled: bool = False) -> Gradient:
         """Batches follow from a row's key, so they do not depend on who else is in hand. `buffers` is updated."""
         seed, size = self._settings.seed, self._settings.learning.batch_size
         held = [self.samples[device][: 0 if self.attackers.idle[device] else None] for device, _, _ in keys]
@@ -121,7 +132,9 @@ class Workload:
             counts = [len(own) for own in self.samples if len(own)] or [1]
             scales = self.model.initial.new_tensor([[len(own) * len(counts) / sum(counts)] for own in held])
         numbered = list(map(enumerate, batches))
-        return Gradient(self.model, self._images, self._labels, buffers, held, list(keys), numbered, scales)
+        clocks = ((time / self._period + 1e-9, self._strides[key[0]]) for key, time in zip(keys, began, strict=True))
+        rounds = [(int(now), int(max(0, now - stride))) for now, stride in clocks]
+        return Gradient(self.model, self._images, self._labels, buffers, held, list(keys), numbered, rounds, scales)
 
     def collect(self, present: Indices, positions: Rows) -> None:
         """A round has ended, and the devices that are present get the samples that arrived in it."""

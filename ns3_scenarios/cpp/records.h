@@ -172,6 +172,15 @@ struct Notification
     int64_t acknowledged;
 };
 
+/// A receiver has got only some of a message's frames, and no more will come.
+struct Part
+{
+    double time;
+    int64_t message, receiver;
+    double rx_power;
+    int64_t frames; // how many letters its fates have
+};
+
 /// For how many seconds so far a device has sent, or had a signal from within range on its antenna.
 struct BusyTime
 {

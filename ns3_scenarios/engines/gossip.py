@@ -1,5 +1,6 @@
 """The ns-3 scenario of gossip: broadcasts and unicasts straight on the MAC."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bridge.contract.report import SCHEMAS, Tables, outcome_of, table
 from bridge.contract.rows import Rows, select
-from bridge.contract.steps import Notification
+from bridge.contract.steps import Notification, Part
 from ns3_scenarios.bindings.records import from_cpp, to_cpp
 from ns3_scenarios.engines import medium
 from ns3_scenarios.engines.scene import Scene
@@ -64,6 +65,15 @@ class Gossip:
             for at, message, receiver, power, acknowledged in rows
         ]
 
+    def parts(self) -> list[Part]:
+        """Of a closed loop, since its last pause."""
+        if not self.simulation.parts.count:
+            return []
+        *columns, counts = from_cpp(self.simulation.parts).values()
+        letters, stops = str(self.simulation.partFates), counts.cumsum().tolist()
+        fates = (letters[start:stop] for start, stop in itertools.pairwise([0, *stops]))
+        return [Part(*row) for row in zip(*(values.tolist() for values in columns), fates, strict=True)]
+
     def _add_framing(self, size: int) -> int:
         scene, transport = self.scene, self.scene.transport
         frames, needed = np.array(transport.frames(size), dtype=np.int64), transport.needed(size)
@@ -85,7 +95,7 @@ class Gossip:
         frames, outcome = np.empty(len(sizes), f"S{counts.max(initial=1)}"), np.empty(len(sizes), "U16")
         for count in np.unique(counts).tolist():
             alike = counts == count
-            fates = letters[starts[alike, None] + np.arange(count)]
+            fates = np.lib.stride_tricks.sliding_window_view(letters, count)[starts[alike]]
             frames[alike] = fates.view(f"S{count}")[:, 0]
             outcome[alike] = outcomes(fates.reshape(len(fates), 1 + transport.repeats, -1), transport.parity_frames)
         return {"frames": frames, "outcome": outcome}
@@ -96,7 +106,8 @@ def outcomes(fates: NDArray[np.bytes_], spare: int) -> NDArray[np.str_]:
 
     A frame is lost for good with its last copy, and a message can do without `spare` frames.
     """
-    too_many = (fates != b"+").all(axis=1).cumsum(axis=1) > spare
-    fatal = fates[np.arange(len(fates)), -1, too_many.argmax(axis=1)]
-    letters = np.where(too_many[:, -1], fatal, b"+")
+    lost = (fates.view(np.uint8) != ord("+")).all(axis=1)
+    failed, letters = np.flatnonzero(lost.sum(axis=1) > spare), np.full(len(fates), b"+")
+    fatal = (lost[failed].cumsum(axis=1, dtype=np.int32) > spare if spare else lost[failed]).argmax(axis=1)
+    letters[failed] = fates[failed, -1, fatal]
     return outcome_of(letters.astype(str))

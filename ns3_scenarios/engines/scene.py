@@ -100,7 +100,7 @@ class Scene:
             [self.seed, self.rounds.start, self.rounds.stop, self.period, self.lifetime, self.message_bytes],
             self.radio.model_dump(exclude=elsewhere),
             choose_engine(self.engine, self.radio),
-            self.transport.model_dump(),
+            self.transport.model_dump(exclude={"segments"}),
             [self.background.load, self.background.frame_bytes] if self.background_senders else None,
             [len(self.devices), [station.tx_power for station in stations], self.captures],
             [array.shape for array in arrays],

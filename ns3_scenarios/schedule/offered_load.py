@@ -1,22 +1,22 @@
 """Whether the channel can carry gossip, worked out on paper as advice. No result table comes from here."""
 
+import bisect
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from bridge.contract.plan import Exchange
-from bridge.support import seeds
-from ns3_scenarios.mobility.settings import Mobility
+from bridge.contract.plan import HEADER_BYTES, Exchange
+from bridge.contract.transport import MAX_SEGMENTS
+from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.radio.airtime import airtime, slot
-from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.radio.standards import BANDS
-from ns3_scenarios.settings import DEVICES, NetworkSettings, Schedule
-from ns3_scenarios.trajectory import Floats
+from ns3_scenarios.schedule.neighbourhood import Neighbourhood, neighbourhood
+from ns3_scenarios.settings import NetworkSettings, Schedule
 
 # Shares of the time: from the first there is a warning, and its advice aims for the second. Hidden senders lose many
 # messages long before the channel is full. docs/validation.md has the delivery ratios at each.
 BUSY, EASY = 0.25, 0.1
+# The same for the share of a mean contact that a message lasts.
+LONG, BRIEF = 0.25, 0.05
 
 
 def describe_range(metres: float | None) -> str:
@@ -25,7 +25,7 @@ def describe_range(metres: float | None) -> str:
 
 @dataclass(frozen=True)
 class OfferedLoad:
-    range: float | None
+    around: Neighbourhood
     frames: int
     message_seconds: float
     """How long a message takes on a quiet channel."""
@@ -36,10 +36,17 @@ class OfferedLoad:
     background_load: float
     interruptions: float
     """How many background frames are offered around a device while one message is sent."""
+    segments: int | None = None
+    """How many would let the models cross, if the method can send segments."""
+
+    def is_easy(self, schedule: Schedule) -> bool:
+        fits = 2 * self.copies * self.message_seconds <= schedule.expiry
+        return fits and self.load <= EASY and self.message_seconds <= BRIEF * self.around.contact
 
     def describe(self) -> list[str]:
         return [
-            describe_range(self.range),
+            describe_range(self.around.range),
+            *[f"contact time: about {self.around.contact:.2g} s"] * (self.around.contact < 100),
             f"frames per message: {self.frames} ({1000 * self.message_seconds:.1f} ms on a quiet channel)",
             f"load: about {self.load + self.background_load:.0%} of the channel around a device",
         ]
@@ -56,23 +63,21 @@ class OfferedLoad:
             max(for_load, 20 * self.copies * self.message_seconds, schedule.train_time / 0.9, schedule.period)
         )
 
-    def warnings(self, settings: NetworkSettings) -> list[str]:
+    def warnings(self, settings: NetworkSettings, decides: bool = False) -> list[str]:
+        """A protocol `decides` how often it sends, so its load is not known."""
         schedule, transport = settings.schedule, settings.transport
         if self.background_load >= BUSY - EASY:
             return [f"Background senders fill about {self.background_load:.0%} of the channel. Lower background.load."]
-        period = self.period(schedule)
-        advice = f"Try schedule.period = {period}"
-        if schedule.expiry != schedule.period / 10:
-            advice += f" and schedule.lifetime = {period / 10:g}"
         if (needed := self.copies * self.message_seconds) > schedule.expiry:
             what = "A message needs" if self.copies == 1 else f"A cycle's {self.copies} messages need"
-            return [
-                f"{what} {needed:.3g} s even on a quiet channel, but frames expire after "
-                f"{schedule.expiry:g} s. {advice}."
-            ]
-        # The estimate knows nothing of walls, so among buildings only the measured busy ratio can tell.
-        if (load := self.load + self.background_load) > BUSY and settings.radio.buildings == "none":
-            return [f"The offered load is about {load:.0%} of the channel, so many messages will be lost. {advice}."]
+            why = f"{what} {needed:.3g} s even on a quiet channel, but frames expire after {schedule.expiry:g} s."
+            return [f"{why} {self._advice(settings)}"]
+        if needed and self.message_seconds > LONG * self.around.contact:
+            why = f"A message needs {self.message_seconds:.3g} s, and a contact lasts about {self.around.contact:.2g} s"
+            return [f"{why}, so many messages will be cut off. {self._advice(settings)}"]
+        if (load := self.load + self.background_load) > BUSY and not decides:
+            why = f"The offered load is about {load:.0%} of the channel, so many messages will be lost."
+            return [f"{why} {self._advice(settings)}"]
         if self.interruptions > 1 and not (transport.parity_frames or transport.repeats):
             return [
                 f"About {self.interruptions:.1f} background frames fall within each message, and one collision loses "
@@ -80,50 +85,58 @@ class OfferedLoad:
             ]
         return []
 
+    def _advice(self, settings: NetworkSettings) -> str:
+        """A longer period lowers the load, but it cannot make a contact last."""
+        schedule, ways = settings.schedule, []
+        if self.segments and self.segments > settings.transport.segment_count:
+            ways.append(f"transport.segments = {self.segments}")
+        if self.message_seconds <= LONG * self.around.contact:
+            period = self.period(schedule)
+            lifetime = f" and schedule.lifetime = {period / 10:g}" * (schedule.expiry != schedule.period / 10)
+            ways.append(f"schedule.period = {period}{lifetime}")
+        others = 'learning.compression = "8-bit", a smaller learning.model or a higher radio.rate'
+        return f"Try {', or '.join(ways) or others}."
 
-def offered_load(settings: NetworkSettings, exchanges: list[Exchange], places: Floats | None = None) -> OfferedLoad:
-    radio, background = settings.radio, settings.background
-    metres = expected_range(radio, radio.tx_power, settings.transport.frame_bytes)
-    count, distances = pair_distances(settings, places)
-    nearby = settings.mobility.target_density or float((distances <= (math.inf if metres is None else metres)).mean())
-    sizes = settings.transport.frames(exchanges[0].bytes)
+
+def offered_load(
+    settings: NetworkSettings, exchanges: list[Exchange], fleet: Fleet | None = None, divisible: bool = False
+) -> OfferedLoad:
+    around, size = neighbourhood(settings, fleet), exchanges[0].bytes
+    load = _offered(settings, exchanges, around, size)
+    whole = HEADER_BYTES + (size - HEADER_BYTES) * settings.transport.segment_count
+    return replace(load, segments=fewest_segments(settings, exchanges, whole, around)) if divisible else load
+
+
+def fewest_segments(
+    settings: NetworkSettings, exchanges: list[Exchange], whole: int, around: Neighbourhood | None = None
+) -> int:
+    """Those with which a model of so many bytes is an easy load. A segment is not made shorter than a frame."""
+    # "auto" must give the same for every seed, and for a run of any length.
+    around = around or neighbourhood(settings.model_copy(update={"seed": 0, "rounds": 100}))
+    most = min(settings.transport.needed(whole), MAX_SEGMENTS)
+
+    def is_easy(segments: int) -> bool:
+        size = HEADER_BYTES + math.ceil((whole - HEADER_BYTES) / segments)
+        return _offered(settings, exchanges, around, size).is_easy(settings.schedule)
+
+    return 1 + bisect.bisect_left(range(1, most), True, key=is_easy)
+
+
+def _offered(settings: NetworkSettings, exchanges: list[Exchange], around: Neighbourhood, size: int) -> OfferedLoad:
+    radio, background, sizes = settings.radio, settings.background, settings.transport.frames(size)
     acknowledgement = BANDS[radio.gigahertz].sifs / 1e6 + airtime(radio, 0) if exchanges[0].unicast else 0.0
     seconds = sum((slot(radio, size) + acknowledgement) * sizes.count(size) for size in set(sizes))
     copies = len(exchanges) * exchanges[0].copies
-    background_frames = nearby * background.count * background.load * 1e6 / (8 * background.frame_bytes)
-    load = nearby * count * copies * seconds / _window(settings.schedule, copies * seconds)
+    background_frames = around.share * background.count * background.load * 1e6 / (8 * background.frame_bytes)
     return OfferedLoad(
-        metres,
+        around,
         len(sizes),
         seconds,
         copies,
-        load,
+        around.share * around.devices * copies * seconds / _window(settings.schedule, copies * seconds),
         background_frames * slot(radio, background.frame_bytes),
         0.0 if exchanges[0].unicast or not copies else background_frames * seconds,
     )
-
-
-def pair_distances(settings: NetworkSettings, places: Floats | None) -> tuple[int, Floats]:
-    """How many devices there are, and a sample of their distances: at `places`, or as the mobility spreads them."""
-    counts = (
-        group.count or len(mobility.positions) or settings.devices or DEVICES
-        for _, group, mobility in settings.members()
-    )
-    count, places = (sum(counts), _typical_places(settings.mobility)) if places is None else (len(places), places)
-    return count, np.linalg.norm(places[:200, None] - places, axis=-1)
-
-
-def _typical_places(mobility: Mobility) -> Floats:
-    if not mobility.fills_area and mobility.positions:
-        return np.array([place[:2] for place in mobility.positions])
-    draw = seeds.stream(0, "budget")
-    starts, ends = draw.random((2, 1000, 2)) * mobility.area
-    if mobility.model != "random-waypoint":
-        return np.asarray(starts)
-    # Walkers are found on long legs more often than on short ones, which crowds the middle.
-    lengths = np.linalg.norm(ends - starts, axis=1)
-    places = starts + draw.random((1000, 1)) * (ends - starts)
-    return np.asarray(draw.choice(places, 1000, p=lengths / lengths.sum()))
 
 
 def _window(schedule: Schedule, message_seconds: float) -> float:

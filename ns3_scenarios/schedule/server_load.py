@@ -7,12 +7,13 @@ import numpy as np
 
 from bridge.contract.plan import Exchange
 from bridge.contract.transport import FRAME_HEADER_BYTES
+from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.radio.airtime import PACE, slot
 from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.radio.standards import UDP_IP_BYTES
-from ns3_scenarios.schedule.offered_load import describe_range, pair_distances
+from ns3_scenarios.schedule.neighbourhood import count_and_places
+from ns3_scenarios.schedule.offered_load import describe_range
 from ns3_scenarios.settings import NetworkSettings
-from ns3_scenarios.trajectory import Floats
 
 # A hop gains about this share of the range, and uploads get through while they fill at most this share of the time.
 STRIDE, FULL = 0.75, 0.45
@@ -37,7 +38,7 @@ class ServerLoad:
             f"a round's transfers: about {self.down:.2g} s down and {self.up:.2g} s up",
         ]
 
-    def warnings(self, settings: NetworkSettings) -> list[str]:
+    def warnings(self, settings: NetworkSettings, decides: bool = False) -> list[str]:
         schedule, found = settings.schedule, []
         if (needed := self.down + schedule.train_time + self.up) > schedule.period:
             found.append(
@@ -55,11 +56,16 @@ class ServerLoad:
         return found
 
 
-def server_load(settings: NetworkSettings, exchanges: list[Exchange], places: Floats | None = None) -> ServerLoad:
-    """Hops are counted between all pairs of `places`, as the server moves among them too."""
+def server_load(settings: NetworkSettings, exchanges: list[Exchange], fleet: Fleet | None = None) -> ServerLoad:
+    """Hops are counted between all pairs of devices, as the server moves among them too."""
     radio, transport = settings.radio, settings.transport
     metres = expected_range(radio, radio.tx_power, transport.frame_bytes)
-    count, distances = pair_distances(settings, places)
+    count, places = count_and_places(settings)
+    if fleet is not None:
+        middle = np.array([fleet.roster.facts.rounds * fleet.roster.facts.period / 2])
+        if len(present := fleet.places(middle)[fleet.present(middle)]):
+            count, places = len(present), present
+    distances = np.linalg.norm(places[:200, None] - places, axis=-1)
     near = distances <= (metres or math.inf)
     hops = np.where(near, 1, np.ceil(distances / (STRIDE * (metres or math.inf))))
     hops = np.minimum(hops, 1) if settings.server.routing == "none" else hops

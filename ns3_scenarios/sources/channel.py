@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bridge.contract.plan import Plan
 from bridge.contract.report import SCHEMAS, Report, Tables, empty, presence_from, table
 from bridge.contract.rows import Rows, select
-from bridge.contract.steps import Notification
+from bridge.contract.steps import Notification, Part
 from bridge.support.errors import InputError
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.schedule import selection
@@ -30,6 +30,8 @@ class Channel(ABC):
     """Otherwise the fleet's paths tell only when each device is present."""
     remembers = True
     """Whether a message's fate depends on earlier rounds, so that a resumed run must play them again."""
+    tells_parts = False
+    """Whether `run_until` also pauses for the messages that arrive in part."""
 
     def __init__(self, settings: NetworkSettings, plan: Plan, fleet: Fleet) -> None:
         self.settings, self.plan, self.fleet = settings, plan, fleet
@@ -56,6 +58,10 @@ class Channel(ABC):
     @abstractmethod
     def tables(self, number: int, messages: Rows) -> Tables:
         """The round's messages, deliveries and links, and its radios if there are any. Its messages have expired."""
+
+    def parts(self) -> list[Part]:
+        """The messages that have arrived in part during the last `run_until`."""
+        return []
 
     def busy_times(self) -> Floats:
         """For each device, the seconds so far in which the channel was busy."""

@@ -3,6 +3,7 @@
 import math
 import time
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -67,15 +68,19 @@ class ClosedLoop:
         live = step.replay_until is None
         if self._reported == self._fleet.roster.facts.rounds:
             raise RunError(f"There is no step after round {self._reported}.")
-        begin_at, report_at = self._pauses()
+        (begin_at, report_at), self._channel.tells_parts = self._pauses(), live and step.partial
         self._now, heard = self._links.run_until(min(limit, begin_at, report_at), live, live and step.departures)
         agenda = self._begin_round(live) if self._now == begin_at else None
         report = self._report() if self._now == report_at else None
         quiet_until = min(self._links.quiet_until(), *self._pauses())
         exits, self._exits = self._exits, []
-        progress = Progress(
-            number=step.number, now=self._now, quiet_until=quiet_until, notifications=heard, agenda=agenda, exits=exits
-        )
+        told: dict[str, Any] = {
+            "notifications": heard,
+            "parts": self._channel.parts(),
+            "agenda": agenda,
+            "exits": exits,
+        }
+        progress = Progress(number=step.number, now=self._now, quiet_until=quiet_until, **told)
         return Answer(progress, report)
 
     def _pauses(self) -> tuple[float, float]:

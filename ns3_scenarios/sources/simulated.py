@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bridge.contract.plan import Plan
 from bridge.contract.report import Report, Tables, arrays
 from bridge.contract.rows import Rows
-from bridge.contract.steps import Notification
+from bridge.contract.steps import Notification, Part
 from ns3_scenarios.bindings.records import from_cpp
 from ns3_scenarios.engines import medium, setup, simulation
 from ns3_scenarios.engines.cache import Cache
@@ -17,7 +17,7 @@ from ns3_scenarios.engines.calibration import loss_grows, threshold
 from ns3_scenarios.engines.gossip import Gossip
 from ns3_scenarios.engines.scene import silent, stage
 from ns3_scenarios.engines.workers import Workers
-from ns3_scenarios.fleet import assemble
+from ns3_scenarios.fleet import Fleet, assemble
 from ns3_scenarios.radio.engine import choose_engine, needs_stock
 from ns3_scenarios.radio.loss_models import has_memory
 from ns3_scenarios.schedule.offered_load import OfferedLoad, offered_load
@@ -29,10 +29,10 @@ from ns3_scenarios.sources.density import with_target_density
 from ns3_scenarios.trajectory import Floats
 
 
-def estimate(settings: NetworkSettings, plan: Plan, places: Floats | None = None) -> OfferedLoad | ServerLoad:
-    return (
-        server_load(settings, plan.exchanges, places) if plan.served else offered_load(settings, plan.exchanges, places)
-    )
+def estimate(settings: NetworkSettings, plan: Plan, fleet: Fleet | None = None) -> OfferedLoad | ServerLoad:
+    if plan.served:
+        return server_load(settings, plan.exchanges, fleet)
+    return offered_load(settings, plan.exchanges, fleet, plan.divisible)
 
 
 class SimulatedSource(Channel):
@@ -51,6 +51,7 @@ class SimulatedSource(Channel):
         super().__init__(settings, plan, assemble(settings, plan.rounds))
         facts, engine = self.roster.facts, choose_engine(settings.network.engine, settings.radio)
         notices += [] if plan.closed_loop else self._open_loop_notices()
+        notices += estimate(settings, plan, self.fleet).warnings(settings, plan.closed_loop)
         if not settings.radio.model and not loss_grows(settings.radio):
             notices.append(
                 f"The loss of {settings.radio.loss} does not grow with distance, so far devices hear each other as "
@@ -76,9 +77,12 @@ class SimulatedSource(Channel):
         self._live.simulation.Add(self._live.to_cpp(messages, messages["bytes"], True), len(messages["bytes"]))
 
     def run_until(self, time: float, deliveries: bool, departures: bool) -> tuple[float, list[Notification]]:
-        now = self._live.simulation.RunUntil(time, deliveries, departures)
+        now = self._live.simulation.RunUntil(time, deliveries, departures, self.tells_parts)
         setup.check_clock(self._live.scene, now)
         return now, self._live.notifications()
+
+    def parts(self) -> list[Part]:
+        return self._live.parts() if self.tells_parts else []
 
     def quiet_until(self) -> float:
         return float(self._live.simulation.quietUntil)
@@ -121,10 +125,8 @@ class SimulatedSource(Channel):
         return arrays(tables["links"])
 
     def _open_loop_notices(self) -> Iterator[str]:
-        settings, middle = self.settings, np.array([self.roster.facts.rounds * self.roster.facts.period / 2])
+        settings = self.settings
         if settings.has_batteries:
             yield "A round's energy decides who is on in the next, so each round is a block, on one core."
         elif has_memory(settings.radio):
             yield f"{settings.radio.loss} may remember earlier frames, so the run is one block on one core."
-        if len(places := self.fleet.places(middle)[self.fleet.present(middle)]):
-            yield from estimate(settings, self.plan, places).warnings(settings)

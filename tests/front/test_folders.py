@@ -172,7 +172,7 @@ def test_a_gpu_that_is_not_there_is_an_error_unless_auto(tmp_path, monkeypatch):
 
 def test_a_run_that_cannot_fit_is_refused_with_the_estimate(tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "memory", lambda: 4e9)
-    with pytest.raises(InputError, match=r"need about 8\.\d GB, and there are 4\.0 GB"):
+    with pytest.raises(InputError, match=r"need about 4\.\d GB, and there are 4\.0 GB"):
         run(tmp_path, {"devices": 2000, "learning.model": "lenet5"})
 
 

@@ -27,7 +27,7 @@ def power_of(network):
 class Device:
     def __init__(self, settings, first_weights, network):
         self.scale, power = settings.hyperprism.scale, settings.hyperprism.power
-        power = 1.0 if settings.learning.algorithm == "dpsgd" else power
+        self.scale, power = (1.0, 1.0) if settings.learning.algorithm == "dpsgd" else (self.scale, power)
         self.network = network if power == "adaptive" else None
         self.p = power_of(network) if power == "adaptive" else power
         self.z = self.scale * pw(first_weights / self.scale, self.p)
@@ -64,27 +64,34 @@ def oracle(settings, workload, dataset, reports):
         sent[number, cycle] = device.z, device.degree
 
     def merge(number, time, true_degrees):
-        device, newest = devices[number], {}
+        device, newest, segments = devices[number], {}, settings.transport.segments
         for mail in sorted(device.inbox, key=lambda mail: mail["created_at"]):
             if mail["at"] <= time and time - mail["created_at"] <= settings.schedule.oldest:
-                newest[mail["sender"]] = mail
+                newest[mail["sender"], mail["cycle"] % segments] = mail
         device.inbox = [mail for mail in device.inbox if mail["at"] > time]
         mixed = device.z.clone()
-        for sender, mail in sorted(newest.items()):
-            z, degree = sent[sender, mail["cycle"]]
-            degree = {"metropolis": degree, "oracle": true_degrees.count(sender), "uniform": 0}[learning.mixing]
-            weight, here = 1 / (1 + max(len(newest), degree)), coordinates(mail, z)
-            mixed += weight * (z - device.z) * here
-            merges.append((time, number, mail["message"], weight, float(here.double().mean())))
-        device.z, device.degree = mixed, len(newest)
+        masks = {key: coordinates(mail, sent[mail["sender"], mail["cycle"]][0]) for key, mail in newest.items()}
+        count = sum(masks.values(), torch.zeros_like(mixed))
+        for key, mail in sorted(newest.items()):
+            (z, degree), sender, here = sent[mail["sender"], mail["cycle"]], mail["sender"], masks[key]
+            true = round(true_degrees.count(sender) / segments)
+            weights = 1 / (1 + count.clamp(min={"metropolis": degree, "oracle": true, "uniform": 0}[learning.mixing]))
+            weights *= 0.5 ** ((time - mail["created_at"]) / (learning.half_life or np.inf))
+            mixed += weights * (z - device.z) * here
+            if here.any():
+                merges.append((time, number, mail["message"], float(weights[here].mean()), float(here.double().mean())))
+        device.z, device.degree = mixed, round(sum(float(mask.double().mean()) for mask in masks.values()))
         if device.network is not None:
             device.p = power_of(device.network)
         device.model = device.weights(device.p)
 
     def coordinates(mail, z):
-        order, size = np.arange(len(z)), 4
+        count = settings.transport.segments
+        segment = (mail["sender"] * max(1, count // len(devices)) + mail["cycle"]) % count
+        order, size = np.arange(segment * len(z) // count, (segment + 1) * len(z) // count), 4
         if learning.compression == "top-k":
-            order, size = np.sort(np.argsort(-z.abs().numpy())[: round(learning.top_k * len(z))]), 6
+            largest = np.argsort(-z.abs().numpy()[order])[: round(learning.top_k * -(-len(z) // count))]
+            order, size = np.sort(order[largest]), 6
         if mail["outcome"] != "delivered":
             arrived = np.array([letter == "+" for letter in mail["frames"]])
             first = 16 + size * np.arange(len(order))

@@ -11,6 +11,9 @@ CASES = {
     "radio in rounds": RADIO | {"schedule.mode": "rounds", "hyperprism.power": 3, "hyperprism.scale": 0.5},
     "partial merge": FADING,
     "partial top-k": FADING | {"learning.compression": "top-k", "learning.top_k": 0.3, "learning.algorithm": "dpsgd"},
+    "partial segments": FADING | {"transport": {"segments": 3, "parity_frames": 1}, "learning.half_life": 4},
+    "segments": IDEAL | {"transport.segments": 19, "learning.mixing": "oracle", "schedule.stragglers": 0.5},
+    "top-k segments": IDEAL | {"transport.segments": 3, "learning.compression": "top-k", "learning.mixing": "uniform"},
     "top-k": IDEAL | {"learning.compression": "top-k"},
     "oracle mixing": IDEAL | {"learning.mixing": "oracle", "hyperprism.hypernetwork_rate": 0.5},
     "churn": IDEAL | {"rounds": 12, "mobility.mean_on": 12, "mobility.mean_off": 6, "learning.mixing": "uniform"},
@@ -29,11 +32,11 @@ def test_batched_learner_equals_one_event_at_a_time(case):
     assert len(merges) > 20
     np.testing.assert_allclose(used[["time", "receiver", "message", "weight", "share"]], merges, rtol=1e-12)
     torch.testing.assert_close(batched.models, models, rtol=0, atol=1e-9)
-    assert (used["share"] < 1).any() == ("partial" in case or "top-k" in case)
+    assert (used["share"] < 1).any() == ("partial" in case or "top-k" in case or "segments" in case)
     assert case != "devices without data" or not batched.workload.has_data.all()
 
 
-@pytest.mark.parametrize("case", ["radio", "partial top-k", "churn", "slow receivers"])
+@pytest.mark.parametrize("case", ["radio", "partial top-k", "partial segments", "churn", "slow receivers"])
 def test_a_restored_learner_goes_on_exactly(case, tmp_path):
     settings = scenario(CASES[case])
     roster, reports = network(settings)

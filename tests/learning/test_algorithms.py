@@ -18,9 +18,7 @@ def inbox(store, senders_of_each):
     counts = torch.tensor([len(senders) for senders in senders_of_each])
     senders = torch.tensor([sender for senders in senders_of_each for sender in senders], dtype=torch.long)
     receivers, nothing = torch.repeat_interleave(counts), torch.zeros(len(senders))
-    return Inbox(
-        counts, counts, receivers, senders, nothing, counts[senders], nothing, store, senders, senders[:0], store[:0]
-    )
+    return Inbox(counts, counts, receivers, senders, nothing, counts[senders], nothing, store, senders)
 
 
 def test_power_one_is_dpsgd():

@@ -61,7 +61,11 @@ def test_the_weights_say_what_each_message_gave():
 def test_a_coordinate_that_did_not_arrive_has_no_vote():
     arrived = torch.tensor([[True, False, False], [True, True, False]])
     assert combined("median", [0, 0, 1], [[5, 7, 7], [2, 4, 7]], arrived)[0].tolist() == [2, 2, 1]
-    assert combined("clipped", [0, 0, 1], [[6, 7, 7], [3, 3, 7]], arrived, radius=9.0)[0].tolist() == [3, 1, 1]
+    assert combined("clipped", [0, 0, 1], [[6, 7, 7], [3, 3, 7]], arrived, radius=11.0)[0].tolist() == [3, 1, 1]
+    # A third of the model that is 6 away counts as a whole one that is 6 times the root of 3 away.
+    assert combined("clipped", [0, 0, 1], [[6, 7, 7]], arrived[:1], radius=3**0.5)[0].tolist() == pytest.approx(
+        [0.5, 0, 1]
+    )
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -3,6 +3,7 @@ import pytest
 import torch
 from support import IDEAL, learn, learner, network, scenario
 
+from bridge.contract.fates import arrived_frames
 from bridge.contract.transport import Transport
 from learner.messaging.compression import Codec
 from learner.settings import Learning
@@ -59,8 +60,10 @@ def test_compression_changes_the_models_a_little(kind):
     ],
 )
 def test_a_lost_frame_costs_just_its_coordinates(kind, fates, transport, lost):
-    usable = codec(kind, **transport).usable(np.array([fates], dtype=object), None)
-    assert (~usable[0]).nonzero().flatten().tolist() == list(lost)
+    own = codec(kind, **transport)
+    found = own.coverage(np.zeros(1, int), arrived_frames([fates], Transport(**transport), own.end), None, "cpu")
+    assert found.shares[0] == 1 - len(lost) / 7850
+    assert (~found.spread(found.arrived[0], found.span(0))).nonzero().flatten().tolist() == list(lost)
 
 
 def test_without_loss_partial_merge_is_the_plain_merge():

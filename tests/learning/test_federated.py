@@ -24,7 +24,7 @@ from learner.algorithms.optimisers import Objective
 from learner.algorithms.scaffold import Scaffold
 from learner.models.building import build
 from learner.models.gradient import Gradient, by_epoch
-from learner.models.model import Model
+from learner.models.model import Model, Options
 from learner.rounds.learner import Learner
 from learner.settings import Learning
 
@@ -66,7 +66,7 @@ class Problem(LeastSquares):
         super().__init__(count)
         self.samples = [[0] * size for size in sizes or [1] * count]
 
-    def gradient(self, keys, buffers, pooled):
+    def gradient(self, keys, began, buffers, pooled):
         return Exact(self, keys)
 
 
@@ -248,10 +248,10 @@ def test_adahessian_lands_on_the_minimum_of_a_diagonal_quadratic_and_can_be_sgd(
 def small_model():
     torch.manual_seed(0)
     layers = torch.nn.Conv2d(1, 2, 2), torch.nn.Tanh(), torch.nn.Flatten(), torch.nn.Linear(8, 3)
-    model = Model(torch.nn.Sequential(*layers).double(), lambda: None)
+    model = Model(torch.nn.Sequential(*layers).double(), Options())
     images, labels, held = torch.randn(12, 1, 3, 3).double(), torch.arange(12) % 3, np.arange(12)
     grad = Gradient(
-        model, images, labels, model.initial_buffers[None], [held], [(0, 0, 0)], [itertools.repeat((0, held))]
+        model, images, labels, model.initial_buffers[None], [held], [(0, 0, 0)], [itertools.repeat((0, held))], []
     )
 
     def loss(x):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from problems import Problem, linear
-from support import scenario
+from support import IDEAL, learn, network, scenario
 from torch.optim import lr_scheduler
 
 from bridge.support import seeds
@@ -142,9 +142,17 @@ def test_weighting_by_samples_scales_each_gradient_by_the_devices_share(tmp_path
     for weighting in ("equal", "samples"):
         workload = Problem(changes | {"learning.weighting": weighting}).learner().workload
         weights = workload.model.initial.expand(2, -1)
-        found.append(workload.gradient(keys, weights[:, :0].clone())(weights))
+        found.append(workload.gradient(keys, [0, 0], weights[:, :0].clone())(weights))
     counts = np.array([len(own) for own in workload.samples])
     assert counts.min() > 0 < np.ptp(counts)
     torch.testing.assert_close(found[1], found[0] * torch.tensor(counts[[3, 1], None] / counts.mean()))
     with pytest.raises(InputError, match=r"learning\.weighting has no effect here"):
         scenario({"learning.algorithm": "fedavg", "learning.weighting": "samples"})
+
+
+def test_a_slow_device_follows_the_same_schedule_as_the_others():
+    changes = {"learning.schedule": "cosine", "learning.decay_cycles": 4, "learning.decay_factor": 0.0, "rounds": 12}
+    settings = scenario(IDEAL | changes | {"learning.algorithm": "local", "schedule.stragglers": 0.5})
+    roster, reports = network(settings)
+    early, late = (learn(settings, roster, reports[:rounds])[0].state["x"] for rounds in (5, 12))
+    assert torch.equal(early, late)

@@ -9,7 +9,7 @@ import torch
 from support import IDEAL, learn, network, run, scenario
 
 from learner.models.building import build
-from learner.models.model import Batches
+from learner.models.model import Batches, Options
 
 LAZY = (Path(__file__).parents[2] / "examples/lazy_gossip.py").read_text()
 MODELS = """
@@ -53,7 +53,7 @@ def test_draws_follow_from_the_seed_and_the_step_and_leave_the_global_generator_
     images, labels = torch.arange(6 * 81.0).view(6, 1, 9, 9).sin(), torch.arange(6) % 2
     before = torch.get_rng_state()
     models = [
-        build("logistic" if name == "augment" else own(name), (1, 9, 9), 2, seed, augment=name == "augment")
+        build("logistic" if name == "augment" else own(name), (1, 9, 9), 2, Options(seed, augment=name == "augment"))
         for seed in (0, 1)
     ]
     weights = models[0].initial[None]
@@ -72,7 +72,7 @@ def test_draws_follow_from_the_seed_and_the_step_and_leave_the_global_generator_
 def test_a_model_that_seeds_itself_gets_the_weights_that_it_asks_for(own):
     torch.manual_seed(5)
     wanted, before = torch.nn.Linear(3, 2).weight.flatten(), torch.get_rng_state()
-    assert all(torch.equal(build(own("seeded"), (3,), 2, seed).initial[:6], wanted) for seed in (0, 1))
+    assert all(torch.equal(build(own("seeded"), (3,), 2, Options(seed)).initial[:6], wanted) for seed in (0, 1))
     assert torch.equal(torch.get_rng_state(), before)
 
 
@@ -81,7 +81,7 @@ def test_each_step_on_the_same_samples_has_draws_of_its_own(own):
     workload = learn(settings, *network(settings))[0].workload
     workload.samples[0] = np.array([7])
     weights = workload.model.initial[None]
-    grad = workload.gradient([(0, 0, 0)], weights[:, :0])
+    grad = workload.gradient([(0, 0, 0)], [0], weights[:, :0])
     assert not torch.equal(grad(weights), grad(weights))
 
 

@@ -37,14 +37,14 @@ class LeastSquares:
         self.hessians = torch.tensor(turns * rng.uniform(1, 10, (count, 1, UNKNOWNS)) @ turns.transpose(0, 2, 1))
         self.targets, self.start = torch.tensor(rng.normal(0, 5, (count, UNKNOWNS))), torch.tensor(rng.normal(size=5))
         self.model = SimpleNamespace(initial=self.start, initial_buffers=self.start[:0], parts=lambda: [(1, slice(5))])
-        self.samples, self.taken = [[0]] * count, []
+        self.samples, self.taken, self.train_times, self.model.threads = [[0]] * count, [], np.zeros(count), None
         self.first_models = self.start.expand(count, -1)
         self.attackers = Attackers(LearnerSettings(), np.ones(count, bool), None)
 
     def at(self, x, rows=slice(None)):
         return (self.hessians[rows] @ x[..., None])[..., 0] - self.targets[rows]
 
-    def gradient(self, keys, buffers, pooled):
+    def gradient(self, keys, began, buffers, pooled):
         def grad(x):
             self.taken.append(self.at(x, [key[0] for key in keys]))
             return self.taken[-1].clone()
@@ -215,10 +215,12 @@ def test_equation_6_as_printed_mixes_first():
 
 def test_the_drift_correction_follows_the_step_sizes_schedule():
     halving = {"schedule": "exponential", "decay_cycles": 1, "decay_factor": 0.5, "local_steps": 1}
-    rule = HyperPrism(LearnerSettings(learning=halving, hyperprism={"power": 1, "drift_gain": 0.1}), [(1, slice(1))])
+    rule = HyperPrism(
+        LearnerSettings(learning=halving, hyperprism={"power": 1, "scale": 1, "drift_gain": 0.1}), [(1, slice(1))]
+    )
     state = rule.init(torch.zeros(2, 1)) | {"drift": torch.full((2, 1), 8.0)}
     for cycle in range(3):
-        flat = mock.Mock(side_effect=torch.zeros_like, cycles=[cycle, 0])
+        flat = mock.Mock(side_effect=torch.zeros_like, rounds=[(cycle, max(0, cycle - 1)), (0, 0)])
         rule.prepare(state, torch.arange(2), 0, flat)
     assert state["z"].flatten().tolist() == [-(8 + 4 + 2), -24]
 

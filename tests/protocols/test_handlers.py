@@ -156,7 +156,7 @@ def test_a_device_that_leaves_before_its_message_is_due_sends_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"learning.compression": "8-bit"}, "compression has no effect"),
+        ({"learning.compression": "top-k", "learning.algorithm": "cached-dfl"}, "compression has no effect"),
         ({"pcap.devices": [0]}, "needs a learning.algorithm that is no protocol"),
         ({"learning.algorithm": f"{SAMPLES}:Constructed"}, "has an __init__"),
         ({"learning.algorithm": f"{SAMPLES}:Misspelt"}, "on_recieve, which would never be called.*on_receive"),

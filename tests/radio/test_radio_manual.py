@@ -30,6 +30,6 @@ def test_the_table_of_standards(standard):
 
 
 def test_the_example_of_show():
-    command, lines = re.search(r"^    \$ hyperprism (show .*) \| tail -4\n((?:    # .*\n)+)", PAGE, re.M).groups()
+    command, lines = re.search(r"^    \$ hyperprism (show .*)\n    \.\.\.\n((?:    # .*\n)+)", PAGE, re.M).groups()
     shown = CliRunner().invoke(app, command.split()).stdout
-    assert shown.splitlines()[-4:] == [line.strip() for line in lines.splitlines()]
+    assert shown.splitlines()[-6:-2] == [line.strip() for line in lines.splitlines()]

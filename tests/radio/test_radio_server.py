@@ -134,3 +134,21 @@ def test_other_radios_carry_a_server_too(changes):
     _, reports = network(scenario(LINE | changes | {"rounds": 2, "pcap.devices": [1]}))
     assert (transfers(reports)[1]["outcome"] == "delivered").sum() == 8
     assert not joined(reports, "radios")["routing_bytes"].any()
+
+
+def test_a_transfer_goes_on_from_where_a_broken_link_left_it(tmp_path):
+    """The device is in range until 0.3 s, and from 2 s to 2.7 s. Neither contact is long enough for the whole model."""
+    path = [(0, 10), (0.3, 10), (0.31, 200), (2, 200), (2.01, 10), (2.7, 10), (2.71, 200), (9, 200)]
+    (trace := tmp_path / "away.csv").write_text(
+        "id,time,x,y\n0,0,0,0\n0,9,0,0\n" + "".join(f"1,{t},{x},0\n" for t, x in path)
+    )
+    changes = {
+        "mobility.file": trace,
+        "learning.algorithm": "fedavg",
+        "rounds": 1,
+        "transport.message_bytes": 1_600_000,
+    }
+    down, _ = transfers(
+        network(scenario(changes | {"server.routing": "none", "server.timeout": 0.05, "schedule.stragglers": 0}))[1]
+    )
+    assert 2.3 < down["arrived_at"].item() < 2.7

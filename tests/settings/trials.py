@@ -69,6 +69,8 @@ SLOW = {"compute.gflops": 1e-5}
 BUSY = {"background.senders": 2, "background.load": 0.05}
 SECOND_ORDER = {"federated.optimiser": "adahessian"}
 ADAM = {"learning.optimiser": "adam"}
+# Broadcasts expire, and uploads meet the deadline, when they are half sent.
+CUT_SHORT = {"learning.model": "mlp-100", "schedule": {"lifetime": 0.01, "period": 0.26}, "wafl.beacon": 0.1}
 STEPWISE = {"learning.schedule": "step", "learning.decay_cycles": 1}
 
 
@@ -126,7 +128,7 @@ TRIALS = {
     **of("radio", under("manhattan"), buildings="blocks"),
     **of("radio", BLOCKS, wall_loss=1, indoor_loss=0, street_width=10),
     **of("transport", {"radio.rate": 54}, frame_bytes=64),
-    **of("transport", repeats=1, parity_frames=2, message_bytes=3000),
+    **of("transport", segments=2, repeats=1, parity_frames=2, message_bytes=3000),
     **of("background", {"background.load": 0.05}, senders=2, positions=[[40, 40]]),
     **of("background", BUSY, load=0.2, frame_bytes=2000),
     **of("energy", {"energy.follow_tx_power": False}, sending=2),
@@ -149,7 +151,9 @@ TRIALS = {
     **of("data", TIMED, time_unit=0.5, start=4),
     **of("learning", algorithm=("dpsgd", "hyperprism"), model="mlp-100", weights="weights.pt", learning_rate=0.2),
     **of("learning", batch_size=4, local_steps=3, optimiser="adam", weight_decay=0.1, clip=0.01, warmup_cycles=2),
-    **of("learning", weighting="samples", aggregation="median", half_life=0.5, compression="8-bit"),
+    **of(
+        "learning", weighting="samples", precision="bfloat16", aggregation="median", half_life=0.5, compression="8-bit"
+    ),
     **of("learning", {"learning.task": "classification"}, loss="own.py:loss"),
     **of("learning", {"learning.loss": "own.py:loss", "learning.task": "classification"}, task="regression"),
     **of("learning", ADAM, momentum=0.5, beta2=0.5, eps=0.1),
@@ -159,7 +163,7 @@ TRIALS = {
     **of("learning", {"learning.aggregation": "clipped"}, radius=1e-4),
     **of("learning", {"learning.compression": "top-k"}, top_k=0.5),
     **of("learning", {"mobility.area": 110}, mixing="uniform"),
-    **of("learning", {"learning.model": "mlp-100", "schedule.lifetime": 0.01}, partial_merge=True),
+    **of("learning", CUT_SHORT, partial_merge=True),
     **of("evaluation", every=2, samples=5, local=True, metrics="own.py:confidence"),
     **of("attack", share=0.4),
     **of("attack", {"attack.share": 0.4}, kind="label-flip", scale=3),

@@ -9,6 +9,7 @@
 #include "ns3/frame-exchange-manager.h"
 #include "ns3/interference-helper.h"
 #include "ns3/preamble-detection-model.h"
+#include "ns3/rng-stream.h"
 #include "ns3/scheduler.h"
 #include "ns3/simulator.h"
 #include "ns3/wifi-mac.h"
@@ -66,6 +67,20 @@ PhyInternals::PhyInternals(WifiPhy& phy)
       noiseFigure(phy.m_interference->m_noiseFigure),
       sniffed(!phy.m_phyMonitorSniffRxTrace.IsEmpty())
 {
+}
+
+void PhyInternals::SkipDraws(uint64_t draws)
+{
+    // A leap costs as much as some dozen draws for each bit that is set.
+    constexpr int SMALLEST_LEAP = 5;
+    if (uint64_t leaps = draws >> SMALLEST_LEAP)
+    {
+        random->AdvanceNthBy(leaps, SMALLEST_LEAP, random->m_currentState);
+    }
+    for (draws %= 1 << SMALLEST_LEAP; draws > 0; --draws)
+    {
+        random->RandU01();
+    }
 }
 
 MacInternals::MacInternals(WifiMac& mac)

@@ -25,6 +25,9 @@ struct PhyInternals
 {
     explicit PhyInternals(ns3::WifiPhy& phy);
 
+    /// Move the random stream on by so many draws, in a time that grows with the logarithm of their number.
+    void SkipDraws(uint64_t draws);
+
     ns3::RngStream* random;
     const ns3::ErrorRateModel* errorRate;
     const ns3::PreambleDetectionModel* preambleDetection;

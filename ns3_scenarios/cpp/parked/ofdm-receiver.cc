@@ -79,6 +79,34 @@ void OfdmReceiver::Process(Step::Kind kind, const Step& step)
     }
 }
 
+void OfdmReceiver::ReceiveUpToPayload(int64_t now, const Frame& frame, double dbm)
+{
+    m_undisturbed = true;
+    StartReceivePreamble(now, frame, dbm);
+    if (m_next)
+    {
+        EndPreambleDetectionPeriod(std::exchange(m_next, 0), &frame);
+    }
+    if (m_next)
+    {
+        EndReceivePreamble(std::exchange(m_next, 0));
+        EndReceiveHeader(std::exchange(m_next, 0));
+    }
+    m_undisturbed = false;
+}
+
+void OfdmReceiver::ScheduleNext(Step::Kind kind, int64_t time, const Frame* frame)
+{
+    if (m_undisturbed)
+    {
+        m_next = time;
+    }
+    else
+    {
+        m_steps.Schedule(kind, time, m_station, frame);
+    }
+}
+
 void OfdmReceiver::StartTx(int64_t now, const Frame& frame)
 {
     if (m_rxEnd > now)
@@ -118,7 +146,7 @@ void OfdmReceiver::StartReceivePreamble(int64_t now, const Frame& frame, double 
         return;
     }
     m_candidates.push_back(signal);
-    m_steps.Schedule(Step::DETECTION_END, now + m_settings.detectionDuration, m_station, &frame);
+    ScheduleNext(Step::DETECTION_END, now + m_settings.detectionDuration, &frame);
 }
 
 void OfdmReceiver::EndPreambleDetectionPeriod(int64_t now, const Frame* frame)
@@ -146,7 +174,7 @@ void OfdmReceiver::EndPreambleDetectionPeriod(int64_t now, const Frame* frame)
     m_locked = signal;
     int64_t end = signal.start + frame->format->headerStart;
     NotifyCcaBusy(now, end);
-    m_steps.Schedule(Step::PREAMBLE_END, end, m_station, frame);
+    ScheduleNext(Step::PREAMBLE_END, end, frame);
 }
 
 bool OfdmReceiver::IsPreambleDetected(const Signal& signal, int64_t now) const
@@ -165,7 +193,7 @@ bool OfdmReceiver::IsPreambleDetected(const Signal& signal, int64_t now) const
 void OfdmReceiver::EndReceivePreamble(int64_t now)
 {
     int64_t end = m_locked.start + m_locked.frame->format->payloadStart;
-    m_steps.Schedule(Step::HEADER_END, end, m_station, m_locked.frame);
+    ScheduleNext(Step::HEADER_END, end, m_locked.frame);
     NotifyCcaBusy(now, end);
 }
 
@@ -201,7 +229,15 @@ void OfdmReceiver::EndReceivePayload(int64_t now)
 
 bool OfdmReceiver::Survives(int64_t from, int64_t until, const ChunkSuccessRate& chunk)
 {
-    return m_phy.random->RandU01() > 1 - m_timeline.SuccessRate(m_locked, from, until, chunk);
+    double rate = m_timeline.SuccessRate(m_locked, from, until, chunk);
+    // A draw lies strictly between 0 and 1, so here it could decide nothing.
+    if (rate == 0 || rate == 1)
+    {
+        ++m_skippedDraws;
+        return rate == 1;
+    }
+    m_phy.SkipDraws(std::exchange(m_skippedDraws, 0));
+    return m_phy.random->RandU01() > 1 - rate;
 }
 
 void OfdmReceiver::Deliver(const Signal& signal, int64_t now)

@@ -39,6 +39,14 @@ class OfdmReceiver
 
     void Process(Step::Kind kind, const Step& step);
 
+    /// Take a frame's steps from its arrival to the end of its header at once. Nothing else may happen meanwhile.
+    void ReceiveUpToPayload(int64_t now, const Frame& frame, double dbm);
+
+    bool IsParked() const
+    {
+        return m_mac.IsParked();
+    }
+
     /// The radio gives up whatever it receives in order to send.
     void StartTx(int64_t now, const Frame& frame);
 
@@ -50,6 +58,7 @@ class OfdmReceiver
     void EndReceivePayload(int64_t now);
     void TxDone(int64_t now);
 
+    void ScheduleNext(Step::Kind kind, int64_t time, const Frame* frame);
     bool IsPreambleDetected(const Signal& signal, int64_t now) const;
     bool Survives(int64_t from, int64_t until, const ChunkSuccessRate& chunk);
     void Deliver(const Signal& signal, int64_t now);
@@ -71,6 +80,9 @@ class OfdmReceiver
     std::vector<Signal> m_candidates;
     Signal m_locked; // it has no frame while the radio is locked on none
     int64_t m_txEnd = 0, m_rxStart = 0, m_rxEnd = 0, m_ccaEnd = 0;
+    uint64_t m_skippedDraws = 0;
+    bool m_undisturbed = false; // whether it is within ReceiveUpToPayload
+    int64_t m_next = 0;         // then the time of the frame's next step, or 0
 };
 
 } // namespace hyperprism

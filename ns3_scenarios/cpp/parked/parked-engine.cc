@@ -7,6 +7,7 @@
 #include "ofdm-receiver.h"
 
 #include "ns3/abort.h"
+#include "ns3/double.h"
 #include "ns3/propagation-delay-model.h"
 #include "ns3/propagation-loss-model.h"
 #include "ns3/yans-wifi-channel.h"
@@ -30,6 +31,47 @@ int64_t ToNanoseconds(double seconds)
     return std::abs(exact - nearest) < 0.499 && exact < 1e12 ? nearest : Seconds(seconds).GetTimeStep();
 }
 
+/// ns-3's loss models. Its log-distance model is worked out here, to the same bits, from the distance that is at hand.
+class LossChain
+{
+  public:
+    explicit LossChain(Ptr<PropagationLossModel> first)
+        : m_rest(first),
+          m_isLogDistance(first->GetInstanceTypeId() == LogDistancePropagationLossModel::GetTypeId())
+    {
+        auto attribute = [&](const char* name) {
+            DoubleValue value;
+            first->GetAttribute(name, value);
+            return value.Get();
+        };
+        if (m_isLogDistance)
+        {
+            m_rest = first->GetNext();
+            m_exponent = attribute("Exponent");
+            m_referenceDistance = attribute("ReferenceDistance");
+            m_referenceLoss = attribute("ReferenceLoss");
+        }
+    }
+
+    double RxPower(double dbm,
+                   double distance,
+                   const Ptr<TrajectoryMobilityModel>& from,
+                   const Ptr<TrajectoryMobilityModel>& to) const
+    {
+        if (m_isLogDistance)
+        {
+            bool isFar = distance > m_referenceDistance;
+            dbm += -m_referenceLoss - (isFar ? 10 * m_exponent * std::log10(distance / m_referenceDistance) : 0);
+        }
+        return m_rest ? m_rest->CalcRxPower(dbm, from, to) : dbm;
+    }
+
+  private:
+    Ptr<PropagationLossModel> m_rest;
+    bool m_isLogDistance;
+    double m_exponent = 0, m_referenceDistance = 0, m_referenceLoss = 0;
+};
+
 class ParkedEngine final : public WifiNetwork
 {
     using WifiNetwork::WifiNetwork;
@@ -45,7 +87,9 @@ class ParkedEngine final : public WifiNetwork
                                                           MakeCallback(&ParkedEngine::Transmit, this, index));
             m_nodeIds.push_back(stations[index].node->GetId());
         }
-        m_steps.emplace(*SimulatorInternals().nextUid);
+        m_nextUid = SimulatorInternals().nextUid;
+        m_steps.emplace(*m_nextUid);
+        m_loss.emplace(loss);
     }
 
     void Run() override
@@ -55,6 +99,7 @@ class ParkedEngine final : public WifiNetwork
         {
             ProcessStepsBeforeNextEvent(simulator);
             simulator.ProcessEvent();
+            SpreadFrame(simulator);
         }
     }
 
@@ -98,6 +143,7 @@ class ParkedEngine final : public WifiNetwork
 
     void Transmit(int sender, Ptr<const WifiPpdu> ppdu, const WifiTxVector& txVector)
     {
+        ScheduleArrivals();
         WifiPhy& phy = *radios[sender].phy;
         // Only now has ns-3 initialised the MACs, and there is a PPDU to ask for the thresholds with.
         if (!m_settings)
@@ -116,11 +162,46 @@ class ParkedEngine final : public WifiNetwork
         }
         m_receivers[sender].StartTx(now, frame);
         FindArrivals(sender, phy.GetTxPowerForTransmission(ppdu) + phy.GetTxGain(), phy.GetRxGain());
+        frame.lastHeard += m_arrivals.empty() ? 0 : m_arrivals.back().delay;
+        m_sent = {&frame, now, *m_nextUid};
+    }
+
+    /// Bring the frame that the last event sent to its listeners.
+    void SpreadFrame(SimulatorInternals& simulator)
+    {
+        if (m_arrivals.empty() || !IsUndisturbed(simulator))
+        {
+            ScheduleArrivals();
+            return;
+        }
         for (const Arrival& arrival : m_arrivals)
         {
-            m_steps->Schedule(Step::ARRIVAL, now + arrival.delay, arrival.station, &frame, arrival.dbm);
-            frame.lastHeard = now + arrival.delay + frame.format->duration;
+            *simulator.now = m_sent.time + arrival.delay;
+            m_receivers[arrival.station].ReceiveUpToPayload(*simulator.now, *m_sent.frame, arrival.dbm);
         }
+        m_arrivals.clear();
+    }
+
+    /// Whether nothing else happens until the farthest listener has the frame's header, as in most of a long message.
+    /// A parked MAC schedules nothing, so the order of the listeners' steps then does not matter.
+    bool IsUndisturbed(const SimulatorInternals& simulator) const
+    {
+        int64_t until = m_sent.time + m_arrivals.back().delay + m_sent.frame->format->payloadStart;
+        // The end of the sender's own transmission is among the steps, so there is one, and no payload ends before it.
+        return !*simulator.stopped && m_steps->Front(m_steps->FirstKind()).time > until &&
+               simulator.PeekEvent().time > until && std::ranges::all_of(m_arrivals, [&](const Arrival& each) {
+                   return m_receivers[each.station].IsParked();
+               });
+    }
+
+    void ScheduleArrivals()
+    {
+        for (const Arrival& arrival : m_arrivals)
+        {
+            m_steps->ScheduleArrival(m_sent.time + arrival.delay, arrival.station, m_sent.frame, arrival.dbm,
+                                     m_sent.nextUid);
+        }
+        m_arrivals.clear();
     }
 
     /// What YansWifiChannel::Send does. The loss model is asked in the same order, because fading draws on each call.
@@ -129,7 +210,6 @@ class ParkedEngine final : public WifiNetwork
         const Ptr<TrajectoryMobilityModel>& from = stations[sender].path;
         double speed = delay->GetSpeed();
         const std::optional<std::vector<int>>& listeners = m_listeners[sender];
-        m_arrivals.clear();
         for (int listener : listeners ? *listeners : Near(sender, clock.Now()))
         {
             const Ptr<TrajectoryMobilityModel>& to = stations[listener].path;
@@ -138,7 +218,7 @@ class ParkedEngine final : public WifiNetwork
             {
                 continue;
             }
-            if (double dbm = loss->CalcRxPower(txPower, from, to) + rxGain; dbm >= m_sensitivity)
+            if (double dbm = m_loss->RxPower(txPower, distance, from, to) + rxGain; dbm >= m_sensitivity)
             {
                 m_arrivals.push_back({ToNanoseconds(distance / speed), listener, dbm});
             }
@@ -195,7 +275,16 @@ class ParkedEngine final : public WifiNetwork
     std::map<std::pair<uint32_t, uint32_t>, FrameFormat> m_formats; // by mode and size
     std::deque<Frame> m_frames;                                     // at least those that are still on the air
     uint64_t m_serial = 0;
-    std::vector<Arrival> m_arrivals;
+    std::optional<LossChain> m_loss;
+    const uint32_t* m_nextUid = nullptr;
+    std::vector<Arrival> m_arrivals; // of the frame that was sent last, until they are scheduled
+
+    struct
+    {
+        const Frame* frame;
+        int64_t time;
+        uint32_t nextUid;
+    } m_sent{};
 };
 
 } // namespace

@@ -36,9 +36,9 @@ class ParkedMac
         return m_internals.promiscuous;
     }
 
-  private:
     bool IsParked() const;
 
+  private:
     MacInternals m_internals;
     ns3::WifiPhy* m_phy;
     ns3::ChannelAccessManager* m_channelAccess;

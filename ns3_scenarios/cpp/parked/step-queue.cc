@@ -11,15 +11,25 @@ StepQueue::StepQueue(const uint32_t& nextUid)
 {
 }
 
-void StepQueue::Schedule(Step::Kind kind, int64_t time, int station, const Frame* frame, double dbm)
+void StepQueue::Schedule(Step::Kind kind, int64_t time, int station, const Frame* frame)
+{
+    Insert(kind, {time, m_sequence++, m_nextUid, station, frame, 0});
+}
+
+void StepQueue::ScheduleArrival(int64_t time, int station, const Frame* frame, double dbm, uint32_t nextUid)
+{
+    Insert(Step::ARRIVAL, {time, m_sequence++, nextUid, station, frame, dbm});
+}
+
+void StepQueue::Insert(Step::Kind kind, const Step& step)
 {
     List& list = m_lists[kind];
     auto place = list.steps.end();
-    while (place != list.steps.begin() + list.done && place[-1].time > time)
+    while (place != list.steps.begin() + list.done && place[-1].time > step.time)
     {
         --place;
     }
-    list.steps.insert(place, {time, m_sequence++, m_nextUid, station, frame, dbm});
+    list.steps.insert(place, step);
     m_pending |= 1 << kind;
 }
 

@@ -38,7 +38,10 @@ class StepQueue
   public:
     explicit StepQueue(const uint32_t& nextUid);
 
-    void Schedule(Step::Kind kind, int64_t time, int station, const Frame* frame, double dbm = 0);
+    void Schedule(Step::Kind kind, int64_t time, int station, const Frame* frame);
+
+    /// `nextUid` is the simulator's as the frame was sent.
+    void ScheduleArrival(int64_t time, int station, const Frame* frame, double dbm, uint32_t nextUid);
 
     /// The kind of the step that is due first, or KINDS if there is none.
     Step::Kind FirstKind() const;
@@ -52,6 +55,8 @@ class StepQueue
         std::vector<Step> steps;
         size_t done = 0;
     };
+
+    void Insert(Step::Kind kind, const Step& step);
 
     const uint32_t& m_nextUid;
     uint64_t m_sequence = 0;

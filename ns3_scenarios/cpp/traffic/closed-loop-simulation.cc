@@ -36,16 +36,21 @@ void ClosedLoopSimulation::Add(const Message* messages, int count)
     }
 }
 
-double ClosedLoopSimulation::RunUntil(double time, bool deliveries, bool departures)
+double ClosedLoopSimulation::RunUntil(double time, bool deliveries, bool departures, bool inParts)
 {
     m_notifyDeliveries = deliveries;
     m_notifyDepartures = departures;
+    m_notifyParts = inParts;
     m_notifications.clear();
+    m_parts.clear();
+    m_partFates.clear();
     PauseAt(time);
     m_network.Run();
     notifications = m_notifications;
+    parts = m_parts;
+    partFates = m_partFates.c_str();
     quietUntil = INFINITY;
-    if (!m_framesLeft.empty() || m_lastFinish + m_longestDelay >= m_pause)
+    if (!m_framesLeft.empty() || m_inFlight > 0)
     {
         quietUntil = m_pause;
     }
@@ -110,9 +115,29 @@ void ClosedLoopSimulation::Withdraw(const MessageState* message)
 void ClosedLoopSimulation::Notify(Notification notification)
 {
     m_notifications.push_back(notification);
-    if (notification.time + m_reaction < m_pause)
+    PauseForReaction();
+}
+
+void ClosedLoopSimulation::PauseForReaction()
+{
+    if (double time = m_network.clock.Now() + m_reaction; time < m_pause)
     {
-        PauseAt(notification.time + m_reaction);
+        PauseAt(time);
+    }
+}
+
+void ClosedLoopSimulation::NotifyParts(const MessageState* message)
+{
+    --m_inFlight;
+    for (const auto& [receiver, reception] : message->receptions)
+    {
+        if (m_notifyParts && reception.distinctFrames > 0 && reception.arrived < 0)
+        {
+            m_parts.push_back(
+                {m_network.clock.Now(), message->message, receiver, reception.meanPower, std::ssize(reception.fates)});
+            m_partFates += reception.fates;
+            PauseForReaction();
+        }
     }
 }
 
@@ -142,7 +167,8 @@ void ClosedLoopSimulation::FinishMessage(const MessageState* message)
     {
         return;
     }
-    m_lastFinish = m_network.clock.Now();
+    ++m_inFlight;
+    Simulator::Schedule(Seconds(m_longestDelay), &ClosedLoopSimulation::NotifyParts, this, message);
     if (m_notifyDepartures)
     {
         Notify({m_network.clock.Now(), message->message, -1, NAN, !std::isnan(message->result.acked_at)});

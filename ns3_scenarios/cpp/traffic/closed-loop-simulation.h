@@ -18,13 +18,15 @@ class ClosedLoopSimulation final : public GossipSimulation
 
     /// Simulate until just before this time, or until one reaction after the first notification if that is sooner. The
     /// result is where it paused. The flags say what the devices are notified of.
-    double RunUntil(double time, bool deliveries, bool departures);
+    double RunUntil(double time, bool deliveries, bool departures, bool inParts);
 
     void MeasureBusyTimes();
 
     Rows<Notification> notifications; // since the last pause
-    double quietUntil = 0;            // before this, none of the messages added so far can cause another notification
-    Rows<BusyTime> busyTimes;         // by device
+    Rows<Part> parts;
+    const char* partFates = "";
+    double quietUntil = 0;    // before this, none of the messages added so far can cause another notification
+    Rows<BusyTime> busyTimes; // by device
 
   private:
     struct Occupancy
@@ -36,6 +38,8 @@ class ClosedLoopSimulation final : public GossipSimulation
     void SendDue();
     void BoundDelay(const Message& message);
     void Notify(Notification notification);
+    void NotifyParts(const MessageState* message);
+    void PauseForReaction();
     void FinishMessage(const MessageState* message);
     void Occupy(int device, int64_t start, int64_t end);
     void NotifyTransmission(int sender, const Transmission& transmission) override;
@@ -47,13 +51,15 @@ class ClosedLoopSimulation final : public GossipSimulation
     double m_reaction;
     double m_pause = 0;
     double m_longestDelay = 0; // that any signal so far can have had
-    double m_lastFinish = -INFINITY;
-    bool m_notifyDeliveries = false, m_notifyDepartures = false;
-    std::set<int64_t> m_pauseEvents;                     // when those are that have been scheduled
+    bool m_notifyDeliveries = false, m_notifyDepartures = false, m_notifyParts = false;
+    int m_inFlight = 0;              // the messages that have left, and whose last frames may still be on their way
+    std::set<int64_t> m_pauseEvents; // when those are that have been scheduled
     std::map<int64_t, std::map<int64_t, Message>> m_due; // by ns-3's time, then by number
     std::map<int64_t, int> m_framesLeft;                 // by number, of the messages that have not left yet
     std::vector<Occupancy> m_occupancies;
     std::vector<Notification> m_notifications;
+    std::vector<Part> m_parts;
+    std::string m_partFates;
     std::vector<BusyTime> m_busyTimes;
 };
 

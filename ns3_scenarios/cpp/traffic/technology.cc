@@ -59,7 +59,10 @@ void Technology::AddBusyTime(int device, int rounds)
 void Technology::AddTime(int device, double RadioTime::* column, double from, double until, int rounds)
 {
     double period = block.period;
-    for (int before = std::floor(from / period); before * period < until; ++before)
+    // std::floor would be a call into the library, for each frame at each radio.
+    int first = from / period;
+    first -= first > from / period;
+    for (int before = first; before * period < until; ++before)
     {
         if (int64_t round = before + 1 - block.first_round; round >= 0 && round < rounds)
         {
