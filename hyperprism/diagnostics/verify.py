@@ -210,6 +210,8 @@ def _in_models(file: Path, repeat: Path, tolerance: float) -> str | None:
 
     models, repeats = (torch.load(each, weights_only=True) for each in (file, repeat))
     try:
+        # Frozen tensors, which have a stride of 0, are compared where the folder has them.
+        repeats = {name: each for name, each in repeats.items() if each.stride(0) or name in models}
         torch.testing.assert_close(models, repeats, rtol=tolerance, atol=tolerance)
     except (AssertionError, TypeError) as error:
         return " ".join(str(error).split())

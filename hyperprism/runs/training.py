@@ -250,8 +250,13 @@ class Training:
         self._learner.restore(saved)
 
     def save_models(self, folder: Path) -> None:
-        named = self._workload.model.named(self._learner.models.cpu())
-        _save({name: values.clone() for name, values in named.items()}, folder / "models.pt")
+        model, rows = self._workload.model, self._learner.models.cpu()
+        named = {name: values.clone() for name, values in model.named(rows).items()}
+        for name, values in model.frozen().items():
+            # With a stride of 0 it has the device as its first index too, and is stored once.
+            own = values.cpu().clone()
+            named[name] = own.as_strided((len(rows), *own.shape), (0, *own.stride()))
+        _save(named, folder / "models.pt")
 
 
 def _save(content: object, file: Path) -> None:

@@ -5,13 +5,14 @@ import copy
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from bridge.support import seeds
 from learner.data.augmentation import augmented
@@ -32,6 +33,7 @@ SCORED_AT_ONCE = 250
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Pulse = Callable[[], None]
+_ATTENTION_KERNEL = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Options:
     pulse: Pulse = lambda: None
     """It is called often, and raises to stop long work."""
     threads: Threads | None = None
+    changing: frozenset[str] = frozenset()
+    """Buffers of which each device needs its own, although they are not persistent or not finite."""
 
 
 class Model:
@@ -77,7 +81,12 @@ class Model:
         self._plain = all(type(layer) in NEVER_RANDOM for layer in module.modules())
         self._parameters = {name: each for name, each in module.named_parameters() if each.requires_grad}
         saved = module.state_dict()
-        self._buffers = {name: each for name, each in module.named_buffers() if name in saved}
+        # A mask of infinities is a constant, and mixing would make NaN of it.
+        self._buffers = {
+            name: each
+            for name, each in module.named_buffers()
+            if name in options.changing or (name in saved and each.isfinite().all())
+        }
         self._sizes = [parameter.numel() for parameter in self._parameters.values()]
         self.initial = torch.cat([each.detach().reshape(-1) for each in self._parameters.values()])
         self.initial_buffers = self._buffer_row(module)
@@ -128,6 +137,16 @@ class Model:
         whole = self._parameters | self._buffers
         return {name: values for name, values in self._module.state_dict().items() if name not in whole}
 
+    def frozen(self) -> dict[str, Tensor]:
+        """The part of that which all devices share. The rest is second names of tensors that are tied."""
+        untrained = self.untrained()
+        tensors = itertools.chain(self._module.named_parameters(), self._module.named_buffers())
+        return {name: untrained[name] for name, _ in tensors if name in untrained}
+
+    def transient(self) -> set[str]:
+        """The buffers of a whole model that the module's state_dict leaves out."""
+        return self._buffers.keys() - self._module.state_dict().keys()
+
     def gradients(self, weights: Tensor, buffers: Tensor, batches: Batches) -> Tensor:
         """Of the mean loss, for each row of `weights` on its batch. `buffers` is updated."""
         return self.derivatives(weights, buffers, batches, None)[0]
@@ -138,7 +157,8 @@ class Model:
 
         def derive(index: int) -> None:
             module, parameters = self._loaded(weights[index], buffers[index], training=True)
-            with self._drawing("dropout", *batches.steps[index]), self._precision():
+            attention = contextlib.nullcontext() if along is None or self._plain else _unfused_attention()
+            with attention, self._drawing("dropout", *batches.steps[index]), self._precision():
                 outputs = module(self._training_inputs(batches, index))
             loss = self._mean_loss(outputs, batches.labels[batches.samples[index]])
             found = [torch.autograd.grad(loss, parameters, create_graph=along is not None, materialize_grads=True)]
@@ -147,7 +167,7 @@ class Model:
                     torch.autograd.grad(found[0], parameters, self._pieces(along[index]), materialize_grads=True)
                 )
             for result, pieces in zip(results, found, strict=True):
-                torch._foreach_copy_(self._pieces(result[index]), [piece.detach() for piece in pieces])
+                torch._foreach_copy_(self._pieces(result[index]), [piece.detach().to_dense() for piece in pieces])
             if self._buffers:
                 buffers[index] = self._buffer_row(module)
             self.gradients_taken += 1
@@ -256,6 +276,13 @@ class Model:
         for name, values in _shaped(buffers, self._buffers).items():
             module.get_buffer(name).copy_(values)
         return module, parameters
+
+
+@contextlib.contextmanager
+def _unfused_attention() -> Iterator[None]:
+    """The fused kernels have no second derivative. The choice holds for the whole process, so threads take turns."""
+    with _ATTENTION_KERNEL, sdpa_kernel(SDPBackend.MATH):
+        yield
 
 
 def _shaped(rows: Tensor, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

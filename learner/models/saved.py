@@ -1,6 +1,6 @@
 """The weights that a run starts from, out of the file in `learning.weights`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import torch
@@ -11,8 +11,11 @@ from bridge.support.input_file import some
 from learner.models.model import Model
 
 
-def saved_models(file: Path, model: Model) -> Tensor:
-    """A whole model for each that the file holds. Parameters that are not trained go straight into `model`."""
+def saved_models(file: Path, model: Model, reseeded: Callable[[], Model]) -> Tensor:
+    """A whole model for each that the file holds. Parameters that are not trained go straight into `model`.
+
+    The file may lack those only if they are not random, that is, if they are the same in the `reseeded` model.
+    """
     where = f"learning.weights: {file.name}"
     try:
         saved = torch.load(file, map_location="cpu", weights_only=True)
@@ -23,7 +26,12 @@ def saved_models(file: Path, model: Model) -> Tensor:
     if not (isinstance(saved, Mapping) and all(isinstance(each, Tensor) for each in saved.values())):
         raise InputError(f"{where} must hold a state_dict and nothing else, or be a run's models.pt.")
     wanted, others = model.named(torch.cat([model.initial, model.initial_buffers])), model.untrained()
-    if missing := [name for name in wanted if name not in saved]:
+    transient = model.transient()
+    missing = [name for name in wanted if name not in saved and name not in transient]
+    if not missing and (absent := [name for name in model.frozen() if name not in saved]):
+        again = reseeded().frozen()
+        missing = [name for name in absent if not torch.equal(others[name], again[name])]
+    if missing:
         raise InputError(
             f"{where} lacks {some(missing)}, which learning.model has. It holds {some([*map(str, saved)])}."
         )
@@ -32,11 +40,18 @@ def saved_models(file: Path, model: Model) -> Tensor:
     name, like = next(iter(wanted.items()))
     devices = saved[name].shape[: saved[name].ndim > like.ndim]
     for name, values in saved.items():
-        if values.shape != (shape := (*devices, *wanted[name].shape) if name in wanted else others[name].shape):
+        if name in others and devices and values.shape == (*devices, *others[name].shape):
+            # A run that trained this tensor may have left each device with another.
+            if values.stride(0) and not torch.equal(values, values[0].expand_as(values)):
+                raise InputError(
+                    f"{where} has another {name} for each device, but learning.model freezes it, so all share one."
+                )
+            others[name].copy_(values[0])
+        elif values.shape != (shape := (*devices, *wanted[name].shape) if name in wanted else others[name].shape):
             raise InputError(
                 f"{where} has {name} in the shape {tuple(values.shape)}, and this run needs {tuple(shape)}."
             )
-        if name not in wanted:
+        elif name not in wanted:
             others[name].copy_(values)
-    models = torch.cat([saved[name].to(model.initial).reshape(devices.numel(), -1) for name in wanted], dim=1)
-    return models.detach()
+    tensors = (saved.get(name, first.expand((*devices, *first.shape))) for name, first in wanted.items())
+    return torch.cat([each.to(model.initial).reshape(devices.numel(), -1) for each in tensors], dim=1).detach()

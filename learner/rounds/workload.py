@@ -1,7 +1,8 @@
 """The learning problem: the model, each device's samples and optimiser, the attackers, and the test set."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -59,9 +60,9 @@ class Workload:
         options = Options(
             settings.seed, task.loss, data.augment, dataset.integers, bfloat16, pulse, threads or Threads()
         )
-        self.model = build(
-            learning.model, dataset.train_images.shape[1:], dataset.classes, options, self.backend, dtype
-        )
+        made = partial(build, learning.model, dataset.train_images.shape[1:], dataset.classes)
+        self.model = made(options, self.backend, dtype)
+        self._reseeded = partial(made, replace(options, seed=settings.seed + 1), self.backend, dtype)
         if bfloat16 and self.backend == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
             self.notices.append("This processor has no instructions for bfloat16, so float32 would be much faster.")
         self._period = roster.facts.period
@@ -192,7 +193,7 @@ class Workload:
         """Each device's weights and buffers. Where all share one row, it is not copied."""
         count, models = len(self.samples), torch.cat([self.model.initial, self.model.initial_buffers])[None]
         if file := self._settings.learning.weights:
-            models = saved_models(Path(file), self.model)
+            models = saved_models(Path(file), self.model, self._reseeded)
             if len(models) not in (1, count):
                 self.notices.append(
                     f"{Path(file).name} holds {len(models)} models, so all {count} devices start from their mean."

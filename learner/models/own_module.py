@@ -1,0 +1,108 @@
+"""A user's module: how it is made, which type of input it takes, and which of its buffers training changes."""
+
+import copy
+import inspect
+
+import torch
+from torch import Tensor, nn
+
+from bridge.support import plugins
+from bridge.support.errors import InputError
+from learner.models.randomness import OwnGenerator
+from learner.parameter_counts import Shape
+
+
+class OwnModule:
+    """It finds these out by passes over two made-up samples."""
+
+    def __init__(self, reference: str, shape: Shape, classes: int, whole_numbers: bool) -> None:
+        self._reference, self._shape, self._classes, self._whole_numbers = reference, shape, classes, whole_numbers
+        self._constructor = plugins.load(reference)
+        self.integers = False
+        """Whether the module is to get its samples as int64. `make` sets it."""
+
+    def make(self) -> nn.Module:
+        reference, classes = self._reference, self._classes
+        with plugins.blaming(reference), torch.no_grad():
+            if not isinstance(module := self._constructor(*self._arguments()), nn.Module):
+                raise InputError(f"{reference} must give a torch.nn.Module, not a {type(module).__name__}.")
+            doubles = any(parameter.dtype == torch.float64 for parameter in module.parameters())
+            try:
+                # This also gives lazy layers their sizes.
+                outputs = self._first_outputs(module.float().eval())
+            except RuntimeError as error:
+                if not (doubles and "double" in str(error).lower()):
+                    raise
+                raise InputError(
+                    f"{reference} computes in float64, but models are cast to float32, in which they are trained and "
+                    "sent. Remove .double() and torch.float64 from it."
+                ) from None
+        if getattr(outputs, "shape", None) not in [(2, classes), *[(2,)] * (classes == 1)]:
+            raise InputError(
+                f"{reference} must turn samples of shape {self._shape} into {classes} logits each, or values to "
+                "predict."
+            )
+        if not any(parameter.requires_grad for parameter in module.parameters()):
+            raise InputError(f"{reference} has no parameter to train.")
+        return module
+
+    def changing_buffers(self, module: nn.Module) -> frozenset[str]:
+        """Those that a pass in training mode changes, among the ones that would otherwise be taken for constants."""
+        saved = module.state_dict()
+        before = {name: each for name, each in module.named_buffers() if not (name in saved and each.isfinite().all())}
+        if not before:
+            return frozenset()
+        trial = copy.deepcopy(module).train()
+        with plugins.blaming(self._reference), torch.no_grad(), OwnGenerator(0):
+            trial(self._filled(0).long() if self.integers else torch.rand(2, *self._shape))
+        after = dict(trial.named_buffers())
+        return frozenset(name for name, each in before.items() if not _same(each, after[name]))
+
+    def _arguments(self) -> tuple[Shape, int] | tuple[()]:
+        """The shape and the classes, or nothing for a constructor that cannot take them and needs none."""
+        signature = inspect.signature(self._constructor)
+        try:
+            signature.bind(self._shape, self._classes)
+        except TypeError:
+            try:
+                signature.bind()
+            except TypeError:
+                raise InputError(
+                    f"{self._reference} must take a sample's shape and the number of classes, or no arguments, but "
+                    f"it takes {signature}."
+                ) from None
+            return ()
+        return self._shape, self._classes
+
+    def _first_outputs(self, module: nn.Module) -> object:
+        embeds = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in module.modules())
+        try:
+            outputs = module(self._filled(0))
+        except Exception as for_floats:
+            if not self._whole_numbers:
+                raise
+            self.integers = True
+            try:
+                return module(self._filled(0).long())
+            except Exception:
+                if embeds:
+                    raise
+                raise for_floats from None
+        # A module that makes whole numbers of its input, as by `x.long()`, cannot tell 0.99 from 0.
+        if self._whole_numbers and isinstance(outputs, Tensor):
+            with OwnGenerator(0):
+                truncates = torch.equal(outputs, module(self._filled(0.99)))
+                self.integers = truncates and (embeds or not torch.equal(outputs, module(self._filled(1))))
+                if self.integers:
+                    try:
+                        module(self._filled(0).long())
+                    except RuntimeError:
+                        self.integers = False
+        return outputs
+
+    def _filled(self, value: float) -> Tensor:
+        return torch.full((2, *self._shape), value, dtype=torch.float32)
+
+
+def _same(one: Tensor, other: Tensor) -> bool:
+    return one.shape == other.shape and torch.allclose(one, other.to(one.dtype), rtol=0, atol=0, equal_nan=True)
