@@ -1,5 +1,6 @@
 """A user's table as a data set: which columns count, and what becomes of missing values, text and constants."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -75,10 +76,20 @@ def _roles(sheet: Sheet, data: Data) -> list[tuple[str, str]]:
         text = [place for place in others if sheet.is_text(place)]
         numeric = sorted(set(others) - set(text), key=lambda place: (plain(sheet.titles[place]), place))
         roles += [("features", place) for place in numeric]
-        used, unused = (some([repr(sheet.titles[place]) for place in each], 10) for each in (numeric, text))
+        used, unused = (_listed([sheet.titles[place] for place in each]) for each in (numeric, text))
         rest = f" This leaves out {unused}, as text is used only if it is named there." * bool(text)
         sheet.file.tell(f"data.features is not set, so all columns of numbers are used: {used}.{rest}")
     return [(role, sheet.titles[place]) for role, place in roles]
+
+
+def _listed(titles: list[str]) -> str:
+    """No title is left out, since it may be an id. Those that differ only in their numbers are counted."""
+    series: dict[str, list[str]] = {}
+    for title in titles:
+        series.setdefault(re.sub(r"\d+", "0", title), []).append(title)
+    return ", ".join(
+        f"{len(each):,} like {each[0]!r}" if len(each) > 5 else ", ".join(map(repr, each)) for each in series.values()
+    )
 
 
 def _columns(sheet: Sheet, roles: list[tuple[str, str]], as_names: Spellings, data: Data) -> Columns:

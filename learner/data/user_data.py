@@ -25,6 +25,7 @@ NAMES = {
     "x_train": "train_images", "y_train": "train_labels", "x_test": "test_images", "y_test": "test_labels",
 }  # fmt: skip
 OWNERS = {"owner_train": "train_owners", "owner_test": "test_owners"}
+SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 # These settings do not change what is read.
 AFTER_READING = {"validation", "normalise", "augment", "alpha", "shards", "regions", "arrival", "rate"}
 
@@ -110,17 +111,24 @@ def _folder(root: Path) -> tuple[dict[str, NDArray[Any]], list[str]]:
     endings = Image.registered_extensions()
     found = [file for file in members(root) if file.suffix.lower() in endings]
     parts = [file.relative_to(root).parts for file in found]
+    # Deeper folders could be splits under other names, so only LABEL/IMAGE is read without train and test.
+    unsplit = bool(parts) and all(len(each) == 2 and each[0].lower() not in SPLIT_NAMES for each in parts)
+    if unsplit:
+        parts = [("train", *each) for each in parts]
     if stray := next((each for each in parts if len(each) < 3), None):
-        raise InputError(f"data.dataset: {root.name}/{'/'.join(stray)} is not under train/LABEL or test/LABEL.")
-    arrays = {}
-    for split in ("train", "test"):
+        raise InputError(
+            f"data.dataset: {root.name}/{'/'.join(stray)} is not under train/LABEL or test/LABEL. Without those two, "
+            "every image must be directly in the folder of its label."
+        )
+    arrays, splits = {}, ["train"] if unsplit else ["train", "test"]
+    for split in splits:
         own = [(file, each[1]) for file, each in zip(found, parts, strict=True) if each[0].lower() == split]
         if not own:
             raise InputError(f"data.dataset: {root.name} has no images under {split}/LABEL.")
         arrays[f"x_{split}"], arrays[f"y_{split}"] = map(np.array, zip(*own, strict=True))
     first = _image(arrays["x_train"][0])
     _check_size(root, len(found) * first.size)
-    for split in ("x_train", "x_test"):
+    for split in (keys := [f"x_{split}" for split in splits]):
         images = np.empty((len(arrays[split]), *first.shape), np.uint8)
         for image, file in zip(images, arrays[split], strict=True):
             if (pixels := _image(file)).shape != first.shape:
@@ -128,8 +136,8 @@ def _folder(root: Path) -> tuple[dict[str, NDArray[Any]], list[str]]:
                 raise InputError(f"data.dataset: {file} is {sizes[0]}, and the first image {sizes[1]}. Resize them.")
             image[:] = pixels
         arrays[split] = images
-    if all((arrays[split] == arrays[split][:, :1]).all() for split in ("x_train", "x_test")):
-        arrays |= {split: arrays[split][:, :1] for split in ("x_train", "x_test")}
+    if all((arrays[split] == arrays[split][:, :1]).all() for split in keys):
+        arrays |= {split: arrays[split][:, :1] for split in keys}
     return arrays, list(arrays)
 
 

@@ -192,3 +192,25 @@ def test_cifar10(tmp_path, monkeypatch):
     data = load("CIFAR-10")
     assert (data.train_images.shape, np.bincount(data.test_labels).tolist()) == ((50_000, 3, 32, 32), [1000] * 10)
     assert (data.train_images.mean((0, 2, 3)) / 255).tolist() == pytest.approx([0.491, 0.482, 0.447], abs=0.001)
+
+
+def test_folders_of_labels_need_no_train_and_test(tmp_path):
+    for label, grey in (("dark", 10), ("light", 200)):
+        (tmp_path / label).mkdir()
+        for number in range(10):
+            Image.new("L", (3, 3), grey + number).save(tmp_path / label / f"{number}.png")
+    made = load(tmp_path, test_share=0.25)
+    assert (made.train_images.shape, len(made.test_labels)) == ((15, 1, 3, 3), 5)
+    assert ((made.train_images[:, 0, 0, 0] > 100) == made.train_labels).all()
+    assert not set(made.train_images.ravel()) & set(made.test_images.ravel())
+    (tmp_path / "dark").rename(tmp_path / "Train")
+    with pytest.raises(InputError, match="is not under train/LABEL"):
+        load(tmp_path)
+
+
+def test_the_notice_of_a_wide_table_hides_no_column(tmp_path):
+    titles = [*(f"band{number}" for number in range(12)), *"abcdefghjkl", "id"]
+    rows = [",".join([*map(str, RNG.random(len(titles))), "xy"[row % 2]]) for row in range(20)]
+    (tmp_path / "wide.csv").write_text("\n".join([",".join([*titles, "kind"]), *rows]))
+    notice = " ".join(load(tmp_path / "wide.csv", target="kind").notices)
+    assert all(part in notice for part in ("12 like 'band0'", "'id'", "'l'"))
