@@ -53,6 +53,12 @@ def unit(images: Tensor) -> int:
     return 255 if images.dtype == torch.uint8 else 1
 
 
+def constant_buffers(module: nn.Module) -> dict[str, Tensor]:
+    """Those taken for constants: not persistent, or not finite like a mask, of which mixing would make NaN."""
+    saved = module.state_dict()
+    return {name: each for name, each in module.named_buffers() if not (name in saved and each.isfinite().all())}
+
+
 @dataclass(frozen=True)
 class Options:
     """How a module is trained."""
@@ -80,13 +86,8 @@ class Model:
         self._module, self.options, self._pulse, self._copies = module, options, options.pulse, threading.local()
         self._plain = all(type(layer) in NEVER_RANDOM for layer in module.modules())
         self._parameters = {name: each for name, each in module.named_parameters() if each.requires_grad}
-        saved = module.state_dict()
-        # A mask of infinities is a constant, and mixing would make NaN of it.
-        self._buffers = {
-            name: each
-            for name, each in module.named_buffers()
-            if name in options.changing or (name in saved and each.isfinite().all())
-        }
+        constant = constant_buffers(module).keys() - options.changing
+        self._buffers = {name: each for name, each in module.named_buffers() if name not in constant}
         self._sizes = [parameter.numel() for parameter in self._parameters.values()]
         self.initial = torch.cat([each.detach().reshape(-1) for each in self._parameters.values()])
         self.initial_buffers = self._buffer_row(module)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from bridge.support import plugins
 from bridge.support.errors import InputError
+from learner.models.model import constant_buffers
 from learner.models.randomness import OwnGenerator
 from learner.parameter_counts import Shape
 
@@ -48,9 +49,7 @@ class OwnModule:
 
     def changing_buffers(self, module: nn.Module) -> frozenset[str]:
         """Those that a pass in training mode changes, among the ones that would otherwise be taken for constants."""
-        saved = module.state_dict()
-        before = {name: each for name, each in module.named_buffers() if not (name in saved and each.isfinite().all())}
-        if not before:
+        if not (before := constant_buffers(module)):
             return frozenset()
         trial = copy.deepcopy(module).train()
         with plugins.blaming(self._reference), torch.no_grad(), OwnGenerator(0):
@@ -88,17 +87,23 @@ class OwnModule:
                 if embeds:
                     raise
                 raise for_floats from None
-        # A module that makes whole numbers of its input, as by `x.long()`, cannot tell 0.99 from 0.
         if self._whole_numbers and isinstance(outputs, Tensor):
             with OwnGenerator(0):
-                truncates = torch.equal(outputs, module(self._filled(0.99)))
-                self.integers = truncates and (embeds or not torch.equal(outputs, module(self._filled(1))))
-                if self.integers:
-                    try:
-                        module(self._filled(0).long())
-                    except RuntimeError:
-                        self.integers = False
+                self.integers = self._makes_integers(module, outputs, embeds)
         return outputs
+
+    def _makes_integers(self, module: nn.Module, for_zeros: Tensor, embeds: bool) -> bool:
+        """A module that makes whole numbers of its input, as by `x.long()`, cannot tell 0.99 from 0."""
+        if not torch.equal(for_zeros, module(self._filled(0.99))):
+            return False
+        # Nor can one whose first outputs do not depend on its input.
+        if not embeds and torch.equal(for_zeros, module(self._filled(1))):
+            return False
+        try:
+            module(self._filled(0).long())
+        except RuntimeError:
+            return False
+        return True
 
     def _filled(self, value: float) -> Tensor:
         return torch.full((2, *self._shape), value, dtype=torch.float32)
