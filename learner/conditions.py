@@ -123,7 +123,7 @@ def _of_plugin(settings: LearnerSettings, plan: Plan) -> frozenset[str]:
 def _of_data(settings: LearnerSettings) -> Iterator[Condition]:
     data = settings.data
     yield Condition(
-        "data.target data.features data.owner data.time data.missing data.test",
+        "data.target data.features data.owner data.time data.missing data.missing_values data.text data.test",
         "a table as data.dataset",
         is_table(data.dataset),
     )

@@ -13,9 +13,16 @@ from learner.registry import ALGORITHMS, DATASETS, METHODS, MODELS, OPTIMISER
 
 LOSSES = {"cross-entropy": "classification", "mse": "regression", "mae": "regression"}
 ATTACKS = ("label-flip", "sign-flip", "noise", "alie", "free-rider")
-TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".parquet", ".pq")
-# One name may stand in place of a list.
-Names = Annotated[list[str], BeforeValidator(lambda names: [str(names)] if type(names) in (str, int) else names)]
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".data", ".parquet", ".pq", ".geoparquet")
+
+
+def _as_names(given: Any) -> Any:
+    """One name may stand in place of a list, and a number in place of its text."""
+    names = [given] if type(given) in (str, int, float) else given
+    return [str(name) if type(name) in (int, float) else name for name in names] if isinstance(names, list) else names
+
+
+Names = Annotated[list[str], BeforeValidator(_as_names)]
 
 
 def is_builtin(dataset: str) -> bool:
@@ -51,6 +58,10 @@ class Data(Table):
     """The value of the column data.time at which the run begins. The default is its earliest."""
     missing: Literal["refuse", "drop", "mean"] = "refuse"
     """What to do about a missing value in a table: stop with a message, drop its row, or take its column's mean."""
+    missing_values: Names = Field([])
+    """Further values that mean a missing one in a table, such as -999 or "unknown"."""
+    text: Names = Field([])
+    """The columns of a table that hold text, even where it looks like a number."""
     test: str | None = None
     """A second table with the same columns, which is the test set."""
     test_share: float = Field(0.2, gt=0, lt=1)
@@ -165,6 +176,10 @@ class Learning(Table):
     partial_merge: bool = False
     """Whether to merge what did arrive of a message that lost frames. Each coordinate is mixed over those who
     delivered it.
+    """
+    shared: Names = setting([], label="shared layers")
+    """Patterns of the names of the parameters that are sent and merged, such as "body.*". The others stay with each
+    device. By default all are shared.
     """
     compression: Literal["none", "float16", "8-bit", "top-k"] = "none"
     """How the values in a message are compressed."""
