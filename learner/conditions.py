@@ -34,6 +34,7 @@ def of_learner(settings: LearnerSettings, plan: Plan, lossy: bool) -> Iterator[C
     yield Condition("learning.partial_merge hyperprism_adaptive.target_busy", 'network.kind = "ns3"', lossy)
     waits = learning.algorithm not in METHODS or METHODS[learning.algorithm].sends_at_ticks
     yield Condition("schedule.lifetime", 'network.kind = "ns3" if a learning.algorithm sends by timers', lossy or waits)
+    yield Condition("evaluation.samples evaluation.local", "no learning.shared", not learning.shared)
     for chooser, owners in CHOICES.items():
         table, name = chooser.split(".")
         yield from owned(chooser, owners, owners.get(getattr(getattr(settings, table), name), ()), f"{table}.")
@@ -56,6 +57,10 @@ def _of_method(settings: LearnerSettings, plan: Plan) -> Iterator[Condition]:
     known = learning.mixing != "oracle" or not plan.closed_loop
     yield Condition("learning.mixing", 'a learning.algorithm that is no protocol for "oracle"', known, notable=True)
     if not builtin:
+        code, words = _words(learning.algorithm)
+        # A loop of the plug-in's own sets its own rate, unless it reads ours.
+        ours = "batches" not in words or "learning_rate" in words or re.search(r"self\.train\(|super\(", code)
+        yield Condition("learning.learning_rate", "a learning.algorithm that reads it", ours or not plan.closed_loop)
         return
     # Of two models, the median and the trimmed mean are the mean.
     several = plan.exchanges[0].pattern != "pairs" or learning.radius
@@ -108,9 +113,7 @@ def _of_plugin(settings: LearnerSettings, plan: Plan) -> frozenset[str]:
         own |= registry.WIRED | registry.COMPRESSED
     elif plan.exchanges[0].pattern != "none":
         own |= registry.ROBUST | ({"learning.compression"} if plan.served else registry.CODED | {"schedule.max_age"})
-    file = Path(settings.learning.algorithm.rpartition(":")[0])
-    code = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
-    words = set(re.findall(r"\.\s*(\w+)", code))
+    code, words = _words(settings.learning.algorithm)
     words |= {"mixing", "half_life"} if "mixing_weights" in words else set()
     merges = plan.closed_loop and re.search(r"self\s*\.\s*merge\b", code)
     own |= registry.MIXING | registry.ROBUST | registry.CODED if merges else set()
@@ -118,6 +121,13 @@ def _of_plugin(settings: LearnerSettings, plan: Plan) -> frozenset[str]:
     imports = re.search(r"^\s*(from|import) learner\b", code, re.MULTILINE)
     every = {name for spec in METHODS.values() for name in spec.settings} - registry.CODED - registry.ROBUST
     return own | {name for name in every if imports or name.rpartition(".")[2] in words}
+
+
+def _words(plugin: str) -> tuple[str, set[str]]:
+    """A plug-in's code, and the attributes that it mentions."""
+    file = Path(plugin.rpartition(":")[0])
+    code = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
+    return code, set(re.findall(r"\.\s*(\w+)", code))
 
 
 def _of_data(settings: LearnerSettings) -> Iterator[Condition]:

@@ -69,18 +69,20 @@ def sample_counts(settings: LearnerSettings) -> tuple[int, int]:
 def _built(settings: LearnerSettings) -> Any:
     shape, classes, integers = sample_form(settings)
     building = importlib.import_module("learner.models.building")
-    return building.build(settings.learning.model, shape, classes, building.Options(integers=integers))
+    return building.build(
+        settings.learning.model, shape, classes, building.Options(integers=integers), shared=settings.learning.shared
+    )
 
 
-def model_size(settings: LearnerSettings) -> tuple[int, int]:
-    """How many parameters the model has, and how many values its buffers."""
+def model_size(settings: LearnerSettings) -> tuple[int, int, int]:
+    """How many values the model has in its shared parameters, its shared buffers, and all that is private."""
     model, (shape, classes, _) = settings.learning.model, sample_form(settings)
     if settings.data.augment and len(shape) != 3:
         raise InputError(f"data.augment needs images by channel, row and column, not samples of shape {shape}.")
-    if model in MODELS and (count := MODELS[model].parameters):
-        return count(shape, classes), 0
+    if model in MODELS and not settings.learning.shared and (count := MODELS[model].parameters):
+        return count(shape, classes), 0, 0
     built = _built(settings)
-    return len(built.initial), len(built.initial_buffers)
+    return len(built.initial), built.shared_buffers, len(built.initial_buffers) - built.shared_buffers
 
 
 def operations(settings: LearnerSettings) -> float:
@@ -121,7 +123,7 @@ def exchanges(settings: LearnerSettings) -> list[Exchange]:
 
 def message_sizes(settings: LearnerSettings, segments: int) -> list[int]:
     """The bytes of each kind of message, if a model is cut into so many segments."""
-    learning, traffic, (parameters, buffers) = settings.learning, declared(settings), model_size(settings)
+    learning, traffic, (parameters, buffers, _) = settings.learning, declared(settings), model_size(settings)
     in_parts = segments > 1 or learning.compression == "top-k" or (learning.partial_merge and not traffic.served)
     if (traffic.scalars or traffic.served) and in_parts:
         raise InputError(
@@ -162,6 +164,8 @@ def slice_size(settings: LearnerSettings, devices: int, parameters: int, train: 
     Only accuracy and a mean loss can be estimated from a slice without bias.
     """
     evaluation, models = settings.evaluation, 1 if declared(settings).served else devices
+    if settings.learning.shared:
+        return None
     if evaluation.every or evaluation.samples or evaluation.metrics or settings.learning.loss != "cross-entropy":
         return None
     trained = cycle_steps(settings, devices, train) * settings.learning.batch_size

@@ -179,7 +179,7 @@ class Learning(Table):
     """
     shared: Names = setting([], label="shared layers")
     """Patterns of the names of the parameters that are sent and merged, such as "body.*". The others stay with each
-    device. By default all are shared.
+    device, which is then scored on test data of its own. By default all are shared.
     """
     compression: Literal["none", "float16", "8-bit", "top-k"] = "none"
     """How the values in a message are compressed."""
@@ -273,14 +273,19 @@ class CommonSettings(Seeded):
     attack: Attack = Attack()
     server: Server = Server()
 
+    def measures(self, regression: bool) -> list[str]:
+        own = [reference.rpartition(":")[2] for reference in self.evaluation.metrics]
+        return [*(["rmse", "mae", "r2"] if regression else ["accuracy"]), *own]
+
     def metrics(self, regression: bool) -> list[str]:
         """The names of all that the models are scored by, beginning with the main one."""
-        own = [reference.rpartition(":")[2] for reference in self.evaluation.metrics]
-        names = [*(["rmse", "mae", "r2"] if regression else ["accuracy"]), *own]
-        return names + [f"local_{name}" for name in names if self.scored_locally]
+        names = self.measures(regression)
+        return names * (not self.learning.shared) + [f"local_{name}" for name in names if self.scored_locally]
 
     @property
     def scored_locally(self) -> bool:
+        if self.learning.shared:
+            return True
         return self.data.partition == "owner" if self.evaluation.local is None else self.evaluation.local
 
     @property

@@ -136,7 +136,7 @@ def declared_size(run: ShortRun) -> str | None:
 
     def measured(state: Any, devices: Tensor, exchange: int, grad: Any) -> Tensor:
         messages, shapes = prepare(state, devices, exchange, grad), declared(run.scenario).shapes()
-        widths.add(messages.shape[1] - shapes[exchange % len(shapes)][1] + len(learner.workload.model.initial_buffers))
+        widths.add(messages.shape[1] - shapes[exchange % len(shapes)][1] + learner.workload.model.shared_buffers)
         return messages
 
     learner.algorithm.prepare = measured  # type: ignore[method-assign]

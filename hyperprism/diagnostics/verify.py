@@ -27,6 +27,7 @@ from hyperprism.storage.reader import RunReader
 BEFORE = ["network/recording.json", "network/*.parquet", "devices.parquet", "devices.csv"]
 AFTER = ["network/pcap/*.pcap", "metrics.csv", "models.pt"]
 LEARNED = {"accuracy", "accuracy_std", "loss", "consensus_distance", "weight", "max_accuracy", "min_rmse"}
+LEARNED |= {"max_local_accuracy", "min_local_rmse"}
 # The tables that also have the columns of a run's own scores, and the columns that every run has in them.
 FIXED_COLUMNS = dict.fromkeys(("metrics", "metrics.csv"), ALL_COLUMNS)
 FIXED_COLUMNS["device_metrics"] = device_metrics_layout([]).names

@@ -134,7 +134,8 @@ class Definition:
         main = metrics[0]
         measure = self.measure or f"final_{main}"
         measure = measure.lower() if measure.lower().endswith(f"_{main}") else measure
-        targets = self.targets.get(main, File.model_fields[f"target_{main}"].default)
+        kind = Score(main).plain
+        targets = self.targets.get(kind, File.model_fields[f"target_{kind}"].default)
         wanted = [("measure", measure), *((f"figures.{name}.y", spec.y) for name, spec in self.figures.items())]
         wanted += [("table.columns", name) for name in self.table.columns or () if name != "difference"]
         named, of_columns = measures.named(metrics), measures.of_columns(metrics)
@@ -148,8 +149,8 @@ class Definition:
                     f"{', '.join(named)}, and any column of metrics.csv after {', '.join(measures.PREFIXES)}."
                 )
         needs_target = self.speed_up_over or any(word in TO_TARGET for _, word in wanted)
-        if (self.targets and main not in self.targets) or (needs_target and not targets):
-            raise InputError(f"{self.file.name}: the runs are scored by {Score(main).label}, so set target_{main}.")
+        if (self.targets and kind not in self.targets) or (needs_target and not targets):
+            raise InputError(f"{self.file.name}: the runs are scored by {Score(main).label}, so set target_{kind}.")
         if (self.precision or 0) >= 0.5 and measures.describe(measure, metrics).limits == (0, 1):
             raise InputError(f"{self.file.name}: {measure} goes from 0 to 1, so one point is precision = 0.01.")
         return measure, targets

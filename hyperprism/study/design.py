@@ -86,8 +86,13 @@ def design(definition: Definition, snapshot: Snapshot, dry_run: bool = False) ->
     points = [_resolved(definition, base, each) for each in changes]
     _check_effects(definition, changes, points)
     scored_by = [planning.metrics(each) for each in points]
-    if len({names[0] for names in scored_by}) > 1:
+    if len({names[0].removeprefix("local_") for names in scored_by}) > 1:
         raise InputError(f"{definition.file.name} mixes classification and regression. Give each a study of its own.")
+    if len({names[0] for names in scored_by}) > 1:
+        raise InputError(
+            f"{definition.file.name}: runs with learning.shared are scored on each device's own test data, and the "
+            'others are not. Give the others learning.shared = "*", which shares all layers and scores them likewise.'
+        )
     metrics = list(dict.fromkeys(itertools.chain(*scored_by)))
     measure, targets = definition.scoring(metrics, any(each.learning.algorithm not in METHODS for each in points))
     if len(definition.seeds) > 1 and (replays := [each for each in points if each.network.source.recorded]):

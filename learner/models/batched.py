@@ -16,9 +16,9 @@ class Batched(Model):
     batchable = True
 
     def gradients(self, weights: Tensor, buffers: Tensor, batches: Batches) -> Tensor:
-        if self.batchable and len(weights) > 1:
+        if self.batchable and len(weights) > 1 and batches.losses is None:
             self._pulse()
-            inputs = torch.stack([self._training_inputs(batches, index) for index in range(len(weights))])
+            inputs = torch.stack([self.training_inputs(batches, index) for index in range(len(weights))])
             try:
                 return self._at_once(weights, buffers, inputs, batches.labels[batches.samples])
             except RuntimeError:

@@ -1,6 +1,7 @@
 """From the value of `learning.model` to a model with its first weights."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from learner.models.logistic import Logistic
 from learner.models.model import Model, Options
 from learner.models.own_module import OwnModule
 from learner.models.randomness import OwnGenerator, initialised
+from learner.models.sharing import private_names
 from learner.parameter_counts import Shape
 from learner.registry import MODELS
 
@@ -25,6 +27,7 @@ def build(
     options: Options | None = None,
     backend: str = "cpu",
     dtype: torch.dtype = torch.float32,
+    shared: Sequence[str] = (),
 ) -> Model:
     """With the module's own initialisation, drawn from the run's seed and not from the caller's generator.
 
@@ -45,9 +48,10 @@ def build(
             layer.forward = functools.partial(_batch_norm, layer)  # type: ignore[method-assign]
         elif isinstance(layer, nn.Embedding | nn.EmbeddingBag):
             layer.sparse = False
+    options = replace(options, private=private_names(module, shared))
     usual = options.loss is functional.cross_entropy and not (options.augment or options.bfloat16)
     kind = Logistic if MODELS.get(name) is MODELS["logistic"] and usual else Batched if backend == "cuda" else Model
-    return kind(module.to(backend, dtype), options)
+    return (Model if options.private else kind)(module.to(backend, dtype), options)
 
 
 def _batch_norm(layer: Any, inputs: Tensor) -> Tensor:

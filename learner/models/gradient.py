@@ -1,7 +1,7 @@
 """An algorithm's only way to the data: derivatives of the loss on fresh batches."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,6 +32,10 @@ class Gradient:
     """For each device, how many rounds had passed as this training began, and as its cycle before did."""
     scales: Tensor | None = None
     """A column with the factor of each device's gradient."""
+    step_private: Callable[["Gradient", list[int], Tensor, Tensor], None] | None = None
+    """It moves the private parameters of these rows, in place, by their gradients."""
+    losses: list[Tensor] | None = None
+    """If it is given, the mean loss of each batch is added to it."""
     drawn: set[int] = dataclasses.field(default_factory=set)
     """The devices that have drawn a batch."""
 
@@ -47,6 +51,12 @@ class Gradient:
         """The gradients, and each Hessian times its row of `directions`, on the same batch."""
         gradients, products = self._derivatives(weights, directions)
         return gradients, products
+
+    def batch(self, samples: Indices, step: int) -> tuple[Tensor, Tensor]:
+        """The inputs and targets of these samples, as the lone device in hand trains on them in this step."""
+        chosen = torch.as_tensor(samples, device=self.labels.device)
+        batches = Batches(self.images, self.labels, chosen[None], [(*self.keys[0], step)])
+        return self.model.training_inputs(batches, 0), self.labels[chosen]
 
     def alone(self, row: int) -> Self:
         own = slice(row, row + 1)
@@ -73,8 +83,12 @@ class Gradient:
         self.drawn.update(self.keys[row][0] for row in rows)
         samples = torch.as_tensor(np.array([batch for _, batch in drawn]), device=weights.device)
         steps = [(*self.keys[row], step) for row, (step, _) in zip(rows, drawn, strict=True)]
-        problem = weights, buffers, Batches(self.images, self.labels, samples, steps)
-        return [self.model.gradients(*problem)] if directions is None else self.model.derivatives(*problem, directions)
+        problem = weights, buffers, Batches(self.images, self.labels, samples, steps, self.losses)
+        found = [self.model.gradients(*problem)] if directions is None else self.model.derivatives(*problem, directions)
+        if self.step_private:
+            found[0], private = found[0].tensor_split([weights.shape[1]], dim=1)
+            self.step_private(self, rows, buffers[:, -private.shape[1] :], private)
+        return found
 
 
 def with_replacement(held: Indices, size: int, rng: np.random.Generator) -> Iterator[Indices]:

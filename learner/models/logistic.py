@@ -34,7 +34,10 @@ class Logistic(Model):
                 chosen, flat = chosen[:left], flat[:left]
                 inputs, transposed = inputs[: left // size], transposed[: left // size]
             flat.copy_(torch.index_select(pixels, 0, samples, out=chosen))
-            error.add_(torch.baddbmm(bias, matrix, transposed, alpha=1 / scale).softmax(1))
+            logits = torch.baddbmm(bias, matrix, transposed, alpha=1 / scale)
+            if batches.losses is not None:
+                batches.losses.append(functional.cross_entropy(logits, batches.labels[samples].view(-1, size)))
+            error.add_(logits.softmax(1))
             torch.bmm(error, inputs, out=product)
         return torch.cat([products.div_(scale).flatten(1), errors.sum(2)], dim=1).div_(size)
 

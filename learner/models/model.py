@@ -2,12 +2,13 @@
 
 import contextlib
 import copy
+import functools
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +20,7 @@ from learner.data.augmentation import augmented
 from learner.models.architectures import BasicBlock
 from learner.models.randomness import OwnGenerator
 from learner.models.task import Loss
-from learner.threads import Threads
+from learner.threads import Item, Result, Threads
 
 REPRESENTATION, DECISION = 0, 1
 # Watching for random draws slows every operation, and models of these layers alone are spared it.
@@ -30,8 +31,6 @@ NEVER_RANDOM = (
 # A dense model with fewer parameters spends its time in Python, where threads only wait for each other.
 THREADED_PARAMETERS = 50_000
 SCORED_AT_ONCE = 250
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Pulse = Callable[[], None]
 _ATTENTION_KERNEL = threading.Lock()
 
@@ -46,6 +45,8 @@ class Batches:
     """A row of sample numbers for each device."""
     steps: list[tuple[int, int, int, int]]
     """The device, cycle, exchange and step of each, which name its random draws."""
+    losses: list[Tensor] | None = None
+    """If it is given, each batch's mean loss is added to it."""
 
 
 def unit(images: Tensor) -> int:
@@ -54,9 +55,17 @@ def unit(images: Tensor) -> int:
 
 
 def constant_buffers(module: nn.Module) -> dict[str, Tensor]:
-    """Those taken for constants: not persistent, or not finite like a mask, of which mixing would make NaN."""
+    """Those taken for constants: in a frozen layer, not persistent, or not finite, of which mixing would make NaN."""
     saved = module.state_dict()
-    return {name: each for name, each in module.named_buffers() if not (name in saved and each.isfinite().all())}
+    return {
+        name: each
+        for name, each in module.named_buffers()
+        if is_frozen(module.get_submodule(name.rpartition(".")[0])) or not (name in saved and each.isfinite().all())
+    }
+
+
+def is_frozen(layer: nn.Module) -> bool:
+    return {each.requires_grad for each in layer.parameters()} == {False}
 
 
 @dataclass(frozen=True)
@@ -73,25 +82,37 @@ class Options:
     """It is called often, and raises to stop long work."""
     threads: Threads | None = None
     changing: frozenset[str] = frozenset()
-    """Buffers of which each device needs its own, although they are not persistent or not finite."""
+    """Buffers of which each device needs its own, although they would be taken for constants."""
+    private: frozenset[str] = frozenset()
+    """The parameters and buffers that never leave their device."""
 
 
 class Model:
     """Any `torch.nn.Module`, one device at a time on each thread: on a CPU, `vmap` is three times slower.
 
-    A row of weights holds the parameters that are trained. Where a whole model is meant, its buffers follow them.
+    A row of weights holds the parameters that are trained and shared. A whole model has a row of buffers after them,
+    which holds all else of which each device has its own: shared buffers, private buffers and private parameters.
     """
 
     def __init__(self, module: nn.Module, options: Options) -> None:
         self._module, self.options, self._pulse, self._copies = module, options, options.pulse, threading.local()
         self._plain = all(type(layer) in NEVER_RANDOM for layer in module.modules())
-        self._parameters = {name: each for name, each in module.named_parameters() if each.requires_grad}
+        trained = {name: each for name, each in module.named_parameters() if each.requires_grad}
+        self._parameters = {name: each for name, each in trained.items() if name not in options.private}
+        self._private = {name: each for name, each in trained.items() if name in options.private}
         constant = constant_buffers(module).keys() - options.changing
-        self._buffers = {name: each for name, each in module.named_buffers() if name not in constant}
+        buffers = {name: each for name, each in module.named_buffers() if name not in constant}
+        shared = {name: each for name, each in buffers.items() if name not in options.private}
+        self._buffers = shared | buffers | self._private
+        self.shared_buffers = sum(each.numel() for each in shared.values())
+        """How many values at the start of a row of buffers are sent and merged."""
+        self.private_weights = sum(each.numel() for each in self._private.values())
+        """How many at its end are trained."""
         self._sizes = [parameter.numel() for parameter in self._parameters.values()]
         self.initial = torch.cat([each.detach().reshape(-1) for each in self._parameters.values()])
-        self.initial_buffers = self._buffer_row(module)
-        large = self.kernels() or len(self.initial) >= THREADED_PARAMETERS
+        self.initial_buffers = self._row(module, self._buffers)
+        convolutions = any(each.ndim > 2 for each in module.parameters())
+        large = convolutions or sum(each.numel() for each in module.parameters()) >= THREADED_PARAMETERS
         self.is_large = bool(large and type(self) is Model and not self.initial.is_cuda)
         self.threads = options.threads if self.is_large else None
         """Those on which devices train side by side, unless that would gain nothing."""
@@ -149,33 +170,75 @@ class Model:
         return self._buffers.keys() - self._module.state_dict().keys()
 
     def gradients(self, weights: Tensor, buffers: Tensor, batches: Batches) -> Tensor:
-        """Of the mean loss, for each row of `weights` on its batch. `buffers` is updated."""
+        """Of the mean loss, for each row of `weights` on its batch. `buffers` is updated.
+
+        Those of the private parameters follow those of the weights.
+        """
         return self.derivatives(weights, buffers, batches, None)[0]
 
     def derivatives(self, weights: Tensor, buffers: Tensor, batches: Batches, along: Tensor | None) -> list[Tensor]:
         """The gradients by autograd and, given directions to go `along`, each Hessian times its direction."""
-        results = [torch.empty_like(weights) for _ in range(1 if along is None else 2)]
+        results = [weights.new_empty(len(weights), weights.shape[1] + self.private_weights)]
+        results += [] if along is None else [torch.empty_like(weights)]
 
         def derive(index: int) -> None:
             module, parameters = self._loaded(weights[index], buffers[index], training=True)
             attention = contextlib.nullcontext() if along is None or self._plain else _unfused_attention()
             with attention, self._drawing("dropout", *batches.steps[index]), self._precision():
-                outputs = module(self._training_inputs(batches, index))
+                outputs = module(self.training_inputs(batches, index))
             loss = self._mean_loss(outputs, batches.labels[batches.samples[index]])
             found = [torch.autograd.grad(loss, parameters, create_graph=along is not None, materialize_grads=True)]
             if along is not None:
+                shared, directions = slice(len(self._parameters)), _pieces(along[index], self._parameters.values())
                 found.append(
-                    torch.autograd.grad(found[0], parameters, self._pieces(along[index]), materialize_grads=True)
+                    torch.autograd.grad(found[0][shared], parameters[shared], directions, materialize_grads=True)
                 )
             for result, pieces in zip(results, found, strict=True):
-                torch._foreach_copy_(self._pieces(result[index]), [piece.detach().to_dense() for piece in pieces])
+                torch._foreach_copy_(_pieces(result[index], pieces), [piece.detach().to_dense() for piece in pieces])
             if self._buffers:
-                buffers[index] = self._buffer_row(module)
+                buffers[index] = self._row(module, self._buffers)
+            if batches.losses is not None:
+                batches.losses.append(loss.detach())
             self.gradients_taken += 1
 
         # A lone row may already be on one of the threads, which must not wait for another.
         self.each(derive, range(len(weights))) if len(weights) > 1 else derive(0)
         return results
+
+    def separate_module(self) -> nn.Module:
+        """A copy for one device to keep. It shares the frozen parameters, and computes in the run's precision."""
+        self.check_frozen()
+        module = self._deep_copy().train()
+        if self.options.bfloat16:
+            module.forward = functools.partial(_in_bfloat16, module)
+        return module
+
+    def check_frozen(self) -> None:
+        """All devices have the same frozen tensors, so a change to one would reach the others without a message."""
+        for name, (tensor, version, total) in self._frozen_at_first.items():
+            if tensor.requires_grad or (tensor._version != version and not torch.isclose(_total(tensor), total)):
+                raise ValueError(
+                    f"{name} is frozen and held once for all devices, so no device may train or change it. Leave it "
+                    "unfrozen in learning.model."
+                )
+            self._frozen_at_first[name] = tensor, tensor._version, total
+
+    @functools.cached_property
+    def _frozen_at_first(self) -> dict[str, tuple[Tensor, int, Tensor]]:
+        parameters = self._module.named_parameters()
+        return {name: (each, each._version, _total(each)) for name, each in parameters if not each.requires_grad}
+
+    def row_of(self, module: nn.Module) -> Tensor:
+        """The whole model that a copy of the module holds."""
+        row = self._row(module, self._parameters | self._buffers)
+        if len(row) != len(self.initial) + len(self.initial_buffers):
+            raise ValueError("A layer of self.model has changed its size, but all devices must keep one architecture.")
+        return row
+
+    @torch.no_grad()
+    def load(self, module: nn.Module, row: Tensor) -> None:
+        for name, values in self.named(row).items():
+            _tensor(module, name).copy_(values)
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return self.threads.map(work, items) if self.threads else list(map(work, items))
@@ -197,12 +260,16 @@ class Model:
 
     def outputs(self, models: Tensor, images: Tensor, samples: Tensor) -> Tensor:
         """Of each whole model on its own row of sample numbers, by (model, sample, output)."""
-        return torch.stack(self.each(lambda row: self.predict(models[row], images[samples[row]]), range(len(models))))
+        return torch.stack(self.each(lambda row: self.predict(models[row], images, samples[row]), range(len(models))))
 
-    def predict(self, row: Tensor, images: Tensor) -> Tensor:
-        """A whole model's row of outputs for each sample."""
+    def predict(self, row: Tensor, images: Tensor, samples: Tensor | None = None) -> Tensor:
+        """A whole model's row of outputs for each of these samples, by default all."""
+        if samples is None:
+            batches: Iterable[Tensor] = images.split(SCORED_AT_ONCE)
+        else:
+            batches = (images.index_select(0, each) for each in samples.split(SCORED_AT_ONCE))
         with torch.no_grad():
-            return self._predicted(row, images)
+            return self._predicted(row, batches)
 
     def forward_operations(self, shape: tuple[int, ...]) -> int:
         """For one sample, in matrix products, convolutions and attention. A multiplication and an addition are two."""
@@ -211,14 +278,14 @@ class Model:
         # Without gradients and with MKL-DNN, torch has fused kernels that the counter does not see into.
         unfused = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None)
         with FlopCounterMode(display=False) as counter, torch.enable_grad(), unfused:
-            self._predicted(torch.cat([self.initial, self.initial_buffers]), self.initial.new_zeros(2, *shape))
+            self._predicted(torch.cat([self.initial, self.initial_buffers]), [self.initial.new_zeros(2, *shape)])
         return int(counter.get_total_flops()) // 2
 
-    def _predicted(self, row: Tensor, images: Tensor) -> Tensor:
+    def _predicted(self, row: Tensor, batches: Iterable[Tensor]) -> Tensor:
         module, _ = self._loaded(row[: len(self.initial)], row[len(self.initial) :], training=False)
         outputs = []
         with self._drawing("scoring"):
-            for batch in images.split(SCORED_AT_ONCE):
+            for batch in batches:
                 outputs.append(module(self._inputs(batch)).reshape(len(batch), -1))
                 self.samples_scored += len(batch)
                 self._pulse()
@@ -230,7 +297,7 @@ class Model:
         # The division also copies, so a module that changes its input in place spoils no data.
         return images.to(self.initial.dtype) / unit(images)
 
-    def _training_inputs(self, batches: Batches, index: int) -> Tensor:
+    def training_inputs(self, batches: Batches, index: int) -> Tensor:
         inputs = batches.images.index_select(0, batches.samples[index])
         inputs = inputs if inputs.dtype == self.initial.dtype else self._inputs(inputs)
         if not self.options.augment:
@@ -252,20 +319,20 @@ class Model:
             return contextlib.nullcontext()
         return OwnGenerator(seeds.derive(self.options.seed, purpose, *step), self.initial.device)
 
-    def _pieces(self, row: Tensor) -> list[Tensor]:
-        return list(map(Tensor.view_as, row.split_with_sizes(self._sizes), self._parameters.values()))
-
-    def _buffer_row(self, module: nn.Module) -> Tensor:
-        current = (module.get_buffer(name).detach().reshape(-1).to(self.initial) for name in self._buffers)
+    def _row(self, module: nn.Module, names: Iterable[str]) -> Tensor:
+        current = (_tensor(module, name).detach().reshape(-1).to(self.initial) for name in names)
         return torch.cat([self.initial[:0], *current])
+
+    def _deep_copy(self) -> nn.Module:
+        frozen = {id(each): each for each in self._module.parameters() if not each.requires_grad}
+        return copy.deepcopy(self._module, frozen)
 
     def _copy(self, training: bool) -> tuple[nn.Module, list[Tensor]]:
         """This thread's own module, and its trained parameters. All copies share the frozen ones."""
         copies = vars(self._copies).setdefault("by_mode", {})
         if training not in copies:
-            frozen = {id(each): each for each in self._module.parameters() if not each.requires_grad}
-            module = copy.deepcopy(self._module, frozen).train(training)
-            copies[training] = module, [module.get_parameter(name) for name in self._parameters]
+            module = self._deep_copy().train(training)
+            copies[training] = module, [module.get_parameter(name) for name in self._parameters | self._private]
         found: tuple[nn.Module, list[Tensor]] = copies[training]
         return found
 
@@ -273,9 +340,9 @@ class Model:
     def _loaded(self, weights: Tensor, buffers: Tensor, training: bool) -> tuple[nn.Module, list[Tensor]]:
         self._pulse()
         module, parameters = self._copy(training)
-        torch._foreach_copy_(parameters, self._pieces(weights))
+        torch._foreach_copy_(parameters[: len(self._parameters)], _pieces(weights, self._parameters.values()))
         for name, values in _shaped(buffers, self._buffers).items():
-            module.get_buffer(name).copy_(values)
+            _tensor(module, name).copy_(values)
         return module, parameters
 
 
@@ -284,6 +351,25 @@ def _unfused_attention() -> Iterator[None]:
     """The fused kernels have no second derivative. The choice holds for the whole process, so threads take turns."""
     with _ATTENTION_KERNEL, sdpa_kernel(SDPBackend.MATH):
         yield
+
+
+def _in_bfloat16(module: nn.Module, inputs: Tensor) -> Tensor:
+    with torch.autocast(inputs.device.type, torch.bfloat16):
+        outputs: Tensor = type(module).forward(module, inputs)
+    return outputs.float()
+
+
+def _total(tensor: Tensor) -> Tensor:
+    return tensor.detach().abs().sum(dtype=torch.float64)
+
+
+def _tensor(module: nn.Module, name: str) -> Any:
+    """A parameter or a buffer."""
+    return functools.reduce(getattr, name.split("."), module)
+
+
+def _pieces(row: Tensor, tensors: Collection[Tensor]) -> list[Tensor]:
+    return list(map(Tensor.view_as, row.split_with_sizes([each.numel() for each in tensors]), tensors))
 
 
 def _shaped(rows: Tensor, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -87,6 +87,17 @@ class Optimiser:
         x[rows] -= g.to(x) * rates.to(x)
 
 
+class PrivateOptimiser(Optimiser):
+    """A method never sees the private parameters. They take a local step with each gradient that it asks for."""
+
+    def step_rows(self, factor: float, grad: Gradient, rows: list[int], x: Tensor, gradients: Tensor) -> None:
+        """`x` and `gradients` hold only these of the rows that `grad` has in hand."""
+        for place, row in enumerate(rows):
+            own = slice(place, place + 1)
+            self.begin(grad.alone(row), factor=factor)
+            self.step(x[own], gradients[own], x[own])
+
+
 def _index(rows: list[int]) -> slice | list[int]:
     """One row is indexed by a slice, which copies nothing."""
     return slice(rows[0], rows[0] + 1) if len(rows) == 1 else rows

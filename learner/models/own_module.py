@@ -1,6 +1,7 @@
 """A user's module: how it is made, which type of input it takes, and which of its buffers training changes."""
 
 import copy
+import functools
 import inspect
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from bridge.support import plugins
 from bridge.support.errors import InputError
-from learner.models.model import constant_buffers
+from learner.models.model import constant_buffers, is_frozen
 from learner.models.randomness import OwnGenerator
 from learner.parameter_counts import Shape
 
@@ -27,6 +28,9 @@ class OwnModule:
         with plugins.blaming(reference), torch.no_grad():
             if not isinstance(module := self._constructor(*self._arguments()), nn.Module):
                 raise InputError(f"{reference} must give a torch.nn.Module, not a {type(module).__name__}.")
+            for layer in module.modules():
+                if is_frozen(layer) and not layer.training:
+                    layer.train = functools.partial(_stay_in_eval, layer)  # type: ignore[method-assign]
             doubles = any(parameter.dtype == torch.float64 for parameter in module.parameters())
             try:
                 # This also gives lazy layers their sizes.
@@ -107,6 +111,10 @@ class OwnModule:
 
     def _filled(self, value: float) -> Tensor:
         return torch.full((2, *self._shape), value, dtype=torch.float32)
+
+
+def _stay_in_eval(layer: nn.Module, mode: bool = True) -> nn.Module:
+    return nn.Module.train(layer, False)
 
 
 def _same(one: Tensor, other: Tensor) -> bool:

@@ -3,11 +3,14 @@
 `torch.nn` layers take no generator. They draw from the global one, which all threads of a process share.
 """
 
+import contextlib
 import functools
+import random
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -45,6 +48,26 @@ class OwnGenerator(TorchDispatchMode):
             finally:
                 self._generator.set_state(shared.get_state())
                 shared.set_state(before)
+
+
+@contextlib.contextmanager
+def global_generators(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """For users' code, which may draw from those of torch, numpy or Python. Threads take turns, and leave no trace."""
+    gpus = [device.index or 0] if device and device.type == "cuda" else []
+    generators = [torch.default_generator, *(torch.cuda.default_generators[index] for index in gpus)]
+    with _GLOBAL_GENERATOR:
+        before = [each.get_state() for each in generators], np.random.get_state(), random.getstate()
+        try:
+            for each in generators:
+                each.manual_seed(seed)
+            np.random.seed(seed % 2**32)
+            random.seed(seed)
+            yield
+        finally:
+            for each, state in zip(generators, before[0], strict=True):
+                each.set_state(state)
+            np.random.set_state(before[1])
+            random.setstate(before[2])
 
 
 def initialised(make: Callable[[], torch.nn.Module], seed: int) -> torch.nn.Module:

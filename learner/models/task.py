@@ -25,7 +25,7 @@ class Task:
         self._regression, self._scaling = dataset.regression, dataset.target_scaling
         self.loss = LOSSES.get(settings.learning.loss) or _own_loss(settings.learning.loss)
         self._own = {name: plugins.load(name) for name in settings.evaluation.metrics}
-        self.metrics = [name for name in settings.metrics(self._regression) if not name.startswith("local_")]
+        self.metrics = settings.measures(self._regression)
 
     def measure(self, outputs: Tensor, labels: Tensor) -> dict[str, float]:
         """One model's loss and metrics on a test set. The metrics of a regression are in the targets' own units."""

@@ -1,14 +1,15 @@
 """What a protocol is given, and what it may do. It knows nothing of sockets, files or ns-3."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from bridge.support.settings import Table
 from learner.models.gradient import Gradient
 from learner.protocols import mixing
+from learner.protocols.batches import DeviceBatches
 from learner.protocols.device import Device, Vector
 from learner.protocols.message import Message as Message
 
@@ -16,7 +17,7 @@ from learner.protocols.message import Message as Message
 class Protocol:
     """What one device does. Override the handlers that you need, and keep all that changes in `memory`.
 
-    A handler starts at its event's time, or when the device's last handler ended. Only training takes time.
+    A handler starts at its event's time, or when the device's last handler ended. Only work on data takes time.
     """
 
     class Settings(Table):
@@ -59,24 +60,48 @@ class Protocol:
                     x.sub_(gradient(x), alpha=learning.learning_rate * factor)
             return x[0]
 
+        self._device.sync()
         state.weights = self._device.train(steps, descend, cycles, factor)
+        self._device.sync()
         self._device.settled_weights = state.weights, state.weights._version
+
+    def batches(
+        self, steps: int | None = None, *, epochs: int | None = None, sampler: Iterable[Sequence[int]] | None = None
+    ) -> DeviceBatches:
+        """The device's own data as (inputs, targets), by default in `learning.local_steps` batches.
+
+        Each takes the time of a step, in proportion to its size. A `sampler` gives lists of numbers below `samples`.
+        """
+        return DeviceBatches(self._device, steps, epochs, sampler)
+
+    def evaluate(self, weights: Tensor | Message | None = None, samples: int | None = None) -> dict[str, float]:
+        """The "loss" and the metrics of these weights, or of a message's model, on the device's training data.
+
+        A sample takes a third of the time that it takes in training.
+        """
+        return self._device.evaluate(weights, samples)
 
     def gradient(self, weights: Tensor | None = None) -> Tensor:
         """The gradient on a fresh batch, by default at `weights`. It takes the time of one step."""
-        at = self.weights if weights is None else self._device.like_weights(weights, "weights")
-        return self._device.train(1, lambda gradient: gradient(at[None])[0])
+        at = self._device.like_weights(self.weights if weights is None else weights, "weights")
+        self._device.sync()
+        found = self._device.train(1, lambda gradient: gradient(at[None])[0])
+        self._device.sync()
+        return found
 
     def send(self, to: int | None = None, **payload: Any) -> None:
         """A broadcast, or a unicast to one device. Among units and cloud it is wired.
 
         It leaves `schedule.reaction` from now. A model that `on_tick` sends by radio waits as an algorithm's does.
         """
+        self._device.sync()
         self._device.send(to, payload)
 
     def merge(self, messages: Iterable[Message]) -> None:
         """Mix the `model` of each message into `weights`, as D-PSGD does with the scenario's settings."""
+        self._device.sync()
         mixing.merge_weights(self._device, list(messages))
+        self._device.sync()
 
     def set_timer(self, seconds: float, name: str) -> None:
         """Have `on_timer(name)` called once, so many seconds from now."""
@@ -93,16 +118,30 @@ class Protocol:
     def score(self, weights: Tensor | None) -> None:
         """From now on, score and save a copy of these weights, and not the latest merge's. None undoes that."""
         device = self._device
+        device.sync()
         device.state.scored = None if weights is None else device.model(device.like_weights(weights, "weights"))
 
     @property
     def weights(self) -> Tensor:
-        """The device's model, as one flat tensor."""
+        """The parameters that are trained and shared, as one flat tensor."""
+        self._device.sync()
         return self._device.state.weights
 
     @weights.setter
     def weights(self, weights: Tensor) -> None:
+        self._device.sync()
         self._device.state.weights = self._device.like_weights(weights, "self.weights")
+        self._device.sync()
+
+    @property
+    def model(self) -> nn.Module:
+        """The device's own module. It and `weights` are one model, and a change to either is a change to both."""
+        return self._device.module
+
+    @property
+    def loss(self) -> float:
+        """The mean over the batches of the last `train` or `gradient`. NaN before those, and after a loop of yours."""
+        return self._device.state.loss
 
     @property
     def memory(self) -> dict[Any, Any]:

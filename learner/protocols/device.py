@@ -1,6 +1,7 @@
 """One device of a closed loop: its clock, its model, and what its handlers ask for."""
 
 import bisect
+import contextlib
 import math
 import numbers
 from collections.abc import Callable
@@ -11,10 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bridge.support import seeds
 from learner.messaging.buffers import merged_buffers
 from learner.messaging.inbox import Inbox
 from learner.models.gradient import Gradient
 from learner.models.optimiser import Optimiser
+from learner.models.randomness import global_generators
 from learner.protocols.coding import Coding
 from learner.protocols.message import (
     BUFFERS,
@@ -27,8 +30,11 @@ from learner.protocols.message import (
     copied,
     holds_values,
 )
+from learner.protocols.module import DeviceModule
 
 MAX_SENDS_IN_A_LIFETIME = 1000
+# A backward pass counts as two forward passes.
+PASSES_IN_A_STEP = 3
 Vector = tuple[float, float, float]
 
 
@@ -55,6 +61,10 @@ class DeviceState:
     off_at: float = math.inf
     """When its battery is spent, once that is known."""
     trainings: int = 0
+    loss: float = math.nan
+    """The mean over the batches of its last training."""
+    seedings: int = 0
+    """How often the global generators have been seeded for its handlers."""
     channel_busy: float = 0.0
     legs: list[tuple[float, ...]] = field(default_factory=list)
     recent_sends: list[float] = field(default_factory=list)
@@ -76,6 +86,10 @@ class Loop(Protocol):
     merges: bool
 
     def samples(self, device: "Device") -> int: ...
+
+    def begin_training(self, device: "Device", **options: Any) -> Gradient: ...
+
+    def charge(self, device: "Device", began: float, seconds: float) -> None: ...
 
     def train(self, device: "Device", seconds: float, factor: float, work: Callable[[Gradient], Tensor]) -> Tensor: ...
 
@@ -115,6 +129,12 @@ class Device:
     _has_trained: bool = False
     settled_weights: tuple[Tensor, int] | None = None
     """The weights and their version as the handler began or as `train` left them. None while it takes its own steps."""
+    losses: list[Tensor] = field(default_factory=list)
+    """Of the batches of the present training."""
+    objects: dict[Any, Any] = field(default_factory=dict)
+    """Those with a state_dict that `on_start` has put into its memory."""
+    _module: DeviceModule | None = None
+    _seeded: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
     @property
     def samples(self) -> int:
@@ -125,12 +145,60 @@ class Device:
         self._read, self._weights, self._settled, self._has_trained = [], {}, set(), False
         token = READ.set(self._read)
         try:
+            if self._module:
+                self._seed_afresh()
             handler(*arguments)
+            if self._module:
+                self.sync()
+                self._module.end_handler()
         finally:
             READ.reset(token)
+            if self._module:
+                self._seeded.close()
         weights, version = self.settled_weights or (state.weights, state.weights._version)
         if (self._merge_buffers() and self._has_trained) or state.weights is not weights or weights._version != version:
             state.merged = None
+
+    @property
+    def module(self) -> torch.nn.Module:
+        if not self._module:
+            self._module = DeviceModule(self.loop.workload.model, self.state.weights, self.state.buffers)
+            self._seed_afresh()
+        self.sync()
+        return self._module.module
+
+    def sync(self) -> None:
+        """Carry changes between the flat tensors and the module, if the protocol has asked for one."""
+        if self._module:
+            self.state.weights = self._module.sync(self.state.weights, self.state.buffers)
+
+    def seed_generators(self, purpose: str, *keys: int) -> None:
+        """Code that uses the module may draw from the global generators, as dropout does."""
+        self._seeded.close()
+        if self._module:
+            seed = seeds.derive(self.loop.settings.seed, purpose, *keys)
+            self._seeded.enter_context(global_generators(seed, self.state.weights.device))
+
+    def _seed_afresh(self) -> None:
+        self.state.seedings += 1
+        self.seed_generators("handler", self.number, self.state.seedings)
+
+    def save(self) -> dict[str, Any]:
+        memory = dict(self.state.memory)
+        objects = [name for name, each in self.objects.items() if memory.get(name) is each]
+        memory |= {name: memory[name].state_dict() for name in objects}
+        return vars(self.state) | {"memory": memory, "objects": objects, "module": self._module and self._module.save()}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """`objects` must have been made again."""
+        objects, module = saved.pop("objects", []), saved.pop("module", None)
+        self.state = state = DeviceState(**saved)
+        for name in objects:
+            self.objects[name].load_state_dict(state.memory[name])
+            state.memory[name] = self.objects[name]
+        if module:
+            self._module = self._module or DeviceModule(self.loop.workload.model, state.weights, state.buffers)
+            self._module.restore(module, state.weights, state.buffers)
 
     def model(self, weights: Tensor) -> Tensor:
         """A copy of the weights, followed by the buffers."""
@@ -155,7 +223,8 @@ class Device:
             keeps_own = sum(weight * each.share for each, weight in self._weights.items()) < 1 - 1e-6
             inbox = self.inbox(theirs, BUFFERS)
             cut = self.loop.coding.coverage(theirs, True) if all(SEGMENT in each for each in theirs) else None
-            self.state.buffers[:] = merged_buffers(self.state.buffers, inbox, inbox.store, inbox.slots, cut, keeps_own)
+            own = self.state.buffers[:, : self.loop.workload.model.shared_buffers]
+            own[:] = merged_buffers(own, inbox, inbox.store, inbox.slots, cut, keeps_own)
         return bool(new)
 
     def inbox(self, messages: list[Message], name: str, degree: int = 0) -> Inbox:
@@ -206,14 +275,67 @@ class Device:
         state, settings = self.state, self.loop.settings
         if not isinstance(steps, numbers.Integral) or steps < 0:
             raise ValueError(f"steps must be a whole number from 0 up, not {steps!r}.")
-        period, cycles = settings.schedule.period, cycles or steps / settings.learning.local_steps
-        end = state.time + (seconds := self.train_time * cycles)
+        seconds = self.train_time * (cycles or steps / settings.learning.local_steps)
+        self._keep_merged()
+        self._keep_results_until(state.time + seconds)
+        # Other devices' handlers run while this one waits, and they need the generators.
+        self._seeded.close()
+        result = self.loop.train(self, seconds, factor, work)
+        if self._module:
+            self._seed_afresh()
+        if self.losses:
+            state.loss, self.losses = float(sum(self.losses)) / len(self.losses), []
+        return result
+
+    def begin_own_training(self, by_epoch: bool) -> Gradient:
+        """For the batches of a loop of the protocol's own, whose loss we cannot see."""
+        _ = self.module
+        self._keep_merged()
+        self.sync()
+        self.state.loss = math.nan
+        return self.loop.begin_training(self, epochs=by_epoch)
+
+    def compute_until(self, time: float, began: float) -> None:
+        """Move the clock on, and charge the round in which the work `began` for it."""
+        self.loop.charge(self, began, time - self.state.time)
+        self.wait_until(time)
+
+    def wait_until(self, time: float) -> None:
+        self.sync()
+        self._keep_results_until(time)
+        self.state.time = time
+
+    def evaluate(self, what: object, count: object) -> dict[str, float]:
+        state, workload, learning = self.state, self.loop.workload, self.loop.settings.learning
+        if not (count is None or (isinstance(count, numbers.Integral) and int(count) > 0)):
+            raise ValueError(f"samples must be a whole number from 1 up, not {count!r}.")
+        self.sync()
+        if isinstance(what, Message):
+            if what.share < 1 or "model" not in what:
+                raise ValueError("evaluate needs a message with a whole model, as from self.send(model=self.weights).")
+            theirs = what._payload.get(BUFFERS, state.weights[:0])
+            weights = self.like_weights(what._payload["model"], "The message's model")
+            row = torch.cat([weights, theirs, state.buffers[0, theirs.numel() :]])  # type: ignore[list-item, union-attr]
+        else:
+            row = torch.cat([state.weights if what is None else self.like_weights(what, "weights"), state.buffers[0]])
+        if not len(held := workload.samples[self.number]):
+            return dict.fromkeys(["loss", *workload.task.metrics], math.nan)
+        # The same few samples for all models, so that they can be compared.
+        held = held if count is None else seeds.stream(0, "evaluation", self.number).permutation(held)[:count]
+        cycles = len(held) / learning.batch_size / learning.local_steps / PASSES_IN_A_STEP
+        self.compute_until(state.time + self.train_time * cycles, state.time)
+        return dict(workload.evaluate(row, held))
+
+    def _keep_merged(self) -> None:
+        """A training is about to change the model, and what is scored is the model before it."""
         if self._merge_buffers() or not self._has_trained:
-            state.merged, self._has_trained = self.model(state.weights), True
+            self.state.merged, self._has_trained = self.model(self.state.weights), True
         self.settled_weights = None
+
+    def _keep_results_until(self, end: float) -> None:
+        state, period = self.state, self.loop.settings.schedule.period
         for number in range(int(state.time // period) + 1, math.ceil(end / period)):
             state.at_round_ends.setdefault(number, self.results())
-        return self.loop.train(self, seconds, factor, work)
 
     def send(self, to: object, given: dict[str, object], rounded: bool = False) -> None:
         """`rounded` says that the model has been compressed already."""
@@ -226,10 +348,10 @@ class Device:
             raise ValueError("The cloud has no radio, so only units can send to it, and it can send only to a unit.")
         payload = {name: copied(name, value) for name, value in given.items()}
         source = next((each for each in self._read if each.share == 1 and _same_values(payload, each._payload)), None)
-        if carries_model(payload, len(state.weights)) and state.buffers.numel():
+        if carries_model(payload, len(state.weights)) and (shared := self.loop.workload.model.shared_buffers):
             # A model that is passed on keeps its own buffers.
             self._settled.update([source] if source else [])
-            payload[BUFFERS] = source._payload[BUFFERS] if source else self.model(state.weights[:0])
+            payload[BUFFERS] = source._payload[BUFFERS] if source else self.model(state.weights[:0])[:shared]
         segment = self.loop.coding.segment(self.number, state.models_sent)
         state.models_sent += "model" in payload
         lifetime = self.loop.settings.schedule.expiry
@@ -262,6 +384,10 @@ class Device:
         if not (isinstance(name, str) and name.isidentifier()):
             raise ValueError(f"{name!r:.60} cannot name a column of metrics.csv. Use letters, digits and underscores.")
         self.state.recorded[name] = _number(value, name)
+
+
+def has_state_dict(value: object) -> bool:
+    return hasattr(value, "state_dict") and hasattr(value, "load_state_dict")
 
 
 def _same_values(payload: Payload, other: Payload) -> bool:

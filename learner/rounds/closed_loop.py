@@ -23,7 +23,7 @@ from learner import planning, protocols
 from learner.models.gradient import Gradient
 from learner.protocols.base import Protocol
 from learner.protocols.coding import Coding
-from learner.protocols.device import Device, DeviceState
+from learner.protocols.device import Device, DeviceState, has_state_dict
 from learner.protocols.message import (
     BUFFERS,
     CHOSEN,
@@ -35,6 +35,7 @@ from learner.protocols.message import (
     holds_values,
     size,
 )
+from learner.registry import PROTOCOLS
 from learner.rounds import protocol_state
 from learner.rounds.suspension import Handlers
 from learner.rounds.workload import Workload
@@ -86,7 +87,7 @@ class ProtocolLearner:
         self._trained, self._model_bytes = False, planning.exchanges(settings)[0].bytes
         parts, (weights, buffers) = model.parts(), workload.first_models.tensor_split([len(model.initial)], dim=1)
         self.optimiser = workload.optimiser
-        sizes = len(model.initial), len(model.initial_buffers), roster.devices.num_rows
+        sizes = len(model.initial), model.shared_buffers, roster.devices.num_rows
         self.coding = Coding(settings.learning, settings.transport, *sizes)
         self.devices = [
             Device(
@@ -108,6 +109,7 @@ class ProtocolLearner:
         self._protocols = [object.__new__(kind) for _ in self.devices]
         for protocol, device in zip(self._protocols, self.devices, strict=True):
             vars(protocol).update(_device=device, options=options)
+        self._is_plugin = self._name not in PROTOCOLS
         self._departures = kind.on_sent is not Protocol.on_sent
         self.models = torch.stack([device.results()[0] for device in self.devices])
         """Each device's weights and buffers at the end of the round that was last advanced to."""
@@ -179,7 +181,7 @@ class ProtocolLearner:
         """Look back at the end of the report's round. The result has a row for each message that was used in it."""
         state, number = self._state, report.round
         for device in self.devices:
-            protocol_state.check_memory(device.state.memory, self._name)
+            protocol_state.check_memory(device.state.memory, device.objects, self._name)
         self.models, self._recorded = state.round_ends.pop(number)
         if self.optimiser and not self.optimiser.stepped and self._trained:
             setting = self.settings.learning.beyond_plain_sgd()[0]
@@ -210,7 +212,7 @@ class ProtocolLearner:
         }
 
     def save(self) -> dict[str, Any]:
-        devices = [(vars(device.state), device.rng.bit_generator.state) for device in self.devices]
+        devices = [(device.save(), device.rng.bit_generator.state) for device in self.devices]
         return {
             "models": self.models,
             "held": self.held.tolist(),
@@ -220,19 +222,35 @@ class ProtocolLearner:
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.models, (loop, devices) = saved["models"], protocol_state.unpack(saved["loop"], self.workload.backend)
-        self._state, self.held = LoopState(**loop), np.array(saved["held"])
+        for device, (state, _) in zip(self.devices, devices, strict=True):
+            if state.get("objects") or state.get("module"):
+                # Optimisers and hooks are code, which no checkpoint holds. So they are made as they were at first.
+                device.state.legs = state["legs"]
+                self._handlers.start(functools.partial(self._handle, device, "on_start", ()))
+                self._handlers.finish()
+        self._state, self.held, self._outbox, self._untold = LoopState(**loop), np.array(saved["held"]), [], []
         self.workload.restore(saved)
         for device, (state, rng) in zip(self.devices, devices, strict=True):
-            device.state, device.rng.bit_generator.state = DeviceState(**state), rng
+            device.restore(state)
+            device.rng.bit_generator.state = rng
+
+    def begin_training(self, device: Device, **options: Any) -> Gradient:
+        own = device.state
+        key = device.number, own.trainings, self._protocols[device.number]._exchange
+        own.trainings, self._trained = own.trainings + 1, True
+        return self.workload.gradient([key], [own.time], own.buffers, **options)
+
+    def charge(self, device: Device, began: float, seconds: float) -> None:
+        if self.settings.gflops(device.group) is not None:
+            self._untold.append((self._round_at(began), device.number, seconds))
+            self._state.trained.append(self._untold[-1])
 
     def train(self, device: Device, seconds: float, factor: float, work: Callable[[Gradient], Tensor]) -> Tensor:
         own, began = device.state, device.state.time
-        key = device.number, own.trainings, self._protocols[device.number]._exchange
-        gradient = self.workload.gradient([key], [began], own.buffers)
-        if self.settings.gflops(device.group) is not None and len(gradient.held[0]):
-            self._untold.append((self._round_at(began), device.number, seconds))
-            self._state.trained.append(self._untold[-1])
-        own.time, own.trainings, self._trained = began + seconds, own.trainings + 1, True
+        gradient = self.begin_training(device, factor=factor, losses=device.losses if self._is_plugin else None)
+        if len(gradient.held[0]):
+            self.charge(device, began, seconds)
+        own.time = began + seconds
 
         def begin_and_work() -> Tensor:
             if self.optimiser:
@@ -407,5 +425,7 @@ class ProtocolLearner:
 
     def _handle(self, device: Device, handler: str, arguments: tuple[Any, ...]) -> None:
         device.handle(getattr(self._protocols[device.number], handler), *arguments)
+        if handler == "on_start":
+            device.objects = {name: each for name, each in device.state.memory.items() if has_state_dict(each)}
         if device.state.time > device.started_at:
             self._schedule(device.state.time, device.number, "idle", ())

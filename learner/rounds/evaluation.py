@@ -31,7 +31,7 @@ class Snapshot:
         self._workload = workload = learner.workload
         counted = np.union1d(present, np.flatnonzero(workload.spent))
         self._served, self._scored = learner.server is not None, counted[workload.scored[counted]]
-        self._counted = np.array([learner.server]) if self._served else self._scored
+        self._counted = np.array([learner.server]) if self._served and workload.scorer.tested else self._scored
         rows = workload.tensor(self._counted).long()
         self._weights = learner.models[rows]
         self._own = {name: values[rows] for name, values in learner.metrics().items()}
@@ -40,7 +40,7 @@ class Snapshot:
     @property
     def samples(self) -> int:
         """How many predictions it takes to score it in full."""
-        return len(self._counted) * self._workload.scorer.tested
+        return len(self._counted) * self._workload.scorer.tested + self._workload.scorer.tested_locally
 
     def scores(self, on_test_set: bool, sliced_in: int | None = None) -> Scores:
         """With `sliced_in`, each model is scored on its slice of that round."""
@@ -51,7 +51,12 @@ class Snapshot:
             return Scores({}, of_devices)
         means = {"consensus_distance": _consensus_distance(self._weights[:, : len(workload.model.initial)])}
         measured = [(self._scored, self._held)]
-        if on_test_set:
+        if on_test_set and not scorer.tested:
+            values = scorer.locally(self._weights, self._scored)
+            if (tested := ~np.isnan(values["loss"])).any():
+                means |= _over_models({name: each[tested] for name, each in values.items()}, main)
+            measured += [(self._scored, {name: each for name, each in values.items() if name in of_devices})]
+        elif on_test_set:
             values = scorer.globally(self._weights) if sliced_in is None else scorer.on_slices(self._weights, sliced_in)
             if scorer.slice and sliced_in is None:
                 values |= {name: np.zeros(len(self._counted)) for name in ("accuracy_se", "loss_se")}
@@ -59,8 +64,9 @@ class Snapshot:
             values = {name: each for name, each in values.items() if name in of_devices}
             # With a server, it is the server's model that is scored on each device's test data.
             models = self._weights.expand(len(self._scored), -1)
-            measured += [(self._counted, values), (self._scored, scorer.locally(models, self._scored))]
-        spreads = ("consensus_distance", f"{main}_std") if self._served else ()
+            local = {name: each for name, each in scorer.locally(models, self._scored).items() if name in of_devices}
+            measured += [(self._counted, values), (self._scored, local)]
+        spreads = ("consensus_distance", *[f"{main}_std"] * bool(scorer.tested)) if self._served else ()
         means = {name: value for name, value in means.items() if name not in spreads}
         finite, own = bool(np.isfinite(list(means.values())).all()), dict(self._own)
         for devices, values in measured:

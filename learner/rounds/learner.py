@@ -53,7 +53,11 @@ class Learner:
         self.models = workload.first_models.clone()
         """Each device's weights and buffers right after its latest merge."""
         self._buffers = self.models[:, self._size :].clone()
+        self._shared = model.shared_buffers
         self.algorithm = algorithms.find(self._name)(settings, model.parts())
+        if self.algorithm.pooled and model.options.private:
+            raise InputError(f'{self._name} trains one model, so no layer can be private. Set learning.shared = "*".')
+        self._step_decay = settings.federated.step_decay if traffic.served else 1.0
         self.algorithm._local_optimiser = workload.optimiser
         self.algorithm._tensor_scales = lambda: workload.tensor_scales
         # A plug-in's `prepare` may touch more than its devices' rows, so only its gradients are spread over threads.
@@ -69,7 +73,7 @@ class Learner:
         self._degrees = np.zeros(count, np.int64)
         self._mailbox = Mailbox(max_age, settings.learning.partial_merge, traffic.served, transport.segment_count)
         self._acknowledgements = Acknowledgements(count, traffic.lock_step)
-        self._store = MessageStore(traffic, settings.learning, transport, self._size, self._buffers.shape[1], count)
+        self._store = MessageStore(traffic, settings.learning, transport, self._size, self._shared, count)
 
     def advance(self, report: Report) -> Rows:
         """Handle a round's events. The result has a row for each message that a merge used."""
@@ -93,6 +97,10 @@ class Learner:
                 mail = select(used, rows) | {"place": place[used["event"][rows]]}
                 weight[rows], share[rows] = self._merge(select(events, batch), mail, true_degrees)
         self._finish_trainings([key[0] for key, _ in self._in_training])
+        if self.server is not None and self.workload.model.options.private:
+            # Each device is scored with the server's layers under its own latest private ones.
+            shared = self._size + self._shared
+            self.models[:, :shared] = self.models[self.server, :shared].clone()
         self._store.tidy(sent, self._mailbox.waiting, end, self._mailbox.max_age)
         if self.workload.arrivals:
             self.workload.collect(report["presence"]["device"], report["positions"])
@@ -168,7 +176,8 @@ class Learner:
         )
         began = events["time"] - self.workload.train_times[events["device"]]
         began = events["cycle"] * self._period if self.server is not None else began.clip(0)
-        grad = self.workload.gradient(keys, began.tolist(), buffers, self.algorithm.pooled)
+        factor = self._step_decay ** keys[0][1]
+        grad = self.workload.gradient(keys, began.tolist(), buffers, self.algorithm.pooled, factor=factor)
         if optimiser := self.workload.optimiser:
             optimiser.begin(grad, shared=self.algorithm.pooled)
         messages = self.algorithm.prepare(self.state, devices, exchange, grad)
@@ -202,7 +211,10 @@ class Learner:
         form.payloads.add(*labels, pieces)
         if buffers.numel():
             self._buffers[devices] = buffers
-            self._store.buffers.add(*labels, form.buffers.cut(buffers, segments))
+            if self.server is not None:
+                self.models[devices, self._size + self._shared :] = buffers[:, self._shared :]
+        if self._shared:
+            self._store.buffers.add(*labels, form.buffers.cut(buffers[:, : self._shared], segments))
 
     def _merge(self, events: Rows, mail: Rows, true_degrees: NDArray[np.intp] | None) -> tuple[Any, Any]:
         """The weight of each message, and the share of its coordinates that was there."""
@@ -251,11 +263,13 @@ class Learner:
         weights[share > 0] = (inbox._given or [given])[0].cpu().numpy()
         merged = self.algorithm.model(self.state, devices)
         self.models[devices, : self._size] = self._expect("model", merged, len(devices), self._size)
-        if self._buffers.numel():
-            store, own = self._store.buffers, self._buffers[devices]
+        if self._shared:
+            store, own = self._store.buffers, self._buffers[devices, : self._shared]
             found = tensor(store.find(mail)[0]), self._store.coverage(mail, form, of_buffers=True)
             own = merged_buffers(own, inbox, store.values, *found, keeps_own=self.server is None)
-            self._buffers[devices] = self.models[devices, self._size :] = own
+            self._buffers[devices, : self._shared] = own
+        if self._buffers.numel():
+            self.models[devices, self._size :] = self._buffers[devices]
         return weights, share
 
     def _expect(self, method: str, result: object, *shape: int) -> Tensor:

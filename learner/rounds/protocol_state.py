@@ -1,6 +1,7 @@
 """A closed loop's state as bytes for a checkpoint. Opening them runs no code, so only known types can be stored."""
 
 import io
+from collections import Counter, OrderedDict
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from bridge.contract.steps import Send
 from bridge.support.errors import InputError
+from learner.protocols.device import has_state_dict
 from learner.protocols.message import Message
 
 _DTYPES = {type(np.dtype(code)) for code in "?U" + np.typecodes["AllInteger"] + np.typecodes["Float"]}
@@ -17,23 +19,33 @@ _LOADABLE: list[Any] = [
     (Message, "learner.protocols.message.Message"), (Send, "bridge.contract.steps.Send"),
     bytes, np.ndarray, np.dtype, *_DTYPES, np.empty(0).__reduce__()[0], np.int64().__reduce__()[0],
 ]  # fmt: skip
-_PLAIN = {type(None), bool, int, float, str, Tensor, Message}
+_PLAIN = {type(None), bool, int, float, str, Tensor, torch.nn.Parameter, Message}
+_DICTS = dict, OrderedDict, Counter
 
 
-def check_memory(memory: dict[Any, Any], protocol: str) -> None:
-    """Refuse what a checkpoint cannot hold. A set is among that, because it would come back in another order."""
+def check_memory(memory: dict[Any, Any], objects: dict[Any, Any], protocol: str) -> None:
+    """Refuse what a checkpoint cannot hold. A set is among that, because it would come back in another order.
+
+    `objects` are those with a state_dict that `on_start` has made.
+    """
+    memory = memory | {name: objects[name].state_dict() for name in objects if memory.get(name) is objects[name]}
     seen, unchecked = set(), [(name, value) for name in memory for value in (name, memory[name])]
     while unchecked:
         name, value = unchecked.pop()
-        if type(value) in (dict, list, tuple):
+        if type(value) in (*_DICTS, list, tuple):
             if id(value) not in seen:
                 seen.add(id(value))
-                unchecked += [(name, each) for each in ([*value, *value.values()] if type(value) is dict else value)]
+                unchecked += [(name, each) for each in ([*value, *value.values()] if type(value) in _DICTS else value)]
+        elif has_state_dict(value):
+            raise InputError(
+                f"{protocol}: memory[{name!r:.40}] holds a {type(value).__name__}. So that a run can be resumed, make "
+                "it in on_start and give it a key of its own in memory, or else keep it in a local variable."
+            )
         elif not (type(value) in _PLAIN or _is_plain_numpy(value)):
             raise InputError(
                 f"{protocol}: memory[{name!r:.40}] holds a {type(value).__name__}. So that a run can be resumed, "
                 "memory may hold only tensors, numpy arrays of numbers or text, numbers, strings and messages, in "
-                "plain dicts, lists and tuples."
+                "plain dicts, lists and tuples, and objects with a state_dict."
             )
 
 

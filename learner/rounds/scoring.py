@@ -36,20 +36,21 @@ class Scorer:
         self.slice = slice_size(settings, max(1, devices), len(model.initial), *counts)
         """The samples on which a model is scored before the last round, unless it is scored on all."""
         self.names = settings.metrics(dataset.regression)
-        self._tested = np.sort(
-            seeds.stream(0, "test").permutation(len(dataset.test_labels))[: settings.evaluation.samples]
-        )
+        wanted = 0 if settings.learning.shared else settings.evaluation.samples
+        self._tested = np.sort(seeds.stream(0, "test").permutation(len(dataset.test_labels))[:wanted])
+        self.tested_locally = sum(map(len, local or ()))
         self._images, self._labels = (
             torch.as_tensor(values, device=model.initial.device)
             for values in (dataset.test_images, dataset.test_labels)
         )
         self._labels = self._labels if dataset.regression else self._labels.long()
         self._classify: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None
-        if settings.learning.loss == "cross-entropy" and not settings.evaluation.metrics:
+        if self.tested and settings.learning.loss == "cross-entropy" and not settings.evaluation.metrics:
             self._classify = model.scorer(self._images[self._tested], self._labels[self._tested])
 
     @property
     def tested(self) -> int:
+        """How many samples all models are scored on. There are none if each device has a model of its own."""
         return len(self._tested)
 
     def on_slices(self, models: Tensor, number: int) -> Values:
@@ -82,14 +83,14 @@ class Scorer:
         if self._local is None:
             return {}
         values = self._each(models, [self._local[device] for device in devices])
-        return {f"local_{name}": values[name] for name in self._task.metrics}
+        return {f"local_{name}": values[name] for name in self._task.metrics} | {"loss": values["loss"]}
 
     def _each(self, models: Tensor, samples: list[Indices]) -> Values:
         @torch.no_grad()
         def measure(row: int) -> dict[str, float]:
-            if not len(own := samples[row]):
+            if not len(own := torch.as_tensor(samples[row], device=models.device)):
                 return {}
-            return self._task.measure(self._model.predict(models[row], self._images[own]), self._labels[own])
+            return self._task.measure(self._model.predict(models[row], self._images, own), self._labels[own])
 
         rows = self._model.each(measure, range(len(models)))
         return {name: np.array([row.get(name, math.nan) for row in rows]) for name in (*self._task.metrics, "loss")}

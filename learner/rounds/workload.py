@@ -22,7 +22,7 @@ from learner.messaging.payloads import Key
 from learner.models.building import build
 from learner.models.gradient import Gradient, by_epoch, with_replacement
 from learner.models.model import Options, Pulse
-from learner.models.optimiser import Optimiser
+from learner.models.optimiser import Optimiser, PrivateOptimiser
 from learner.models.saved import saved_models
 from learner.models.task import Task
 from learner.planning import declared
@@ -56,11 +56,12 @@ class Workload:
         self._settings: LearnerSettings = settings
         learning, data, devices = settings.learning, settings.data, arrays(roster.devices)
         self.backend, self.notices, task = choose_backend(learning.backend), list[str](), Task(settings, dataset)
+        self.task = task
         bfloat16 = learning.precision == "bfloat16"
         options = Options(
             settings.seed, task.loss, data.augment, dataset.integers, bfloat16, pulse, threads or Threads()
         )
-        made = partial(build, learning.model, dataset.train_images.shape[1:], dataset.classes)
+        made = partial(build, learning.model, dataset.train_images.shape[1:], dataset.classes, shared=learning.shared)
         self.model = made(options, self.backend, dtype)
         self._reseeded = partial(made, replace(options, seed=settings.seed + 1), self.backend, dtype)
         if bfloat16 and self.backend == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
@@ -70,7 +71,6 @@ class Workload:
         """The seconds of each device's training in a cycle."""
         self._strides = np.ones(len(self.train_times)) if settings.schedule.mode == "rounds" else devices["slowdown"]
         self._server = settings.server.device if declared(settings).served else None
-        self._draw = by_epoch if settings.federated.local_epochs else with_replacement
         self.owners: list[str | None] = []
         strips = Strips()
         if "place" in (data.partition, data.arrival):
@@ -103,6 +103,11 @@ class Workload:
         self.optimiser = (
             Optimiser(learning, len(self.samples), self.model.initial) if settings.needs_optimiser else None
         )
+        self._private_optimiser = None
+        if private := self.model.private_weights:
+            self._private_optimiser = PrivateOptimiser(
+                learning, len(self.samples), self.model.initial_buffers[-private:]
+            )
         self.scorer = Scorer(settings, dataset, self.model, task, local, int(self.scored.sum()))
 
     @property
@@ -118,14 +123,28 @@ class Workload:
     def tensor(self, values: np.typing.ArrayLike) -> Tensor:
         return torch.as_tensor(values, device=self.backend)
 
-    def gradient(self, keys: Sequence[Key], began: Sequence[float], buffers: Tensor, pooled: bool = False) -> Gradient:
-        """Batches follow from a row's key, so they do not depend on who else is in hand. `buffers` is updated."""
+    def gradient(
+        self,
+        keys: Sequence[Key],
+        began: Sequence[float],
+        buffers: Tensor,
+        pooled: bool = False,
+        *,
+        factor: float = 1.0,
+        epochs: bool = False,
+        losses: list[Tensor] | None = None,
+    ) -> Gradient:
+        """Batches follow from a row's key, so they do not depend on who else is in hand. `buffers` is updated.
+
+        `factor` scales the learning rate of the private parameters.
+        """
+        draw = by_epoch if epochs or self._settings.federated.local_epochs else with_replacement
         seed, size = self._settings.seed, self._settings.learning.batch_size
         held = [self.samples[device][: 0 if self.attackers.idle[device] else None] for device, _, _ in keys]
         if pooled:
             held = [np.flatnonzero(np.bincount(np.concatenate(self.samples)))] * len(keys)
         batches = [
-            self._draw(own, size, seeds.stream(seed, f"batch {exchange}" if exchange else "batch", device, cycle))
+            draw(own, size, seeds.stream(seed, f"batch {exchange}" if exchange else "batch", device, cycle))
             for own, (device, cycle, exchange) in zip(held, keys, strict=True)
         ]
         scales = None
@@ -135,7 +154,15 @@ class Workload:
         numbered = list(map(enumerate, batches))
         clocks = ((time / self._period + 1e-9, self._strides[key[0]]) for key, time in zip(keys, began, strict=True))
         rounds = [(int(now), int(max(0, now - stride))) for now, stride in clocks]
-        return Gradient(self.model, self._images, self._labels, buffers, held, list(keys), numbered, rounds, scales)
+        private = partial(self._private_optimiser.step_rows, factor) if self._private_optimiser else None
+        return Gradient(
+            self.model, self._images, self._labels, buffers, held, list(keys), numbered, rounds, scales, private, losses
+        )
+
+    def evaluate(self, row: Tensor, samples: Indices) -> dict[str, float]:
+        """A whole model's mean loss and metrics on these training samples."""
+        chosen = self.tensor(samples)
+        return self.task.measure(self.model.predict(row, self._images, chosen), self._labels[chosen])
 
     def collect(self, present: Indices, positions: Rows) -> None:
         """A round has ended, and the devices that are present get the samples that arrived in it."""
@@ -150,6 +177,7 @@ class Workload:
     def save(self) -> dict[str, Any]:
         """Only what is switched on."""
         saved: dict[str, Any] = {"optimiser": self.optimiser.state} if self.optimiser else {}
+        saved |= {"private": self._private_optimiser.state} if self._private_optimiser else {}
         saved |= {"arrivals": self.arrivals.rounds.tolist()} if self.arrivals else {}
         saved |= {"spent": self.spent.tolist()} if self.spent.any() else {}
         return saved | ({"seen": self.attackers.seen} if self.attackers.omniscient else {})
@@ -159,6 +187,8 @@ class Workload:
         self.spent[:] = saved.get("spent", False)
         if self.optimiser:
             self.optimiser.state = saved["optimiser"]
+        if self._private_optimiser:
+            self._private_optimiser.state = saved["private"]
         if self.arrivals:
             self.arrivals.rounds = np.array(saved["arrivals"])
             self.samples = self.arrivals.held()
@@ -200,7 +230,9 @@ class Workload:
                 )
                 models = models.mean(0, keepdim=True)
             elif len(models) > 1 and self._server is not None:
-                models = models[self._server, None]
+                shared = len(self.model.initial) + self.model.shared_buffers
+                models[:, :shared] = models[self._server, :shared].clone()
+                models = models if self.model.options.private else models[:1]
             if not models.isfinite().all():
                 raise InputError(f"learning.weights: {Path(file).name} holds NaN or infinity.")
         return models.expand(count, -1)

@@ -66,7 +66,7 @@ class Problem(LeastSquares):
         super().__init__(count)
         self.samples = [[0] * size for size in sizes or [1] * count]
 
-    def gradient(self, keys, began, buffers, pooled):
+    def gradient(self, keys, began, buffers, pooled, factor):
         return Exact(self, keys)
 
 

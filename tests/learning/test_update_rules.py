@@ -38,13 +38,14 @@ class LeastSquares:
         self.targets, self.start = torch.tensor(rng.normal(0, 5, (count, UNKNOWNS))), torch.tensor(rng.normal(size=5))
         self.model = SimpleNamespace(initial=self.start, initial_buffers=self.start[:0], parts=lambda: [(1, slice(5))])
         self.samples, self.taken, self.train_times, self.model.threads = [[0]] * count, [], np.zeros(count), None
+        self.model.shared_buffers, self.model.options = 0, SimpleNamespace(private=())
         self.first_models = self.start.expand(count, -1)
         self.attackers = Attackers(LearnerSettings(), np.ones(count, bool), None)
 
     def at(self, x, rows=slice(None)):
         return (self.hessians[rows] @ x[..., None])[..., 0] - self.targets[rows]
 
-    def gradient(self, keys, began, buffers, pooled):
+    def gradient(self, keys, began, buffers, pooled, factor):
         def grad(x):
             self.taken.append(self.at(x, [key[0] for key in keys]))
             return self.taken[-1].clone()
