@@ -14,6 +14,7 @@ from ns3_scenarios.settings import Group, NetworkSettings
 
 RADIO = 'network.kind = "ns3"'
 INHERITED = "one of the groups to have no value of its own"
+STEERED = "a protocol as learning.algorithm whose file steers devices"
 # Maps show these on ideal links too.
 GEOMETRY = ("buildings", "street_width", "antenna_height")
 
@@ -53,6 +54,9 @@ def of_traffic(settings: NetworkSettings, plan: Plan) -> Iterator[Condition]:
         "a protocol as learning.algorithm",
         plan.closed_loop,
     )
+    yield Condition("steering", STEERED, plan.steers)
+    for name, _, _ in settings.members() if settings.groups else ():
+        yield Condition("top_speed", STEERED, plan.steers, name)
     yield Condition("backhaul", "backhaul.cloud, or groups of roadside units", settings.has_backhaul)
     yield Condition(
         "network.block_rounds pcap", "a learning.algorithm that is no protocol", not plan.closed_loop, notable=True
@@ -156,6 +160,7 @@ def _of_groups(settings: NetworkSettings) -> Iterator[Condition]:
     vehicles = [(name, group) for name, group, _ in members if not group.roadside]
     elsewhere = settings.background.count or settings.mobility.target_density
     yield Condition("radio.tx_power", INHERITED, elsewhere or any(group.tx_power is None for _, group, _ in members))
+    yield Condition("steering.top_speed", INHERITED, any(group.top_speed is None for _, group, _ in members))
     yield Condition("compute.gflops", INHERITED, any(group.gflops is None for _, group in vehicles))
     yield Condition("energy.battery", INHERITED, any(group.battery is None for _, group in vehicles))
     computing = [group for name, group in vehicles if settings.gflops(name)]
@@ -163,6 +168,6 @@ def _of_groups(settings: NetworkSettings) -> Iterator[Condition]:
         "compute.power", INHERITED, not computing or any(group.compute_power is None for group in computing)
     )
     for name, _, _ in members if settings.groups else ():
-        yield Condition("tx_power compute_power", RADIO, radio, name)
+        yield Condition("tx_power compute_power propulsion", RADIO, radio, name)
         yield Condition("battery", RADIO, radio, name, notable=True)
         yield Condition("compute_power", "a speed from compute.gflops or its groups", settings.gflops(name), name)

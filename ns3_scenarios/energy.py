@@ -32,4 +32,6 @@ class EnergyMeter:
         device = radios["device"]
         busy = radios["tx_time"] * self.sending[device] + radios["rx_time"] * self.receiving
         training = np.nan_to_num(radios["train_time"]) * self.training[device]
-        return np.asarray(busy + radios["idle_time"] * self.idle + training)
+        return np.asarray(
+            busy + radios["idle_time"] * self.idle + training + radios["extra_tx_energy"] + radios["move_energy"]
+        )

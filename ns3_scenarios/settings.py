@@ -8,22 +8,24 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from bridge.contract.federated import Server
 from bridge.contract.plan import MAX_DEVICES, MAX_ROUNDS, Plan
+from bridge.contract.steps import Power
 from bridge.contract.transport import FRAME_HEADER_BYTES, Transport
 from bridge.support.errors import InputError
 from bridge.support.plugins import REFERENCE
 from bridge.support.settings import Seeded, Share, Table, setting
+from ns3_scenarios.mobility.propulsion import Propulsion
 from ns3_scenarios.mobility.registry import needs_ns3
 from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.radio.engine import Engine, needs_stock
 from ns3_scenarios.radio.loss_models import has_memory
 from ns3_scenarios.radio.settings import Background, Energy, Joules, Pcap, Radio, Watts
 from ns3_scenarios.radio.standards import UDP_IP_BYTES
-from ns3_scenarios.radio.wifi import Power
 
 CLOUD = "cloud"
 DEVICES = 50
 STANDING: dict[str, Any] = {"model": "static", "positions": [], "mean_off": 0.0}
 Speed = Annotated[float, Field(ge=1e-9, le=1e9)]
+TopSpeed = Annotated[float, Field(ge=0.01, le=1000)]
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,13 @@ class Compute(Table):
     """
 
 
+class Steering(Table):
+    """The limit of devices that a protocol steers."""
+
+    top_speed: TopSpeed = setting(30.0, "m/s")
+    """The highest speed of a steered device, in metres per second."""
+
+
 class Backhaul(Table):
     """The wire that roadside units share."""
 
@@ -165,6 +174,12 @@ class Group(Table):
     """The watts that they draw while they train. The default is `compute.power`."""
     battery: Joules | None = setting(None, "J")
     """The joules that each of them has. The default is `energy.battery`, and none for roadside units."""
+    top_speed: TopSpeed | None = setting(None, "m/s")
+    """Their highest speed when a protocol steers them. The default is `steering.top_speed`."""
+    propulsion: Propulsion | None = setting(None, label="power for moving")
+    """The power that they draw for moving: "rotary-wing" for a drone, the watts while they move, or points
+    [speed, watts]. By default moving costs nothing.
+    """
     roadside: bool | None = None
     """Whether they are roadside units: they stand on a grid unless their `mobility` says otherwise, hold no data, and
     share `[backhaul]`.
@@ -198,6 +213,7 @@ class NetworkSettings(Seeded):
     network: Network = Network()
     schedule: Schedule = Schedule()
     mobility: Mobility = Mobility()
+    steering: Steering = Steering()
     groups: dict[str, Group] = Field({})
     server: Server = Server()
     radio: Radio = Radio()

@@ -53,6 +53,8 @@ class Plan(Table):
     """The devices whose batteries pay for no training, since they do none."""
     divisible: bool = False
     """Whether the method could send its messages in segments. It decides only what advice is given."""
+    steers: bool = False
+    """Whether the protocol's code steers devices. It decides only which settings apply."""
 
     @model_validator(mode="after")
     def _alike(self) -> Self:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field
 
 from bridge.contract.rows import Rows
@@ -47,7 +48,7 @@ SCHEMAS = {
     "messages": schema(
         message="i8", round="i4", sender="i4", destination="i4", cycle="i4", exchange="i4", bytes="i8",
         created_at="f8", sent_at="f8", acked_at="f8", others="i4", bytes_on_air="i8", wired="bool",
-        control="bool",
+        control="bool", tx_power="f8", rate="f8",
     ),
     "deliveries": schema(
         message="i8", round="i4", sender="i4", receiver="i4", sent_at="f8", arrived_at="f8", frames="str",
@@ -55,7 +56,7 @@ SCHEMAS = {
     ),
     "radios": schema(
         round="i4", device="i4", tx_time="f8", rx_time="f8", idle_time="f8", routing_bytes="i8", busy_time="f8",
-        train_time="f8", battery="f8", spent_at="f8",
+        train_time="f8", battery="f8", spent_at="f8", extra_tx_energy="f8", move_energy="f8",
     ),
     "link_changes": schema(round="i4", time="f8", device="i4", other="i4", linked="bool", moved="bool"),
     "captures": schema(round="i4", device="i4", pcap="binary"),
@@ -68,6 +69,10 @@ OPTIONAL_COLUMNS = {
     "spent_at": None,
     "wired": False,
     "control": False,
+    "tx_power": None,
+    "rate": None,
+    "extra_tx_energy": 0.0,
+    "move_energy": 0.0,
 }
 
 
@@ -84,6 +89,14 @@ def completed(rows: pa.Table, layout: pa.Schema) -> pa.Table:
                 field, pa.repeat(pa.scalar(OPTIONAL_COLUMNS[field.name], field.type), rows.num_rows)
             )
     return rows
+
+
+def with_tunings(messages: pa.Table, devices: pa.Table, rate: float) -> pa.Table:
+    """A radio's messages, in which those without a power or a rate have their sender's power and this rate."""
+    for name, usual in (("tx_power", devices["tx_power"].take(messages["sender"])), ("rate", rate)):
+        values = pc.if_else(messages["wired"], None, pc.coalesce(messages[name], usual))
+        messages = messages.set_column(messages.column_names.index(name), name, values)
+    return messages
 
 
 def table(layout: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:

@@ -5,15 +5,21 @@ far beyond the learner's next event, or beyond its own first notification if tha
 """
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_serializer, model_validator
 
 from bridge.contract.plan import HEADER_BYTES, MAX_DEVICES, MAX_MESSAGE_BYTES
 from bridge.contract.report import BROADCAST, Report
 
-MAX_SENDS = 20_000
+MAX_SENDS, MAX_COMMANDS = 20_000, 5000
+LOWEST_POWER, HIGHEST_POWER = -200, 100
 Device = Annotated[int, Field(ge=0, lt=MAX_DEVICES)]
+Power = Annotated[float, Field(ge=LOWEST_POWER, le=HIGHEST_POWER)]
+Vector = tuple[float, float, float]
+Leg = tuple[float, float, float, float, float, float, float]
+"""A time, a position and a velocity."""
+Limit = Literal["speed", "area"]
 
 
 class Body(BaseModel):
@@ -29,6 +35,30 @@ class Send(NamedTuple):
     bytes: Annotated[int, Field(ge=HEADER_BYTES, le=MAX_MESSAGE_BYTES)]
     created_at: float
     sent_at: float
+    tx_power: Power | None = None
+    rate: float | None = None
+    """Either is None if it is the scenario's."""
+
+
+class Retuning(NamedTuple):
+    """From this time on, a device's links and acknowledgements have this power and rate. None is the scenario's."""
+
+    time: float
+    device: Device
+    tx_power: Power | None
+    rate: float | None
+
+
+class Course(NamedTuple):
+    """From this time on, a device keeps a velocity or, if that is None, goes straight to a target and stops there."""
+
+    time: float
+    device: Device
+    velocity: Vector | None
+    target: tuple[float, float, float | None] | None = None
+    """Without a z, it keeps its height."""
+    speed: Annotated[float, Field(gt=0)] | None = None
+    """On the way to the target. None is its top speed."""
 
 
 class Step(Body):
@@ -46,6 +76,13 @@ class Step(Body):
     """For the energy: the round in which a training began, its device, and its seconds."""
     replay_until: float | None = None
     """Run to this time without a pause and without an answer, as a resumed run has seen all of it before."""
+    retunings: list[Retuning] = Field([], max_length=MAX_COMMANDS)
+    courses: list[Course] = Field([], max_length=MAX_COMMANDS)
+    """Both are in the order of time for each device."""
+
+    @field_serializer("sends")
+    def _shortened(self, sends: list[Send]) -> list[tuple[Any, ...]]:
+        return [send[:-2] if send.tx_power is None and send.rate is None else tuple(send) for send in sends]
 
 
 class Notification(NamedTuple):
@@ -66,6 +103,16 @@ class Part(NamedTuple):
     rx_power: float | None
     frames: str
     """A letter for each frame, with + for one that arrived."""
+
+
+class Turn(NamedTuple):
+    """What became of a course."""
+
+    device: Device
+    legs: Annotated[list[Leg], Field(min_length=1)]
+    """They replace the device's path from the start of the first one on."""
+    limits: list[Limit]
+    """Those that made it differ from what was asked for."""
 
 
 class Agenda(Body):
@@ -101,6 +148,8 @@ class Progress(Body):
     agenda: Agenda | None = None
     exits: list[tuple[Device, float]] = []
     """Devices whose batteries will be spent, each with the time at which it goes off for good."""
+    turns: list[Turn] = []
+    """One for each of the step's courses."""
 
 
 @dataclass(frozen=True)

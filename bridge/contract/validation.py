@@ -17,7 +17,7 @@ OPTIONAL = {
     "devices": {"entry", "exit"},
     "radios": {"busy_time", "train_time", "battery", "spent_at"},
     "links": {"rx_power"},
-    "messages": {"acked_at", "bytes_on_air"},
+    "messages": {"acked_at", "bytes_on_air", "tx_power", "rate"},
     "deliveries": {"arrived_at", "heard_at", "distance", "rx_power", "hops"},
 }
 

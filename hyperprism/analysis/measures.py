@@ -208,7 +208,9 @@ def read(run: Run, name: str, main: Score) -> float | None:
     """A complete run's value of any measure but those to a target. It is None if the run has no such number."""
     over, _, column = name.partition("_")
     # Messages go to and from the server alone, and only its model is scored.
-    if (column == "density" and has_server(run)) or (over == "worst" and "updates_in_time" in run.summary):
+    if (column == "density" and has_server(run)) or (
+        over == "worst" and column == main.plain and "updates_in_time" in run.summary
+    ):
         return None
     if name in run.summary or name in IN_SUMMARY:
         value: float | None = run.summary.get(name)

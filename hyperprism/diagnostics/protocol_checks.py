@@ -39,6 +39,8 @@ class ShortLoop:
         for last in filter(None, (stop_after, self._scenario.rounds)):
             with self._network(len(reports) + 1, silent) as (roster, ask):
                 learner = ProtocolLearner(self._scenario, Workload(self._scenario, self._dataset, roster), roster)
+                # A power or a rate changes nothing on ideal links, but the rest of the protocol can still be checked.
+                learner.controls.has_radio = True
                 if reports:
                     learner.restore(torch.load(io.BytesIO(saved.getvalue()), weights_only=True))
                 last = min(last, roster.facts.rounds)

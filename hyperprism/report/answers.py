@@ -42,7 +42,9 @@ def sentence(run: Run) -> str:
     elif (final := summary[f"final_{score.name}"]) is None:
         outcome = f"ran for {counted(done, 'round')}"
     else:
-        outcome = f"{score.text(final)} accuracy" if score.percent else f"an {score.label} of {score.text(final)}"
+        outcome = f"{score.text(final)} {score.label}"
+        if not score.percent:
+            outcome = f"{'an' if score.plain == score.name else 'a'} {score.label} of {score.text(final)}"
         outcome = f"reached {outcome} after {counted(done, 'round')}"
     return f"{who} {outcome}, with {where}."
 

@@ -1,10 +1,12 @@
-"""Runs, scenarios and studies of format 1, converted to the present format. No other module knows of format 1.
+"""Runs, scenarios and studies of earlier formats, converted to the present one. No other module knows of those.
 
 Reading converts each round as it is asked for, and leaves the folder as it is. Only --resume upgrades the files.
 
 Format 1 has a file for each round, and no tables `metrics` and `network/presence`. It comes in two kinds. The later
 one keeps each row of metrics.csv in the metadata of that round's `device_metrics`. The earlier one has at most a digest
 of metrics.csv there, and lacks devices.parquet, `network/link_changes` and some columns.
+
+The first folders of format 2 lack the `ADDED_COLUMNS`.
 """
 
 import contextlib
@@ -26,7 +28,7 @@ import pyarrow.parquet as pq
 from bridge.contract import recording
 from bridge.contract.plan import HEADER_BYTES, Exchange, Plan
 from bridge.contract.recording import Recording
-from bridge.contract.report import DEVICES, SCHEMAS, arrays, completed, empty, presence_from
+from bridge.contract.report import DEVICES, SCHEMAS, arrays, completed, empty, presence_from, with_tunings
 from bridge.contract.stored_table import StoredTable, read_table
 from bridge.support.errors import InputError
 from hyperprism.config import toml_files
@@ -37,7 +39,7 @@ from hyperprism.config.resolved import Scenario, validated
 from hyperprism.config.trees import Tree, flatten, from_changes, merged, split, without
 from hyperprism.storage import checkpoints
 from hyperprism.storage.columns import COUNTS, metric_names, metrics_layout
-from hyperprism.storage.folder import FINAL, read_settings, read_summary, score_names
+from hyperprism.storage.folder import EXTERNAL, FINAL, read_settings, read_summary, score_names
 from hyperprism.storage.metrics import of_network
 from hyperprism.storage.reader import RunReader
 from learner import planning
@@ -51,6 +53,7 @@ UNMEASURED = [
     "network/link_changes", "network/radios.busy_time", "network/radios.train_time", "link_duration",
     "time_between_contacts", "new_neighbour_rate", "pairs_met", "mean_busy_ratio",
 ]  # fmt: skip
+ADDED_COLUMNS = {"messages": ("tx_power", "rate"), "radios": ("extra_tx_energy", "move_energy")}
 DIGEST, COPY = b"metrics_sha256", b"metrics_csv"
 # A scenario that has all of these was written out, by a run or by `hyperprism show`, and not by a person.
 WRITTEN_OUT = {"schedule.max_age", "server.upload_delay", "radio.band", "radio.width", "radio.reference_loss"}
@@ -108,7 +111,8 @@ OF_THE_NETWORK: Corrections = {
 
 def open_run(folder: Path) -> RunReader:
     summary = read_summary(folder)
-    return (_Format1Reader if summary["format"] == 1 else RunReader)(folder.absolute(), summary)
+    kind = _Format1Reader if summary["format"] == 1 else _EarlierReader if _lacks_columns(folder) else RunReader
+    return kind(folder.absolute(), summary)
 
 
 def open_recording(run_folder: Path) -> Recording:
@@ -117,14 +121,14 @@ def open_recording(run_folder: Path) -> Recording:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         if present.manifest()["format"] == 1:
             return _Format1Recording(present.folder)
-    return present
+    return _EarlierRecording(present.folder) if _lacks_columns(run_folder) else present
 
 
 @contextlib.contextmanager
 def replayable(settings: NetworkSettings) -> Iterator[NetworkSettings]:
     """Settings for the network's process, which is given a temporary copy of a recording that must be converted."""
     original = settings.network.recording
-    if original is None or not isinstance(source := open_recording(Path(original)), _Format1Recording):
+    if original is None or not isinstance(source := open_recording(Path(original)), _EarlierRecording):
         yield settings
         return
     with tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch:
@@ -136,6 +140,8 @@ def replayable(settings: NetworkSettings) -> Iterator[NetworkSettings]:
 
 
 def checkpoint(saved: dict[str, Any]) -> dict[str, Any]:
+    if "loop" in saved and "controls" not in saved:
+        saved["controls"] = None
     if saved.get("format") != 1:
         return saved
     if "waiting" in saved:
@@ -266,9 +272,36 @@ def _parsed(lines: list[str], first: int) -> list[pa.Table]:
     return []
 
 
-class _Format1Table(StoredTable):
+def _lacks_columns(run_folder: Path) -> bool:
+    for name, columns in ADDED_COLUMNS.items():
+        with contextlib.suppress(StopIteration, OSError, ValueError, pa.ArrowException):
+            file = next(iter(StoredTable(run_folder / "network" / name, SCHEMAS[name]).files))
+            if pq.read_schema(file).names == SCHEMAS[name].names[: -len(columns)]:
+                return True
+    return False
+
+
+class _EarlierTable(StoredTable):
     def _converted(self, rows: pa.Table) -> pa.Table:
         return completed(rows, self.layout).replace_schema_metadata()
+
+
+class _EarlierMessages(_EarlierTable):
+    """Each message of our own radio had its sender's power and the scenario's rate."""
+
+    def _converted(self, rows: pa.Table) -> pa.Table:
+        lacking, rows = "rate" not in rows.column_names, super()._converted(rows)
+        on_air = lacking and rows["bytes_on_air"].null_count < len(rows)
+        return with_tunings(rows, *self._radio) if on_air and self._radio else rows
+
+    @cached_property
+    def _radio(self) -> tuple[pa.Table, float] | None:
+        run_folder = self.folder.parents[1]
+        with contextlib.suppress(InputError, LookupError, TypeError, ValueError):
+            if read_summary(run_folder).get("network") != EXTERNAL:
+                rate = float(toml_files.read(run_folder / "scenario.toml")["radio"]["rate"])
+                return read_table(self.folder.parent / "devices.parquet", DEVICES), rate
+        return None
 
 
 class _SuppliedTable(StoredTable):
@@ -287,10 +320,37 @@ class _SuppliedTable(StoredTable):
         return super()._round(number) if stored else self._make(number)
 
 
-class _Format1Recording(Recording):
+class _EarlierRecording(Recording):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.tables = {name: _Format1Table(folder / name, SCHEMAS[name]) for name in self.tables}
+        self.tables = {name: _EarlierTable(folder / name, SCHEMAS[name]) for name in self.tables}
+        self.tables["messages"] = _EarlierMessages(folder / "messages", SCHEMAS["messages"])
+
+    def convert(self, folder: Path) -> None:
+        (exchanges, roster), target = self.open(), Recording(folder)
+        for name, table in target.tables.items():
+            table.copy(self.tables[name], range(1, roster.facts.rounds + 1))
+        target.begin(exchanges, roster)
+
+
+class _EarlierReader(RunReader):
+    @cached_property
+    def recording(self) -> Recording:
+        return _EarlierRecording(self.folder / "network")
+
+    def upgrade(self) -> None:
+        for name in ADDED_COLUMNS:
+            _store_converted(self.recording.tables[name])
+
+
+def _store_converted(source: StoredTable) -> None:
+    rounds = sum(1 for _ in source.intact(source.rounds))
+    StoredTable(source.folder, source.layout).copy(source, range(1, rounds + 1))
+
+
+class _Format1Recording(_EarlierRecording):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
         positions = self.tables["positions"]
         supplied = {
             "link_changes": lambda _: empty("link_changes"),
@@ -303,12 +363,6 @@ class _Format1Recording(Recording):
     def manifest(self) -> Any:
         manifest = super().manifest()
         return manifest | {"format": recording.FORMAT} if manifest["format"] == 1 else manifest
-
-    def convert(self, folder: Path) -> None:
-        (exchanges, roster), target = self.open(), Recording(folder)
-        for name, table in target.tables.items():
-            table.copy(self.tables[name], range(1, roster.facts.rounds + 1))
-        target.begin(exchanges, roster)
 
 
 class _Format1Reader(RunReader):
@@ -368,7 +422,7 @@ class _Format1Reader(RunReader):
     @cached_property
     def tables(self) -> dict[str, StoredTable]:
         tables = super().tables
-        tables["device_metrics"] = _Format1Table(self.folder / "device_metrics", tables["device_metrics"].layout)
+        tables["device_metrics"] = _EarlierTable(self.folder / "device_metrics", tables["device_metrics"].layout)
         if not tables["metrics"].rounds:
             rows = self._written_metrics(tables["device_metrics"])
             tables["metrics"] = _SuppliedTable(tables["metrics"], len(rows), lambda number: rows[number - 1])
@@ -407,8 +461,7 @@ class _Format1Reader(RunReader):
         and the settings anew.
         """
         for source in reversed(self.tables.values()):
-            rounds = sum(1 for _ in source.intact(source.rounds))
-            StoredTable(source.folder, source.layout).copy(source, range(1, rounds + 1))
+            _store_converted(source)
         (self.folder / "metrics-previous.csv").unlink(missing_ok=True)
         with contextlib.suppress(InputError):
             self.recording.begin(*self.recording.open())

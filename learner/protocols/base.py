@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from bridge.contract.steps import Vector
 from bridge.support.settings import Table
 from learner.models.gradient import Gradient
 from learner.protocols import mixing
 from learner.protocols.batches import DeviceBatches
-from learner.protocols.device import Device, Vector
+from learner.protocols.controls import Controls
+from learner.protocols.device import Device
 from learner.protocols.message import Message as Message
 
 
@@ -95,7 +97,12 @@ class Protocol:
         It leaves `schedule.reaction` from now. A model that `on_tick` sends by radio waits as an algorithm's does.
         """
         self._device.sync()
+        self._controls.check_payload(self._device, payload)
         self._device.send(to, payload)
+
+    def move_to(self, x: float, y: float, z: float | None = None, speed: float | None = None) -> None:
+        """From `schedule.reaction` on, go straight there and stop. By default at the same height, and at top speed."""
+        self._controls.move_to(self._device, x, y, z, speed)
 
     def merge(self, messages: Iterable[Message]) -> None:
         """Mix the `model` of each message into `weights`, as D-PSGD does with the scenario's settings."""
@@ -195,7 +202,35 @@ class Protocol:
 
     @property
     def velocity(self) -> Vector:
+        """As the handler started. Setting it steers the device from `schedule.reaction` on."""
         return self._device.motion()[1]
+
+    @velocity.setter
+    def velocity(self, velocity: Sequence[float]) -> None:
+        self._controls.set_velocity(self._device, velocity)
+
+    @property
+    def tx_power(self) -> float:
+        """In dBm. Setting it holds for the messages that are sent after that."""
+        return self._controls.tx_power(self._device)
+
+    @tx_power.setter
+    def tx_power(self, power: float) -> None:
+        self._controls.set_tx_power(self._device, power)
+
+    @property
+    def rate(self) -> float:
+        """In Mb/s. Setting it holds for the messages that are sent after that."""
+        return self._controls.rate(self._device)
+
+    @rate.setter
+    def rate(self, rate: float) -> None:
+        self._controls.set_rate(self._device, rate)
+
+    @property
+    def _controls(self) -> Controls:
+        controls: Controls = self._device.loop.controls
+        return controls
 
     @property
     def channel_busy(self) -> float:
@@ -203,7 +238,9 @@ class Protocol:
         return self._device.state.channel_busy
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name != "weights":
+        if not getattr(getattr(type(self), name, None), "fset", None):
+            if name == "position":
+                raise AttributeError("self.position cannot be set. Steer the device there with self.move_to.")
             raise AttributeError(
                 f'self.{name} cannot be set. Keep all that changes in self.memory, as in self.memory["{name}"], '
                 "so that a resumed run has it too."

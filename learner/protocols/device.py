@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bridge.contract.steps import Vector
 from bridge.support import seeds
 from learner.messaging.buffers import merged_buffers
 from learner.messaging.inbox import Inbox
@@ -35,7 +36,6 @@ from learner.protocols.module import DeviceModule
 MAX_SENDS_IN_A_LIFETIME = 1000
 # A backward pass counts as two forward passes.
 PASSES_IN_A_STEP = 3
-Vector = tuple[float, float, float]
 
 
 @dataclass
@@ -78,6 +78,7 @@ class Loop(Protocol):
 
     settings: Any
     workload: Any
+    controls: Any
     coding: Coding
     devices: list["Device"]
     optimiser: Optimiser | None
@@ -368,7 +369,7 @@ class Device:
         return other is not None and "device" not in (self.role, self.loop.devices[other].role)
 
     def set_timer(self, seconds: Any, name: object) -> None:
-        if not 0 <= (delay := _number(seconds, "A timer's seconds")) < math.inf:
+        if not 0 <= (delay := number_of(seconds, "A timer's seconds")) < math.inf:
             raise ValueError(f"A timer's seconds count from now, so they must be 0 or more and finite, not {delay:g}.")
         if not isinstance(name, str):
             raise TypeError(f"A timer's name must be a string, not {name!r:.60}.")
@@ -377,13 +378,13 @@ class Device:
     def used(self, message: object, weight: Any) -> None:
         if not isinstance(message, Message) or message._receiver != self.number:
             raise TypeError("used takes a message that this device has received.")
-        self.loop.note_use(self, message, weight := _number(weight, "The weight"))
+        self.loop.note_use(self, message, weight := number_of(weight, "The weight"))
         self._weights[message] = self._weights.get(message, 0.0) + weight
 
     def record(self, name: object, value: Any) -> None:
         if not (isinstance(name, str) and name.isidentifier()):
             raise ValueError(f"{name!r:.60} cannot name a column of metrics.csv. Use letters, digits and underscores.")
-        self.state.recorded[name] = _number(value, name)
+        self.state.recorded[name] = number_of(value, name)
 
 
 def has_state_dict(value: object) -> bool:
@@ -397,7 +398,10 @@ def _same_values(payload: Payload, other: Payload) -> bool:
     return len(own) == len(theirs) > 0 and all(map(torch.equal, own, theirs))
 
 
-def _number(value: Any, what: str) -> float:
-    if not (isinstance(value, numbers.Real | np.bool_) or (isinstance(value, Tensor) and value.numel() == 1)):
+def number_of(value: Any, what: str) -> float:
+    if not (
+        isinstance(value, numbers.Real | np.bool_)
+        or (isinstance(value, Tensor | np.ndarray) and math.prod(value.shape) == 1)
+    ):
         raise TypeError(f"{what} must be one number, not {value!r:.60}.")
-    return float(value)
+    return float(value.item() if isinstance(value, np.ndarray) else value)

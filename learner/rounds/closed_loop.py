@@ -16,13 +16,14 @@ from torch import Tensor
 from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, MESSAGES_PER_ROUND
 from bridge.contract.report import BROADCAST, Report, Roster
 from bridge.contract.rows import Rows
-from bridge.contract.steps import MAX_SENDS, Agenda, Answer, Notification, Send, Step
+from bridge.contract.steps import MAX_COMMANDS, MAX_SENDS, Agenda, Answer, Course, Notification, Retuning, Send, Step
 from bridge.support import seeds
 from bridge.support.errors import InputError, RunError
 from learner import planning, protocols
 from learner.models.gradient import Gradient
 from learner.protocols.base import Protocol
 from learner.protocols.coding import Coding
+from learner.protocols.controls import Command, Controls, ControlState
 from learner.protocols.device import Device, DeviceState, has_state_dict
 from learner.protocols.message import (
     BUFFERS,
@@ -86,7 +87,7 @@ class ProtocolLearner:
         self.merges = self._used = self._models_sent = False
         self._trained, self._model_bytes = False, planning.exchanges(settings)[0].bytes
         parts, (weights, buffers) = model.parts(), workload.first_models.tensor_split([len(model.initial)], dim=1)
-        self.optimiser = workload.optimiser
+        self.optimiser, self.controls = workload.optimiser, Controls(settings, roster, self._step_before)
         sizes = len(model.initial), model.shared_buffers, roster.devices.num_rows
         self.coding = Coding(settings.learning, settings.transport, *sizes)
         self.devices = [
@@ -134,7 +135,7 @@ class ProtocolLearner:
             next_event = state.events[0][0] if state.events else None
             sends, trained, self._outbox, self._untold = self._outbox, self._untold, [], []
             wanted = {"departures": self._departures, "partial": self.settings.learning.partial_merge}
-            answer = self._step(ask, sends, trained=trained, next_event=next_event, **wanted)
+            answer = self._step(ask, sends, self.controls.untold(), trained=trained, next_event=next_event, **wanted)
             if (
                 not state.now
                 <= answer.progress.now
@@ -175,7 +176,7 @@ class ProtocolLearner:
             f"{lost / max(1, ticks):.0%} of the ticks were lost, because their devices were still training. "
             f"A training's time grows with its steps, and schedule.period is {period:g} s."
         )
-        return [slow] * bool(lost)
+        return [slow] * bool(lost) + sorted(self.controls.state.notices.values())
 
     def advance(self, report: Report) -> Rows:
         """Look back at the end of the report's round. The result has a row for each message that was used in it."""
@@ -216,6 +217,7 @@ class ProtocolLearner:
         return {
             "models": self.models,
             "held": self.held.tolist(),
+            "controls": None if (state := self.controls.state) == ControlState() else protocol_state.pack(vars(state)),
             "loop": protocol_state.pack((vars(self._state), devices)),
             **self.workload.save(),
         }
@@ -229,6 +231,8 @@ class ProtocolLearner:
                 self._handlers.start(functools.partial(self._handle, device, "on_start", ()))
                 self._handlers.finish()
         self._state, self.held, self._outbox, self._untold = LoopState(**loop), np.array(saved["held"]), [], []
+        controls = {} if saved["controls"] is None else protocol_state.unpack(saved["controls"], self.workload.backend)
+        self.controls.state = ControlState(**controls)
         self.workload.restore(saved)
         for device, (state, rng) in zip(self.devices, devices, strict=True):
             device.restore(state)
@@ -291,7 +295,8 @@ class ProtocolLearner:
         if (place := state.numbered.get(number, 0)) >= MESSAGES_PER_ROUND:
             raise InputError(f"A round has more than {MESSAGES_PER_ROUND:,} messages, which is the limit.")
         state.numbered[number], destination = place + 1, BROADCAST if to is None else to
-        send = Send(number * MESSAGES_PER_ROUND + place, device.number, destination, total, now, sent_at)
+        tuning = (None, None) if device.is_wired_to(to) else self.controls.tuning(device)
+        send = Send(number * MESSAGES_PER_ROUND + place, device.number, destination, total, now, sent_at, *tuning)
         # What an honest device only passes on is not its own, and attackers learn nothing from it.
         attackers = self.workload.attackers
         if (
@@ -307,7 +312,7 @@ class ProtocolLearner:
         state.sent[send.message] = send, payload, self._next_in_chain(device)
         if device.is_wired_to(to):
             state.wired[send.message] = True
-        state.quiet_until = min(state.quiet_until, sent_at)
+        self._step_before(sent_at)
         self._outbox.append(send)
 
     def set_timer(self, device: Device, seconds: float, name: str) -> None:
@@ -318,6 +323,10 @@ class ProtocolLearner:
         time, self._used = device.state.time, True
         merge = self._round_at(time), time, device.number, message._number, message.sender, weight
         self._state.uses.append((*merge, message.created_at, message.share, message._payload.get(SEGMENT, 0)))
+
+    def _step_before(self, time: float) -> None:
+        """The network must be asked before any event from this time on is handled."""
+        self._state.quiet_until = min(self._state.quiet_until, time)
 
     def _round_at(self, time: float) -> int:
         return max(self._state.round, int(time // self.settings.schedule.period) + 1)
@@ -332,29 +341,36 @@ class ProtocolLearner:
             )
         return chain
 
-    def _step(self, ask: Ask, sends: list[Send], **fields: Any) -> Answer:
-        while len(sends) > MAX_SENDS:
-            self._step(ask, sends[:MAX_SENDS], replay_until=0.0)
-            sends = sends[MAX_SENDS:]
+    def _step(self, ask: Ask, sends: list[Send], commands: list[Command], **fields: Any) -> Answer:
+        while len(sends) > MAX_SENDS or len(commands) > MAX_COMMANDS:
+            self._step(ask, sends[:MAX_SENDS], commands[:MAX_COMMANDS], replay_until=0.0)
+            sends, commands = sends[MAX_SENDS:], commands[MAX_COMMANDS:]
         self._steps += 1
-        return ask(Step.model_construct(number=self._steps - 1, sends=sends, **fields))
+        fields["retunings"] = [each for each in commands if isinstance(each, Retuning)]
+        fields["courses"] = [each for each in commands if isinstance(each, Course)]
+        answer = ask(Step.model_construct(number=self._steps - 1, sends=sends, **fields))
+        if commands:
+            self.controls.follow(answer.progress.turns, commands, self.devices)
+        return answer
 
     def _replay(self, ask: Ask, done: int, recorded: Callable[[int], Report]) -> None:
         """Bring a fresh network to where the checkpoint was made."""
+        if commands := self.controls.state.commands[: self.controls.state.told]:
+            self._step(ask, [], commands, replay_until=0.0)
         for number in range(1, done + 1):
-            rows, radios = (report := recorded(number))["messages"], report["radios"]
+            rows, radios = (report := recorded(number)).tables["messages"], report["radios"]
             times = zip(radios["device"].tolist(), radios["train_time"].tolist(), strict=True)
             trained = [(number, device, seconds) for device, seconds in times if seconds > 0]
-            sends = [Send(*row) for row in zip(*(rows[name].tolist() for name in Send._fields), strict=True)]
-            self._step(ask, sends, trained=trained, replay_until=(number - 1) * self.settings.schedule.period)
+            sends = [Send(*row) for row in zip(*(rows[name].to_pylist() for name in Send._fields), strict=True)]
+            self._step(ask, sends, [], trained=trained, replay_until=(number - 1) * self.settings.schedule.period)
         later = [Send(*each[0]) for key, each in self._state.sent.items() if key // MESSAGES_PER_ROUND > done]
-        self._step(ask, later, trained=self._state.trained, replay_until=self._state.now)
+        self._step(ask, later, [], trained=self._state.trained, replay_until=self._state.now)
 
     def _notify(self, notification: Notification, fates: str | None = None) -> None:
         time, number, receiver, power, acknowledged = notification
         if number not in self._state.sent or (receiver or 0) >= len(self.devices):
             raise RunError(f"The network breaks the protocol: it tells of message {number}, which is not on its way.")
-        (_, sender, destination, total, created_at, _), payload, chain = self._state.sent[number]
+        (_, sender, destination, total, created_at, *_), payload, chain = self._state.sent[number]
         to, arrived_at = None if destination == BROADCAST else destination, None if receiver is None else time
         power, wired = math.nan if power is None else power, number in self._state.wired
         message = Message(sender, to, created_at, arrived_at, power, number, receiver, payload, wired)

@@ -8,15 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bridge.contract.steps import Send
+from bridge.contract.steps import Course, Retuning, Send
 from bridge.support.errors import InputError
 from learner.protocols.device import has_state_dict
 from learner.protocols.message import Message
 
 _DTYPES = {type(np.dtype(code)) for code in "?U" + np.typecodes["AllInteger"] + np.typecodes["Float"]}
-# The two names are part of the checkpoint's format.
+# These names are part of the checkpoint's format.
 _LOADABLE: list[Any] = [
     (Message, "learner.protocols.message.Message"), (Send, "bridge.contract.steps.Send"),
+    (Course, "bridge.contract.steps.Course"), (Retuning, "bridge.contract.steps.Retuning"),
     bytes, np.ndarray, np.dtype, *_DTYPES, np.empty(0).__reduce__()[0], np.int64().__reduce__()[0],
 ]  # fmt: skip
 _PLAIN = {type(None), bool, int, float, str, Tensor, torch.nn.Parameter, Message}

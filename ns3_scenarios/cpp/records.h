@@ -36,7 +36,7 @@ struct CourseChange
     double time, x, y, z, vx, vy, vz;
 };
 
-/// The rounds that one simulation covers.
+/// The rounds that one simulation covers. From `threshold` on, it describes the radios as they are set up.
 struct Block
 {
     double start, end; // ns-3's clock is 0 at the start
@@ -89,8 +89,16 @@ struct Wall
 /// A radio. Its legs and spans follow those of the station before it.
 struct StationSetup
 {
-    double tx_power;
+    double tx_power, rate;
     int64_t legs, spans;
+};
+
+/// The power and the rate at which a station sends, with what follows from them.
+struct Tuning
+{
+    double tx_power, rate;                          // the rate is in Mb/s
+    double threshold, reach, link_reach, link_step; // as in a Block
+    double extra_watts;                             // what sending draws beyond what it does as the station is set up
 };
 
 /// A straight piece of a path. The odometer gives the metres moved before it.
@@ -126,6 +134,7 @@ struct RadioTime
 {
     int64_t round, device;
     double tx_time, rx_time, busy_time, present_time;
+    double extra_tx_energy; // the joules of Tuning::extra_watts
 };
 
 /// How gossip cuts a message of one size into frames.
@@ -144,6 +153,7 @@ struct Message
     int64_t destination; // -1 for a broadcast
     int64_t reported;
     int64_t framing; // as AddFraming numbered it
+    int64_t tuning;  // as AddTuning numbered it, or -1 for the one that its sender was set up with
     double sent_at, expires_at;
 };
 

@@ -1,5 +1,6 @@
 """Measure a radio in ns-3 before its run, so that the answers hold for any rate, loss model and raw attribute."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -21,10 +22,14 @@ NEAR, FAR, CLEAR_LOSS, PROBES = 10.0, 100_000.0, 20.0, 15
 _thresholds: dict[tuple[str, int, Engine], float] = {}
 
 
-def threshold(radio: Radio, frame_bytes: int, engine: Engine = "auto") -> float:
-    """The dBm at which half of all full frames get through on a quiet channel."""
+def threshold(radio: Radio, frame_bytes: int, engine: Engine = "auto", *, aside: bool = False) -> float:
+    """The dBm at which half of all full frames get through on a quiet channel.
+
+    Measuring restarts ns-3, so while a simulation is under way it must be done `aside`, in a child process.
+    """
     if (key := (radio.model_dump_json(), frame_bytes, engine)) not in _thresholds:
-        _thresholds[key] = _measure_threshold(radio, frame_bytes, engine)
+        measure = functools.partial(_measure_threshold, radio, frame_bytes, engine)
+        _thresholds[key] = in_child(measure, f"a rate of {radio.mbps:g} Mb/s") if aside else measure()
     return _thresholds[key]
 
 

@@ -15,6 +15,9 @@ from ns3_scenarios.engines import medium
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio.airtime import longest_frame
 
+AS_SET_UP = -1
+"""In place of the number of a tuning."""
+
 
 def play(network: Any, scene: Scene) -> Tables:
     """The block's messages and deliveries."""
@@ -31,14 +34,22 @@ class Gossip:
 
     def __init__(self, simulation: Any, network: Any, scene: Scene) -> None:
         self.simulation, self.network, self.scene, self._cpp = simulation, network, scene, medium.bindings()
-        self._framings: dict[int, int] = {}
+        self._framings: dict[tuple[int, float], int] = {}
 
-    def to_cpp(self, messages: Rows, sizes: NDArray[np.int64], reported: ArrayLike) -> Any:
-        for size in set(sizes.tolist()) - self._framings.keys():
-            self._framings[size] = self._add_framing(size)
+    def to_cpp(
+        self, messages: Rows, sizes: NDArray[np.int64], reported: ArrayLike, tunings: ArrayLike = AS_SET_UP
+    ) -> Any:
+        """Messages that have `tunings` of their own, as `Tunings` numbers them, have a `rate` too."""
+        usual = self.scene.radio.mbps
+        rates = messages["rate"].tolist() if "rate" in messages else [usual] * len(sizes)
+        kinds = [(size, rate if rate > 0 else usual) for size, rate in zip(sizes.tolist(), rates, strict=True)]
+        for kind in set(kinds) - self._framings.keys():
+            self._framings[kind] = self._add_framing(*kind)
         given = {name: messages[name] for name in ("message", "sender", "destination", "sent_at")}
-        framings, expiry = [self._framings[size] for size in sizes.tolist()], messages["sent_at"] + self.scene.lifetime
-        return to_cpp(self._cpp.Message, **given, reported=reported, framing=framings, expires_at=expiry)
+        framings, expiry = [self._framings[kind] for kind in kinds], messages["sent_at"] + self.scene.lifetime
+        return to_cpp(
+            self._cpp.Message, **given, reported=reported, framing=framings, tuning=tunings, expires_at=expiry
+        )
 
     def tables(self, messages: Rows, sizes: NDArray[np.int64]) -> Tables:
         """Of the next messages that were sent, which are given in the order of their numbers."""
@@ -74,14 +85,14 @@ class Gossip:
         fates = (letters[start:stop] for start, stop in itertools.pairwise([0, *stops]))
         return [Part(*row) for row in zip(*(values.tolist() for values in columns), fates, strict=True)]
 
-    def _add_framing(self, size: int) -> int:
+    def _add_framing(self, size: int, rate: float) -> int:
         scene, transport = self.scene, self.scene.transport
         frames, needed = np.array(transport.frames(size), dtype=np.int64), transport.needed(size)
         framing = to_cpp(
             self._cpp.Framing,
             needed=needed,
             distinct=needed + transport.parity_frames,
-            longest_frame=longest_frame(scene.radio, int(frames.max())),
+            longest_frame=longest_frame(scene.radio.at_rate(rate), int(frames.max())),
             captured=bool(scene.captures),
         )
         return int(self.simulation.AddFraming(framing, frames, len(frames)))

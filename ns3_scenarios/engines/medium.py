@@ -1,7 +1,7 @@
 """The part of the ns-3 scenario that every technology shares: the stations' paths, and the gain between them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.radio import link_budget
 from ns3_scenarios.radio.loss_models import LIGHT, is_random
 from ns3_scenarios.radio.propagation import Propagation
+from ns3_scenarios.radio.settings import Radio
+from ns3_scenarios.trajectory import Floats
 
 PROBE_DRAWS = 32
 # Under Clarke's model, the coherence time is about this over the Doppler shift.
@@ -34,32 +36,43 @@ def bindings() -> Any:
 def build(technology: Callable[[Any], Any], scene: Scene, threshold: float, reach: float) -> tuple[Any, Any]:
     """A C++ `Technology` that `technology` makes for the scene's block, with its medium set up, and its nodes."""
     cpp, powers = bindings(), [station.tx_power for station in scene.devices]
-    step = link_budget.link_step(scene.radio, min(powers) - threshold) if threshold > -math.inf else 0.0
-    link_reach = link_budget.farthest(scene.radio, max(powers) - threshold) if step else math.inf
     times = {"start": scene.start, "end": scene.end, "period": scene.period}
     counts = {"first_round": scene.rounds.start, "rounds": len(scene.rounds), "devices": len(scene.devices)}
-    links = {"threshold": threshold, "reach": reach, "link_reach": link_reach, "link_step": step}
+    links = {"threshold": threshold, "reach": reach, **link_bounds(scene.radio, powers, threshold)}
     network = technology(to_cpp(cpp.Block, **times, **counts, **links))
     network.__python_owns__ = True
     _set_loss(cpp, network, scene)
     return network, _add_stations(cpp, network, scene)
 
 
+def link_bounds(radio: Radio, powers: Sequence[float], threshold: float) -> dict[str, float]:
+    """The `link_reach` and the `link_step` of a C++ `Block` or `Tuning` whose stations have these powers."""
+    step = link_budget.link_step(radio, min(powers) - threshold) if threshold > -math.inf else 0.0
+    return {"link_reach": link_budget.farthest(radio, max(powers) - threshold) if step else math.inf, "link_step": step}
+
+
 def _add_stations(cpp: Any, network: Any, scene: Scene) -> Any:
     stations = scene.devices + scene.background_senders
-    legs = dict(zip(LEG_COLUMNS, np.concatenate([station.legs for station in stations]).T, strict=True))
-    if not scene.radio.model:
-        # Models such as Okumura-Hata take a device's z for the height of its antenna, and abort at 0.
-        legs["z"] = legs["z"] + scene.radio.antenna_height
+    legs = legs_to_cpp(np.concatenate([station.legs for station in stations]), scene.radio)
     entries, exits = np.concatenate([station.spans for station in stations]).T
     setups = to_cpp(
         cpp.StationSetup,
         tx_power=[station.tx_power for station in stations],
+        rate=scene.radio.mbps,
         legs=[len(station.legs) for station in stations],
         spans=[len(station.spans) for station in stations],
     )
     spans = to_cpp(cpp.Span, entry=entries, exit=exits)
-    return network.AddStations(setups, len(stations), to_cpp(cpp.Leg, **legs), spans)
+    return network.AddStations(setups, len(stations), legs, spans)
+
+
+def legs_to_cpp(legs: Floats, radio: Propagation) -> Any:
+    """The legs have the odometer as an eighth column."""
+    columns = dict(zip(LEG_COLUMNS, legs.T, strict=True))
+    if not radio.model:
+        # Models such as Okumura-Hata take a device's z for the height of its antenna, and abort at 0.
+        columns["z"] = columns["z"] + radio.antenna_height
+    return to_cpp(bindings().Leg, **columns)
 
 
 def _set_loss(cpp: Any, network: Any, scene: Scene) -> None:

@@ -44,6 +44,8 @@ def build(
     installed = wifi.Install(phy, mac, nodes)
     background = scene.background
     network.Configure(background.load * 1e6 / (8 * background.frame_bytes), background.frame_bytes)
+    for rate in radio.rates if scene.closed_loop else ():
+        network.AddMode(rate, radio.spec.mode_name(radio.megahertz, rate))
     if radio.standard in ("ac", "ax") and scene.has_unicast:
         network.DisableBlockAcks()
 

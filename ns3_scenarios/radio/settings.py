@@ -43,6 +43,9 @@ class Radio(Propagation, Wifi):
     def hertz(self) -> float:
         return BANDS[self.gigahertz].megahertz * 1e6
 
+    def at_rate(self, rate: float) -> Self:
+        return self if rate == self.mbps else self.model_copy(update={"rate": rate})
+
 
 class Background(Table):
     """Fixed senders that share the channel and take no part in learning."""

@@ -1,13 +1,14 @@
 """The settings of 802.11: who may send, and what a receiver decodes."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from bridge.contract.steps import Power
 from bridge.support.settings import Table, one_of, setting
 from ns3_scenarios.radio.standards import MTU, STANDARDS, Standard
 
-Power = Annotated[float, Field(ge=-200, le=100)]
 # ns-3 ignores weaker signals altogether, and senses stronger ones by their energy in any case.
 Threshold = Annotated[float, Field(ge=-101, le=-62)]
 
@@ -49,10 +50,23 @@ class Wifi(Table):
         _offered("band", self.gigahertz, self.spec.bands, f"{name} has", "GHz")
         widths = tuple(width for width in self.spec.subcarriers if width <= 40 or self.gigahertz != 2.4)
         _offered("width", self.megahertz, widths, f"{name} at {self.gigahertz:g} GHz has", "MHz")
-        _offered(
-            "rate", self.mbps, tuple(self.spec.rates(self.megahertz)), f"{name} on {self.megahertz} MHz has", "Mb/s"
-        )
+        _offered("rate", self.mbps, self.rates, self._rates_owner, "Mb/s")
         return self
+
+    def offered_rate(self, rate: float, name: str) -> float:
+        """The standard's own value of a rate that `name` is set to, which may have been rounded to 32 bits."""
+        for offered in self.rates:
+            if math.isclose(rate, offered, rel_tol=1e-6):
+                return offered
+        raise ValueError(_lacking(name, rate, self.rates, self._rates_owner, "Mb/s"))
+
+    @property
+    def rates(self) -> tuple[float, ...]:
+        return tuple(self.spec.rates(self.megahertz))
+
+    @property
+    def _rates_owner(self) -> str:
+        return f"802.11{self.standard} on {self.megahertz} MHz has"
 
     @property
     def spec(self) -> Standard:
@@ -85,6 +99,8 @@ class Wifi(Table):
 
 def _offered(setting: str, value: float, choices: tuple[float, ...], owner: str, unit: str) -> None:
     if value not in choices:
-        raise ValueError(
-            f"radio.{setting} is {value:g}, but {owner} only {', '.join(f'{c:g}' for c in choices)} {unit}."
-        )
+        raise ValueError(_lacking(f"radio.{setting}", value, choices, owner, unit))
+
+
+def _lacking(name: str, value: float, choices: tuple[float, ...], owner: str, unit: str) -> str:
+    return f"{name} is {value:g}, but {owner} only {', '.join(f'{c:g}' for c in choices)} {unit}."

@@ -1,4 +1,4 @@
-"""What training and batteries add to a round's `radios`, and when a device whose battery is spent goes off."""
+"""What training, moving and batteries add to a round's `radios`, and when a device whose battery is spent goes off."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,6 +7,7 @@ from bridge.contract.plan import Plan
 from bridge.contract.report import SCHEMAS, Report, arrays, table
 from ns3_scenarios.energy import EnergyMeter
 from ns3_scenarios.fleet import Fleet
+from ns3_scenarios.mobility import propulsion
 from ns3_scenarios.settings import NetworkSettings
 from ns3_scenarios.trajectory import Floats
 
@@ -27,14 +28,16 @@ class Batteries:
         groups = fleet.roster.devices["group"].to_pylist()
         self._left = np.array([settings.battery(name) for name in groups], float)
         self._computes = np.array([settings.gflops(name) is not None for name in groups])
+        kinds = (settings.of_group(name, "propulsion", None) for name in groups)
+        self._propelled = {device: kind for device, kind in enumerate(kinds) if kind is not None}
         self._off, self._spent_at = np.zeros(len(fleet), bool), np.full(len(fleet), np.nan)
         self.exits: list[Exit] = []
         """Those that have been decided. They are already in the fleet's paths."""
-        self._foresee(0, np.arange(len(fleet)), np.full(len(fleet), self._meter.idle), 0.0)
+        self._foresee(0, np.arange(len(fleet)), self._meter.idle + self._moving(1) / self._period, 0.0)
 
     def account(self, report: Report, train_times: Floats | None = None) -> Report:
         """`train_times` are by device. Without them, each training counts in the round in which it ends."""
-        if not self._computes.any() and np.isnan(self._left).all():
+        if not (self._computes.any() or self._propelled) and np.isnan(self._left).all():
             return report
         radios = report["radios"]
         device, present = radios["device"], radios["tx_time"] + radios["rx_time"] + radios["idle_time"]
@@ -42,11 +45,19 @@ class Batteries:
         radios["train_time"] = np.where(self._computes, train_times * (self._fleet.column("data_share") > 0), np.nan)[
             device
         ]
+        radios["move_energy"] = self._moving(report.round)[device]
         self._left[device] -= (joules := self._meter.joules(radios))
         radios["battery"] = self._left[device]
         self._foresee(report.round, device, joules / present, self._notice)
         radios["spent_at"] = self._spent_at[device]
         return Report(report.round, {**report.tables, "radios": table(SCHEMAS["radios"], radios)}, report.seconds)
+
+    def _moving(self, number: int) -> Floats:
+        """The joules that each device draws for moving in this round."""
+        joules, times = np.zeros(len(self._fleet)), ((number - 1) * self._period, number * self._period)
+        for device, kind in self._propelled.items():
+            joules[device] = propulsion.joules(kind, self._fleet.trajectories[device], *times)
+        return joules
 
     def _from_events(self, events: pa.Table) -> Floats:
         rows = arrays(events)

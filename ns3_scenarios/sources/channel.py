@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bridge.contract.plan import Plan
 from bridge.contract.report import SCHEMAS, Report, Tables, empty, presence_from, table
 from bridge.contract.rows import Rows, select
-from bridge.contract.steps import Notification, Part
+from bridge.contract.steps import Notification, Part, Retuning
 from bridge.support.errors import InputError
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.schedule import selection
@@ -45,7 +45,10 @@ class Channel(ABC):
 
     @abstractmethod
     def add(self, messages: Rows) -> None:
-        """They have at least `message`, `round`, `sender`, `destination`, `bytes` and `sent_at`, and none is past."""
+        """They have at least `message`, `round`, `sender`, `destination`, `bytes` and `sent_at`, and none is past.
+
+        Those of a closed loop also have `tx_power` and `rate`, which are NaN where they are the scenario's.
+        """
 
     @abstractmethod
     def run_until(self, time: float, deliveries: bool, departures: bool) -> tuple[float, list[Notification]]:
@@ -69,6 +72,12 @@ class Channel(ABC):
 
     def switch_off(self, device: int, time: float) -> None:  # noqa: B027
         """The device's path in the fleet now ends at this time, which is at least a lifetime away."""
+
+    def retune(self, retuning: Retuning) -> None:  # noqa: B027
+        """It is not past. The learner sends none unless the source is a simulated radio."""
+
+    def steer(self, device: int, legs: Floats) -> None:  # noqa: B027
+        """These legs, whose eighth column is the odometer, are about to replace the rest of its path in the fleet."""
 
     def serve(self, number: int) -> Tables:
         """The tables of a round with a server, its events among them."""

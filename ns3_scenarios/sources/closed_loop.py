@@ -10,14 +10,15 @@ import numpy as np
 from bridge.contract.plan import MESSAGES_PER_ROUND
 from bridge.contract.report import Report
 from bridge.contract.rows import Rows
-from bridge.contract.steps import Agenda, Answer, Progress, Send, Step
-from bridge.support.errors import RunError
+from bridge.contract.steps import Agenda, Answer, Course, Progress, Send, Step, Turn
+from bridge.support.errors import InputError, RunError
 from ns3_scenarios.sources.backhaul import WithBackhaul
 from ns3_scenarios.sources.batteries import Batteries
 from ns3_scenarios.sources.channel import Channel
+from ns3_scenarios.sources.steering import Limits, turned
 from ns3_scenarios.trajectory import Floats
 
-SEND = np.dtype([(name, float if name.endswith("_at") else int) for name in Send._fields])
+SEND = np.dtype([(name, float if name.endswith(("_at", "power", "rate")) else int) for name in Send._fields])
 
 
 class ClosedLoop:
@@ -31,21 +32,26 @@ class ClosedLoop:
         self._trained: dict[int, Floats] = defaultdict(lambda: np.zeros(len(self._fleet)))
         self._switch_off()
         self._now, self._begun, self._reported = -math.inf, 0, 0
+        self._limits: dict[int, Limits] = {}
         self._sends: dict[int, dict[int, Send]] = defaultdict(dict)
 
     def step(self, step: Step) -> Answer:
         started = time.perf_counter()
         self._take(step.sends)
+        for retuning in step.retunings:
+            self._check(retuning.time, retuning.device)
+            self._channel.retune(retuning)
+        turns = [self._steer(course) for course in step.courses]
         for number, device, seconds in step.trained:
             if number <= self._reported or device >= len(self._fleet):
                 raise RunError(f"A training of device {device} in round {number} comes too late, or is of no device.")
             self._trained[number][device] += seconds
         if step.replay_until is not None:
             while self._now < step.replay_until:
-                self._advance(step, step.replay_until)
-            return Answer(Progress(number=step.number, now=max(self._now, 0.0)))
+                self._advance(step, step.replay_until, [])
+            return Answer(Progress(number=step.number, now=max(self._now, 0.0), turns=turns))
         next_event = math.inf if step.next_event is None else step.next_event
-        answer = self._advance(step, max(next_event + self._schedule.reaction, self._now))
+        answer = self._advance(step, max(next_event + self._schedule.reaction, self._now), turns)
         self._seconds += time.perf_counter() - started
         return answer
 
@@ -64,7 +70,25 @@ class ClosedLoop:
         if due := [send for send in sends if send.message // MESSAGES_PER_ROUND <= self._fleet.roster.facts.rounds + 1]:
             self._links.add(_rows(due))
 
-    def _advance(self, step: Step, limit: float) -> Answer:
+    def _check(self, at: float, device: int) -> None:
+        if at < max(self._now, 0.0) or device >= len(self._fleet) or device == self._fleet.cloud:
+            raise RunError(f"A change of device {device} at {at} s is past, or is of no device with a radio.")
+
+    def _steer(self, course: Course) -> Turn:
+        settings, device = self._channel.settings, course.device
+        self._check(course.time, device)
+        if (course.velocity is None) == (course.target is None):
+            raise RunError(f"A course of device {device} must have either a velocity or a target.")
+        if not self._channel.has_positions:
+            raise InputError(f'network.kind = "{settings.network.kind}" has no positions, so nobody can be steered.')
+        if device not in self._limits:
+            self._limits[device] = Limits.of(settings, self._fleet.roster.devices["group"][device].as_py())
+        path, count, limits = turned(self._fleet.trajectories[device], course, self._limits[device])
+        self._channel.steer(device, np.column_stack([path.legs[-count:], path.odometer[-count:]]))
+        self._fleet.trajectories[device] = path
+        return Turn(device, list(map(tuple, path.legs[-count:].tolist())), limits)
+
+    def _advance(self, step: Step, limit: float, turns: list[Turn]) -> Answer:
         live = step.replay_until is None
         if self._reported == self._fleet.roster.facts.rounds:
             raise RunError(f"There is no step after round {self._reported}.")
@@ -79,6 +103,7 @@ class ClosedLoop:
             "parts": self._channel.parts(),
             "agenda": agenda,
             "exits": exits,
+            "turns": turns,
         }
         progress = Progress(number=step.number, now=self._now, quiet_until=quiet_until, **told)
         return Answer(progress, report)

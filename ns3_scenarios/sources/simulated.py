@@ -1,21 +1,23 @@
 """Reports from the ns-3 radio."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from bridge.contract.plan import Plan
-from bridge.contract.report import Report, Tables, arrays
+from bridge.contract.report import Report, Tables, arrays, with_tunings
 from bridge.contract.rows import Rows
-from bridge.contract.steps import Notification, Part
+from bridge.contract.steps import Notification, Part, Retuning
 from ns3_scenarios.bindings.records import from_cpp
 from ns3_scenarios.engines import medium, setup, simulation
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.engines.calibration import loss_grows, threshold
 from ns3_scenarios.engines.gossip import Gossip
 from ns3_scenarios.engines.scene import silent, stage
+from ns3_scenarios.engines.tunings import Tunings
 from ns3_scenarios.engines.workers import Workers
 from ns3_scenarios.fleet import Fleet, assemble
 from ns3_scenarios.radio.engine import choose_engine, needs_stock
@@ -74,7 +76,15 @@ class SimulatedSource(Channel):
         return linked
 
     def add(self, messages: Rows) -> None:
-        self._live.simulation.Add(self._live.to_cpp(messages, messages["bytes"], True), len(messages["bytes"]))
+        tunings = list(map(self._tunings.number, *(messages[name].tolist() for name in ("sender", "tx_power", "rate"))))
+        self._live.simulation.Add(self._live.to_cpp(messages, messages["bytes"], True, tunings), len(tunings))
+
+    def retune(self, retuning: Retuning) -> None:
+        time, device, power, rate = retuning
+        self._live.simulation.Retune(device, time, self._tunings.number(device, power, rate))
+
+    def steer(self, device: int, legs: Floats) -> None:
+        self._live.simulation.Steer(device, medium.legs_to_cpp(legs, self.settings.radio), len(legs))
 
     def run_until(self, time: float, deliveries: bool, departures: bool) -> tuple[float, list[Notification]]:
         now = self._live.simulation.RunUntil(time, deliveries, departures, self.tells_parts)
@@ -109,6 +119,14 @@ class SimulatedSource(Channel):
                 reports = map(batteries.account, self.reports_of(block, *played))
                 yield from (report for report in reports if report.round >= first)
         self._workers.close()
+
+    def reports_of(self, block: range, tables: Mapping[str, pa.Table], seconds: float = 0.0) -> Iterator[Report]:
+        messages = with_tunings(tables["messages"], self.roster.devices, self.settings.radio.mbps)
+        return super().reports_of(block, {**tables, "messages": messages}, seconds)
+
+    @functools.cached_property
+    def _tunings(self) -> Tunings:
+        return Tunings(self._live.simulation, self._live.scene, self.settings.energy)
 
     @functools.cached_property
     def _live(self) -> Gossip:

@@ -18,6 +18,7 @@ BUSY = {
     "learning.algorithm": f"{SAMPLES}:Restless", "mobility.area": 90, "mobility.speed": [5, 30], "rounds": 5,
     "schedule": {"period": 0.2, "train_time": 0.03, "lifetime": 0.02, "reaction": 0.002}, "learning.learning_rate": 0.0,
 }  # fmt: skip
+TABLES = ("messages", "deliveries", "radios", "links", "link_changes", "legs", "positions")
 
 
 def network(settings):
@@ -36,11 +37,17 @@ def play(changes, between=lambda ask, step: ask(step), dtype=torch.float32):
             uses.append(pd.DataFrame(learner.advance(report)))
             models.append(learner.models)
             columns.append(list(learner.metrics()))
-    tables = {name: joined(reports, name) for name in ("messages", "deliveries", "radios", "links")}
+    tables = {name: joined(reports, name) for name in TABLES}
     memories = [device.state.memory for device in learner.devices]
     return SimpleNamespace(
         **tables, uses=pd.concat(uses), models=models, columns=columns, memories=memories, learner=learner
     )
+
+
+def same(one, other):
+    for name in (*TABLES, "uses"):
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True, obj=name)
+    assert torch.equal(torch.stack(one.models), torch.stack(other.models))
 
 
 def scripted(changes=None, **handlers):

@@ -52,7 +52,7 @@ class Restless(hyperprism.Protocol):
 
 
 class Scripted(hyperprism.Protocol):
-    """Each handler is a line of Python in the settings."""
+    """Each handler is a line of Python in the settings, such as "self.move_to(1, 2)"."""
 
     class Settings(hyperprism.Settings):
         start: str = ""

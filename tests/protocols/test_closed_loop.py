@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from loops import BUSY, TIMETABLED, play
+from loops import BUSY, TIMETABLED, play, same
 from support import IDEAL, joined, learn, network, scenario
 
 from bridge.contract.steps import Answer
@@ -71,12 +71,6 @@ def test_no_device_reacts_before_a_message_has_arrived_or_sooner_than_the_reacti
     assert not heard.duplicated(["message", "receiver"]).any()
     if "mobility.mean_off" not in changes:
         assert len(heard) >= (run.deliveries["arrived_at"] < 0.8).sum()
-
-
-def same(one, other):
-    for name in ("messages", "deliveries", "radios", "links", "uses"):
-        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True, obj=name)
-    assert torch.equal(torch.stack(one.models), torch.stack(other.models))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -33,6 +33,13 @@ def decide(view, limit=3):
 def walk(rng, device, area, speed, gap=1):
     return [(0, gap * device, 0)]
 """,
+    "steered.py": """
+import hyperprism
+
+class Eastwards(hyperprism.Protocol):
+    def on_tick(self):
+        self.move_to(60, 0)
+""",
     "a.csv": "id,time,x,y\n1,0,0,0\n1,9,0.0002,0\n1,20,0.0001,0\n2,0,0.0003,0\n2,20,0,0\n3,0,0,0.0001\n3,20,0,0\n",
     "b.csv": "id,time,x,y\n1,0,0,0\n1,20,9,0\n2,0,20,0\n2,20,0,0\n",
     "a.tcl": "".join(
@@ -65,6 +72,7 @@ TIMED = {"data": TABLE["data"] | {"time": "t"}}
 IMAGES = {"data.dataset": "own.py:images"}
 LINE = {"mobility.positions": [[0, 0], [80, 0], [40, 0], [80, 5]], "transport.message_bytes": 9000}
 BLOCKS = {"mobility.model": "manhattan", "mobility.block": 20, "radio.buildings": "blocks"}
+STEERED = {"learning.algorithm": "steered.py:Eastwards"}
 SLOW = {"compute.gflops": 1e-5}
 BUSY = {"background.senders": 2, "background.load": 0.05}
 SECOND_ORDER = {"federated.optimiser": "adahessian"}
@@ -107,6 +115,9 @@ TRIALS = {
     **of("mobility", NS2, file="b.csv", activity="act.tcl", ids=["1"], max_devices=1, start=4, end=5),
     **of("groups.a", GROUP, count=2, tx_power=3, slowdown=3, data_share=0.9, antenna_height=30, gflops=1e-5),
     **of("groups.a", GROUP, battery=3, roadside=True, mobility={"speed": 20}),
+    **of("groups.a", GROUP, propulsion="rotary-wing"),
+    **of("groups.a", GROUP | STEERED, top_speed=2),
+    **of("steering", STEERED, top_speed=2),
     **of("groups.a", GROUP | SLOW, compute_power=9),
     **of("server", device=1, participation=0.5, upload_delay=0.1),
     **of("server", {"server.participation": 0.5}, sampling="independent"),

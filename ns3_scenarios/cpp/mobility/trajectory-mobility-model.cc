@@ -106,6 +106,14 @@ void TrajectoryMobilityModel::LeaveForGood(double time)
     }
 }
 
+void TrajectoryMobilityModel::ChangeCourse(std::span<const Leg> legs)
+{
+    m_legs.erase(std::ranges::lower_bound(m_legs, legs.front().time, {}, &Leg::time), m_legs.end());
+    m_legs.insert(m_legs.end(), legs.begin(), legs.end());
+    m_lastLeg = std::min(m_lastLeg, m_legs.size() - 1);
+    m_positionTime = NAN;
+}
+
 size_t TrajectoryMobilityModel::LegAt(double time) const
 {
     // Time nearly always moves on a little, so the search starts where the last one ended.

@@ -70,6 +70,9 @@ class TrajectoryMobilityModel final : public ns3::MobilityModel
 
     void LeaveForGood(double time);
 
+    /// These legs replace the path from the start of the first one on.
+    void ChangeCourse(std::span<const Leg> legs);
+
   private:
     size_t LegAt(double time) const;
     ns3::Vector PositionOn(size_t leg, double time) const;

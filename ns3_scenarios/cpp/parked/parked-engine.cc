@@ -214,7 +214,7 @@ class ParkedEngine final : public WifiNetwork
         {
             const Ptr<TrajectoryMobilityModel>& to = stations[listener].path;
             double distance = from->DistanceTo(*to);
-            if (listener == sender || distance > block.reach)
+            if (listener == sender || distance > Reach())
             {
                 continue;
             }

@@ -1,5 +1,5 @@
 // This follows the legs of the paths, and not the simulation. It asks for a pair's mean power at every
-// `Block::link_step` metres that the two move, and finds the time of a change by bisection.
+// `Block::link_step` metres that the two move and at each retuning, and finds the time of a change by bisection.
 #include "medium.h"
 #include "mobility/trajectory-mobility-model.h"
 
@@ -18,16 +18,32 @@ struct Pair
 {
     Medium& medium;
     int device, other;
+    double reach;
 
     bool IsLinked(double time) const
     {
         medium.clock.Hold(time);
-        const Station &one = medium.stations[device], &two = medium.stations[other];
-        if (one.path->DistanceTo(*two.path) > medium.block.link_reach)
+        if (medium.stations[device].path->DistanceTo(*medium.stations[other].path) > reach)
         {
             return false;
         }
-        return one.txPower <= two.txPower ? medium.IsInRange(device, other) : medium.IsInRange(other, device);
+        const Tuning &own = medium.TuningOf(device), &theirs = medium.TuningOf(other);
+        bool isWeaker = own.tx_power - own.threshold <= theirs.tx_power - theirs.threshold;
+        return isWeaker ? medium.IsInRange(device, other, own) : medium.IsInRange(other, device, theirs);
+    }
+
+    double NextRetuning(double time) const
+    {
+        double first = INFINITY;
+        for (int station : {device, other})
+        {
+            const std::map<double, Tuning>& retunings = medium.stations[station].retunings;
+            if (auto next = retunings.upper_bound(time); next != retunings.end())
+            {
+                first = std::min(first, next->first);
+            }
+        }
+        return first;
     }
 
     /// The pair is in this state at the first time, and no longer at the second.
@@ -53,7 +69,7 @@ struct Pair
         }
         for (double time = from; time < until;)
         {
-            double before = std::exchange(time, std::min(time + step, until));
+            double before = std::exchange(time, std::min({time + step, NextRetuning(time), until}));
             if (IsLinked(time) != linked)
             {
                 changes.push_back({round, device, other, FindChange(linked, before, time), !linked, true});
@@ -93,19 +109,19 @@ void Medium::TraceLinks(int64_t round)
         for (int other = device + 1; !own.spans.empty() && other < block.devices; ++other)
         {
             const Course& theirs = courses[other];
-            double x = own.x - theirs.x, y = own.y - theirs.y, reach = block.link_reach + own.radius + theirs.radius;
+            double x = own.x - theirs.x, y = own.y - theirs.y, reach = m_linkReach + own.radius + theirs.radius;
             if (x * x + y * y > reach * reach)
             {
                 continue;
             }
-            double step = std::max(MIN_STEP_SECONDS, block.link_step / (own.topSpeed + theirs.topSpeed));
+            double step = std::max(MIN_STEP_SECONDS, m_linkStep / (own.topSpeed + theirs.topSpeed));
             for (Span one : own.spans)
             {
                 for (Span two : theirs.spans)
                 {
                     if (Span both{std::max(one.entry, two.entry), std::min(one.exit, two.exit)}; both.entry < both.exit)
                     {
-                        Pair{*this, device, other}.Trace(round, both, step, m_linkChanges);
+                        Pair{*this, device, other, m_linkReach}.Trace(round, both, step, m_linkChanges);
                     }
                 }
             }

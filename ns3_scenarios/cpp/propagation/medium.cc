@@ -13,7 +13,10 @@ using namespace ns3;
 
 Medium::Medium(const Block& block)
     : block(block),
-      clock(block.start)
+      clock(block.start),
+      m_reach(block.reach),
+      m_linkReach(block.link_reach),
+      m_linkStep(block.link_step)
 {
 }
 
@@ -71,7 +74,8 @@ NodeContainer Medium::AddStations(const StationSetup* setups, int count, const L
         auto path = CreateObject<TrajectoryMobilityModel>(index, clock, std::span(legs, setup.legs),
                                                           std::span(spans, setup.spans));
         nodes.Get(index)->AggregateObject(path);
-        stations.push_back({path, nodes.Get(index), setup.tx_power});
+        Tuning tuning{setup.tx_power, setup.rate, block.threshold, block.reach, block.link_reach, block.link_step, 0};
+        stations.push_back({path, nodes.Get(index), tuning, {}});
         paths.push_back(PeekPointer(path));
         legs += setup.legs;
         spans += setup.spans;
@@ -85,13 +89,48 @@ void Medium::SwitchOff(int device, double time)
     stations[device].path->LeaveForGood(time);
 }
 
-double Medium::MeanRxPower(int sender, int receiver, double floor) const
+void Medium::ChangeCourse(int device, std::span<const Leg> legs)
+{
+    stations[device].path->ChangeCourse(legs);
+    m_grid->Reset(m_reach);
+}
+
+void Medium::Retune(int device, double time, const Tuning& tuning)
+{
+    stations[device].retunings[time] = tuning;
+    m_linkReach = std::max(m_linkReach, tuning.link_reach);
+    m_linkStep = std::min(m_linkStep, tuning.link_step);
+}
+
+bool Medium::ExtendReach(const Tuning& tuning)
+{
+    if (tuning.reach <= m_reach)
+    {
+        return false;
+    }
+    m_reach = tuning.reach;
+    m_grid->Reset(m_reach);
+    return true;
+}
+
+const Tuning& Medium::TuningOf(int station) const
+{
+    const Station& own = stations[station];
+    if (own.retunings.empty())
+    {
+        return own.tuning;
+    }
+    auto later = own.retunings.upper_bound(clock.Now());
+    return later == own.retunings.begin() ? own.tuning : std::prev(later)->second;
+}
+
+double Medium::MeanRxPower(int sender, int receiver, const Tuning& tuning, double floor) const
 {
     const Station &from = stations[sender], &to = stations[receiver];
     double sum = 0;
     for (int draw = 0; draw < m_probeDraws; ++draw)
     {
-        sum += m_meanLoss->CalcRxPower(from.txPower + m_txGain, from.path, to.path);
+        sum += m_meanLoss->CalcRxPower(tuning.tx_power + m_txGain, from.path, to.path);
     }
     double power = sum / m_probeDraws + m_rxGain;
     bool lacksBuildings = m_buildings && !m_probesWholeChain;
@@ -166,13 +205,14 @@ void Medium::ProbeLinks(int round)
         {
             continue;
         }
+        const Tuning& tuning = TuningOf(sender);
         for (int receiver : Near(sender, clock.Now()))
         {
             if (receiver == sender || !isPresentDevice(receiver))
             {
                 continue;
             }
-            if (double power = MeanRxPower(sender, receiver, block.threshold); power >= block.threshold)
+            if (double power = MeanRxPower(sender, receiver, tuning, tuning.threshold); power >= tuning.threshold)
             {
                 m_links.push_back({round, sender, receiver, power});
             }

@@ -6,7 +6,9 @@
 #include "ns3/node-container.h"
 
 #include <cmath>
+#include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 // Python reads this header, and every header that it includes adds to the start of each run.
@@ -28,7 +30,8 @@ struct Station
 {
     ns3::Ptr<TrajectoryMobilityModel> path;
     ns3::Ptr<ns3::Node> node;
-    double txPower;
+    Tuning tuning;                      // as it was set up
+    std::map<double, Tuning> retunings; // by the time from which each holds
 };
 
 /// The stations and the gain between any two, whatever technology sends over it. It notes who is in range of whom.
@@ -52,13 +55,35 @@ class Medium
     /// The device is absent from this time on.
     void SwitchOff(int device, double time);
 
+    /// These legs replace the device's path from now on, when the first one starts.
+    void ChangeCourse(int device, std::span<const Leg> legs);
+
+    /// The device has this tuning from now on, which is at this time.
+    void Retune(int device, double time, const Tuning& tuning);
+
+    /// From now on, follow signals for as far as this tuning carries them. The result is whether that is farther.
+    bool ExtendReach(const Tuning& tuning);
+
+    /// The tuning of the station's links, and of the frames that are not those of a message.
+    const Tuning& TuningOf(int station) const;
+
+    double Reach() const
+    {
+        return m_reach;
+    }
+
     /// The power in dBm without fading. Asking for it draws nothing from the channel's random streams.
     /// Under the floor it is only some power under the floor.
-    double MeanRxPower(int sender, int receiver, double floor = -INFINITY) const;
+    double MeanRxPower(int sender, int receiver, const Tuning& tuning, double floor = -INFINITY) const;
 
-    bool IsInRange(int sender, int receiver) const
+    double MeanRxPower(int sender, int receiver) const
     {
-        return MeanRxPower(sender, receiver, block.threshold) >= block.threshold;
+        return MeanRxPower(sender, receiver, TuningOf(sender));
+    }
+
+    bool IsInRange(int sender, int receiver, const Tuning& tuning) const
+    {
+        return MeanRxPower(sender, receiver, tuning, tuning.threshold) >= tuning.threshold;
     }
 
     /// The lower mean power of a link's two directions.
@@ -100,6 +125,7 @@ class Medium
     /// Add the times in one round at which a pair of devices came into range of each other or left it.
     void TraceLinks(int64_t round);
 
+    double m_reach, m_linkReach, m_linkStep; // the block's, adjusted to all tunings so far
     std::unique_ptr<NeighbourGrid> m_grid;
     std::unique_ptr<Buildings> m_buildings;
     ns3::Ptr<ns3::PropagationLossModel> m_meanLoss; // a second copy, without the fading and the buildings

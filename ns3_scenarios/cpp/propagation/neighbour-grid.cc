@@ -70,6 +70,12 @@ const std::vector<int>& NeighbourGrid::Near(int station, double until)
     return near;
 }
 
+void NeighbourGrid::Reset(double reach)
+{
+    m_reach = reach;
+    m_validUntil = -INFINITY;
+}
+
 void NeighbourGrid::Rebuild(double until)
 {
     m_validUntil = until;

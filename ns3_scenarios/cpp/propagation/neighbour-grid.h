@@ -18,6 +18,9 @@ class NeighbourGrid
     /// itself is among them. The list holds until the next call.
     const std::vector<int>& Near(int station, double until);
 
+    /// A path or the reach has changed.
+    void Reset(double reach);
+
   private:
     using Cell = std::pair<int64_t, int64_t>;
 

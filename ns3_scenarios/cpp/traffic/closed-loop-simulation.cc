@@ -11,13 +11,15 @@ using namespace ns3;
 
 namespace
 {
-/// Within a nanosecond a pause comes first, then the messages that are due, as if they had been known from the start.
-constexpr uint32_t PAUSE_RANK = 1, SEND_RANK = 3;
+/// Within a nanosecond a pause comes first, then the changes of course and of tuning, and then the messages that are
+/// due, as if they had been known from the start.
+constexpr uint32_t PAUSE_RANK = 1, CHANGE_RANK = 2, SEND_RANK = 3;
 } // namespace
 
 ClosedLoopSimulation::ClosedLoopSimulation(Technology& network, double reaction)
     : GossipSimulation(network),
       m_reaction(reaction),
+      m_lastExpiries(network.block.devices, -INFINITY),
       m_occupancies(network.block.devices)
 {
     network.Connect(*this, this);
@@ -34,6 +36,41 @@ void ClosedLoopSimulation::Add(const Message* messages, int count)
         }
         m_due[time].emplace(message.message, message);
     }
+}
+
+void ClosedLoopSimulation::Retune(int device, double time, int number)
+{
+    ChangeAt(time, [=, this] {
+        const Tuning& tuning = FindTuning(device, number);
+        Cover(tuning);
+        // ns-3's clock may stand a fraction of a nanosecond before the time.
+        m_network.Retune(device, std::min(time, m_network.clock.Now()), tuning);
+    });
+}
+
+void ClosedLoopSimulation::Steer(int device, const Leg* legs, int count)
+{
+    ChangeAt(legs->time, [this, device, course = std::vector(legs, legs + count)] {
+        m_network.ChangeCourse(device, course);
+        ReselectListeners();
+        BoundDelaysAnew();
+    });
+}
+
+// A change is made only when it is due, so that nothing depends on how long before its time it was known.
+void ClosedLoopSimulation::ChangeAt(double time, std::function<void()> change)
+{
+    int64_t nanoseconds = m_network.clock.ToSimulatorTime(time).GetTimeStep();
+    if (!m_changes.contains(nanoseconds))
+    {
+        SimulatorInternals::ScheduleFirst(nanoseconds, CHANGE_RANK, [=, this] {
+            while (!m_changes.empty() && m_changes.begin()->first == nanoseconds)
+            {
+                m_changes.extract(m_changes.begin()).mapped()();
+            }
+        });
+    }
+    m_changes.emplace(nanoseconds, std::move(change));
 }
 
 double ClosedLoopSimulation::RunUntil(double time, bool deliveries, bool departures, bool inParts)
@@ -84,24 +121,36 @@ void ClosedLoopSimulation::SendDue()
     {
         MessageState& state = AddMessage(message);
         m_framesLeft[number] = state.frames->bytes.size();
-        BoundDelay(message);
+        m_lastExpiries[message.sender] = message.expires_at;
         Send(&state);
+        BoundDelay(message.sender, message.expires_at);
         Simulator::Schedule(Seconds(message.expires_at - message.sent_at), &ClosedLoopSimulation::FinishMessage, this,
                             &state);
     }
 }
 
 // A message can still arrive after it has left its sender, for as long as a signal takes to the farthest radio.
-void ClosedLoopSimulation::BoundDelay(const Message& message)
+void ClosedLoopSimulation::BoundDelay(int sender, double until)
 {
     constexpr double ROUNDING = 1e-6;
-    const TrajectoryMobilityModel& own = *m_network.stations[message.sender].path;
-    double moved = own.MaxDisplacement(message.expires_at);
-    for (int other : m_network.Near(message.sender, message.expires_at))
+    const TrajectoryMobilityModel& own = *m_network.stations[sender].path;
+    double moved = own.MaxDisplacement(until);
+    for (int other : m_network.Near(sender, until))
     {
         const TrajectoryMobilityModel& theirs = *m_network.stations[other].path;
-        double metres = own.DistanceTo(theirs) + moved + theirs.MaxDisplacement(message.expires_at);
+        double metres = own.DistanceTo(theirs) + moved + theirs.MaxDisplacement(until);
         m_longestDelay = std::max(m_longestDelay, metres / m_network.delay->GetSpeed() + ROUNDING);
+    }
+}
+
+void ClosedLoopSimulation::BoundDelaysAnew()
+{
+    for (int device = 0; device < std::ssize(m_lastExpiries); ++device)
+    {
+        if (m_lastExpiries[device] > m_network.clock.Now())
+        {
+            BoundDelay(device, m_lastExpiries[device]);
+        }
     }
 }
 
@@ -181,6 +230,11 @@ void ClosedLoopSimulation::NotifyTransmission(int sender, const Transmission& tr
     int64_t now = Simulator::Now().GetTimeStep();
     Occupy(sender, now, now + transmission.duration);
     FrameId frame = FindFrame(transmission.packet);
+    if (double watts = (frame.message ? *frame.message->sentWith : m_network.TuningOf(sender)).extra_watts; watts != 0)
+    {
+        m_network.AddRadioTime(sender, &RadioTime::extra_tx_energy, now, TimeStep(transmission.duration).GetSeconds(),
+                               watts);
+    }
     if (frame.message && frame.message->destination < 0 && frame.index + 1 == std::ssize(frame.message->onAir))
     {
         Simulator::Schedule(TimeStep(transmission.duration), &ClosedLoopSimulation::FinishMessage, this, frame.message);
@@ -190,7 +244,8 @@ void ClosedLoopSimulation::NotifyTransmission(int sender, const Transmission& tr
 void ClosedLoopSimulation::NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end)
 {
     GossipSimulation::NotifySignal(receiver, packet, power, start, end);
-    if (power >= m_network.block.threshold)
+    const MessageState* message = FindFrame(packet).message;
+    if (power >= m_network.block.threshold || (message && power >= message->sentWith->threshold))
     {
         Occupy(receiver, start, end);
     }

@@ -16,6 +16,12 @@ class ClosedLoopSimulation final : public GossipSimulation
     /// None may be due before the last pause.
     void Add(const Message* messages, int count);
 
+    /// From this time on, the device's links and acknowledgements have the tuning of this number, as in a Message.
+    void Retune(int device, double time, int tuning);
+
+    /// These legs replace the device's path from the start of the first one on.
+    void Steer(int device, const Leg* legs, int count);
+
     /// Simulate until just before this time, or until one reaction after the first notification if that is sooner. The
     /// result is where it paused. The flags say what the devices are notified of.
     double RunUntil(double time, bool deliveries, bool departures, bool inParts);
@@ -35,8 +41,10 @@ class ClosedLoopSimulation final : public GossipSimulation
     };
 
     void PauseAt(double time);
+    void ChangeAt(double time, std::function<void()> change);
     void SendDue();
-    void BoundDelay(const Message& message);
+    void BoundDelay(int sender, double until);
+    void BoundDelaysAnew();
     void Notify(Notification notification);
     void NotifyParts(const MessageState* message);
     void PauseForReaction();
@@ -54,8 +62,10 @@ class ClosedLoopSimulation final : public GossipSimulation
     bool m_notifyDeliveries = false, m_notifyDepartures = false, m_notifyParts = false;
     int m_inFlight = 0;              // the messages that have left, and whose last frames may still be on their way
     std::set<int64_t> m_pauseEvents; // when those are that have been scheduled
-    std::map<int64_t, std::map<int64_t, Message>> m_due; // by ns-3's time, then by number
-    std::map<int64_t, int> m_framesLeft;                 // by number, of the messages that have not left yet
+    std::map<int64_t, std::map<int64_t, Message>> m_due;     // by ns-3's time, then by number
+    std::multimap<int64_t, std::function<void()>> m_changes; // by ns-3's time, then in the order of their coming
+    std::vector<double> m_lastExpiries;                      // of each device's messages so far
+    std::map<int64_t, int> m_framesLeft;                     // by number, of the messages that have not left yet
     std::vector<Occupancy> m_occupancies;
     std::vector<Notification> m_notifications;
     std::vector<Part> m_parts;

@@ -19,6 +19,7 @@ struct GossipSimulation::DeviceState
     MessageState* sending = nullptr; // the message that it is sending, or sent last
     int64_t txEnd = 0;
     std::vector<int> listeners;
+    Span listenersFor{-INFINITY, -INFINITY};
     bool silenced = false;
     std::vector<Signal> signals;
     // The frames of a message come in a row, so its reception is kept at hand.
@@ -41,6 +42,30 @@ int GossipSimulation::AddFraming(const Framing& framing, const int64_t* frameByt
     return m_framings.size() - 1;
 }
 
+int GossipSimulation::AddTuning(int station, Tuning tuning)
+{
+    if (std::isnan(tuning.tx_power))
+    {
+        tuning.tx_power = m_network.stations[station].tuning.tx_power;
+    }
+    m_tunings.push_back(tuning);
+    return m_tunings.size() - 1;
+}
+
+const Tuning& GossipSimulation::FindTuning(int station, int64_t number) const
+{
+    return number < 0 ? m_network.stations[station].tuning : m_tunings[number];
+}
+
+void GossipSimulation::Cover(const Tuning& tuning)
+{
+    m_network.EnableTuning();
+    if (m_network.ExtendReach(tuning))
+    {
+        ReselectListeners();
+    }
+}
+
 void GossipSimulation::Run(const Message* messages, int count)
 {
     for (const Message& message : std::span(messages, count))
@@ -55,7 +80,9 @@ void GossipSimulation::Run(const Message* messages, int count)
 GossipSimulation::MessageState& GossipSimulation::AddMessage(const Message& message)
 {
     const FrameSizes& frames = m_framings[message.framing];
-    m_messages.push_back({message, &frames, {message.message, 0, NAN}, {frames.bytes.size(), {NAN, NAN}}, {}, {}});
+    const Tuning& tuning = FindTuning(message.sender, message.tuning);
+    m_messages.push_back(
+        {message, &frames, &tuning, {message.message, 0, NAN}, {frames.bytes.size(), {NAN, NAN}}, {}, {}});
     return m_messages.back();
 }
 
@@ -63,12 +90,16 @@ void GossipSimulation::Send(MessageState* state)
 {
     MessageState& message = *state;
     const FrameSizes& frames = *message.frames;
-    SelectListeners(message.sender, message);
+    if (message.tuning >= 0)
+    {
+        Cover(*message.sentWith);
+    }
+    SelectListeners(message.sender, {message.sent_at, message.expires_at});
     m_devices[message.sender].sending = &message;
     if (message.destination >= 0)
     {
         // The destination will send acknowledgements.
-        SelectListeners(message.destination, message);
+        SelectListeners(message.destination, {message.sent_at, message.expires_at});
         if (message.reported)
         {
             ReceptionOf(message, message.destination).addressed = true;
@@ -80,7 +111,7 @@ void GossipSimulation::Send(MessageState* state)
         {
             if (other < m_network.block.devices && other != message.sender &&
                 m_network.stations[other].path->IsPresent(message.sent_at, message.sent_at) &&
-                m_network.IsInRange(message.sender, other))
+                m_network.IsInRange(message.sender, other, *message.sentWith))
             {
                 ReceptionOf(message, other).addressed = true;
             }
@@ -107,7 +138,7 @@ void GossipSimulation::Send(MessageState* state)
         }
         m_frames.resize(uint32_t(packet->GetUid() - m_firstPacket));
         m_frames.push_back({&message, frame});
-        m_network.Send(message.sender, message.destination, packet);
+        m_network.Send(message.sender, message.destination, packet, *message.sentWith);
     }
     Simulator::Schedule(Seconds(std::max(left, 0.0)), &GossipSimulation::Withdraw, this, &message);
 }
@@ -119,19 +150,20 @@ void GossipSimulation::Withdraw(const MessageState* message)
 }
 
 // A frame costs time at every radio that it is brought to, so it goes only to those that the message can affect.
-void GossipSimulation::SelectListeners(int device, const Message& message)
+void GossipSimulation::SelectListeners(int device, Span during)
 {
     DeviceState& state = m_devices[device];
     const TrajectoryMobilityModel& own = *m_network.stations[device].path;
-    double reach = m_network.block.reach + own.MaxDisplacement(message.expires_at);
+    double reach = m_network.Reach() + own.MaxDisplacement(during.exit);
+    state.listenersFor = during;
     std::vector<int> listeners;
-    for (int other : m_network.Near(device, message.expires_at))
+    for (int other : m_network.Near(device, during.exit))
     {
         const TrajectoryMobilityModel& theirs = *m_network.stations[other].path;
-        if (other != device && theirs.TimePresent(message.sent_at, message.expires_at) > 0)
+        if (other != device && theirs.TimePresent(during.entry, during.exit) > 0)
         {
             double distance = own.DistanceTo(theirs);
-            if (distance <= reach || distance <= reach + theirs.MaxDisplacement(message.expires_at))
+            if (distance <= reach || distance <= reach + theirs.MaxDisplacement(during.exit))
             {
                 listeners.push_back(other);
             }
@@ -142,6 +174,17 @@ void GossipSimulation::SelectListeners(int device, const Message& message)
         state.silenced = false;
         state.listeners = std::move(listeners);
         m_network.SetListeners(device, state.listeners);
+    }
+}
+
+void GossipSimulation::ReselectListeners()
+{
+    for (int device = 0; device < std::ssize(m_devices); ++device)
+    {
+        if (Span during = m_devices[device].listenersFor; during.exit > m_network.clock.Now())
+        {
+            SelectListeners(device, during);
+        }
     }
 }
 
@@ -209,9 +252,10 @@ void GossipSimulation::NotifySignal(int receiver, uint64_t packet, double power,
         }
     }
     char* fate = nullptr;
-    FrameId frame = power < m_network.block.threshold ? FrameId() : FindFrame(packet);
+    FrameId frame = FindFrame(packet);
     MessageState* message = frame.message;
-    if (message && message->reported && (message->destination < 0 || message->destination == receiver))
+    if (message && message->reported && power >= message->sentWith->threshold &&
+        (message->destination < 0 || message->destination == receiver))
     {
         // A frame that got through is sent again if its acknowledgement was lost.
         if (char& letter = ReceptionOf(*message, receiver).fates[frame.index]; letter != '+')
@@ -349,7 +393,7 @@ GossipSimulation::Reception& GossipSimulation::ReceptionOf(MessageState& message
             int sender = message.sender;
             reception.fates.assign(message.onAir.size(), 'w');
             reception.distance = m_network.stations[sender].path->DistanceTo(*m_network.stations[receiver].path);
-            reception.meanPower = m_network.MeanRxPower(sender, receiver);
+            reception.meanPower = m_network.MeanRxPower(sender, receiver, *message.sentWith);
         }
         state.lastMessage = &message;
         state.lastReception = &reception;

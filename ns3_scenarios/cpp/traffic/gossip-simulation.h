@@ -23,6 +23,10 @@ class GossipSimulation : protected TransmissionObserver, protected ReceptionObse
     /// The result is the number by which messages name this framing.
     int AddFraming(const Framing& framing, const int64_t* frameBytes, int frames);
 
+    /// The result is the number by which messages name this tuning. A power of NaN is the one that the station has from
+    /// its setup, which a user's own code may have changed.
+    int AddTuning(int station, Tuning tuning);
+
     /// Simulate the whole block, with all its messages known in advance.
     void Run(const Message* messages, int count);
 
@@ -52,6 +56,7 @@ class GossipSimulation : protected TransmissionObserver, protected ReceptionObse
     struct MessageState : Message
     {
         const FrameSizes* frames;
+        const Tuning* sentWith;
         MessageResult result;
         std::vector<std::pair<double, double>> onAir; // the start and end of each frame's latest attempt, or NaN
         std::set<int> acked;
@@ -67,6 +72,16 @@ class GossipSimulation : protected TransmissionObserver, protected ReceptionObse
     MessageState& AddMessage(const Message& message);
     void Send(MessageState* message);
     FrameId FindFrame(uint64_t packet) const;
+
+    /// The number is as in a Message.
+    const Tuning& FindTuning(int station, int64_t number) const;
+
+    /// Have signals followed for as far as this tuning carries them.
+    void Cover(const Tuning& tuning);
+
+    /// A path or the reach has changed, so the messages that are under way may get to other radios.
+    void ReselectListeners();
+
     void NotifyTransmission(int sender, const Transmission& transmission) override;
     void NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end) override;
     void NotifyOutcome(uint64_t packet, bool acked) override;
@@ -84,7 +99,7 @@ class GossipSimulation : protected TransmissionObserver, protected ReceptionObse
   private:
     struct DeviceState;
 
-    void SelectListeners(int device, const Message& message);
+    void SelectListeners(int device, Span during);
     void NotifyFrame(int receiver, uint64_t packet, int64_t now) override;
     void CollectDeliveries(MessageState& message, int index);
     void ForgetCollected();
@@ -92,6 +107,7 @@ class GossipSimulation : protected TransmissionObserver, protected ReceptionObse
     double Deadline(const Message& message) const;
 
     std::deque<FrameSizes> m_framings;
+    std::deque<Tuning> m_tunings;
     std::deque<MessageState> m_messages; // from those that were collected last
     std::vector<DeviceState> m_devices;
     uint32_t m_firstPacket;

@@ -2,6 +2,8 @@
 
 #include "mobility/trajectory-mobility-model.h"
 
+#include <utility>
+
 namespace hyperprism
 {
 
@@ -11,7 +13,7 @@ Technology::Technology(const Block& block)
 {
     for (int64_t row = 0; row < block.rounds * block.devices; ++row)
     {
-        m_radioTimes.push_back({block.first_round + row / block.devices, row % block.devices, 0, 0, 0, 0});
+        m_radioTimes.push_back({block.first_round + row / block.devices, row % block.devices, 0, 0, 0, 0, 0});
     }
 }
 
@@ -22,6 +24,14 @@ void Technology::Connect(TransmissionObserver& transmissions, ReceptionObserver*
     ScheduleProbes();
     ns3::Simulator::Stop(clock.ToSimulatorTime(block.end));
     DoConnect();
+}
+
+void Technology::EnableTuning()
+{
+    if (!std::exchange(m_isTunable, true))
+    {
+        DoEnableTuning();
+    }
 }
 
 void Technology::CollectRounds(int lastRound)
@@ -43,10 +53,10 @@ void Technology::CollectRounds(int lastRound)
     m_collectedRounds = rounds;
 }
 
-void Technology::AddRadioTime(int device, double RadioTime::* column, int64_t start, double seconds)
+void Technology::AddRadioTime(int device, double RadioTime::* column, int64_t start, double seconds, double factor)
 {
     double from = clock.At(start);
-    AddTime(device, column, from, from + seconds, block.rounds);
+    AddTime(device, column, from, from + seconds, block.rounds, factor);
 }
 
 void Technology::AddBusyTime(int device, int rounds)
@@ -56,7 +66,7 @@ void Technology::AddBusyTime(int device, int rounds)
 }
 
 // Only the first so many rounds of the block get their part.
-void Technology::AddTime(int device, double RadioTime::* column, double from, double until, int rounds)
+void Technology::AddTime(int device, double RadioTime::* column, double from, double until, int rounds, double factor)
 {
     double period = block.period;
     // std::floor would be a call into the library, for each frame at each radio.
@@ -66,8 +76,9 @@ void Technology::AddTime(int device, double RadioTime::* column, double from, do
     {
         if (int64_t round = before + 1 - block.first_round; round >= 0 && round < rounds)
         {
-            m_radioTimes[round * block.devices + device].*column += stations[device].path->TimePresent(
-                std::max(from, before * period), std::min(until, (before + 1) * period));
+            m_radioTimes[round * block.devices + device].*column +=
+                factor * stations[device].path->TimePresent(std::max(from, before * period),
+                                                            std::min(until, (before + 1) * period));
         }
     }
 }

@@ -53,11 +53,15 @@ class Technology : public Medium
     /// Call this once the traffic is scheduled, and then Run.
     void Connect(TransmissionObserver& transmissions, ReceptionObserver* receptions);
 
+    /// Call this before a frame or a station gets another tuning than the one that was set up.
+    void EnableTuning();
+
     /// Simulate until ns-3 is stopped. Another call goes on from there.
     virtual void Run() = 0;
 
-    /// Queue a frame for a device, or for all if the destination is -1.
-    virtual void Send(int sender, int destination, ns3::Ptr<ns3::Packet> packet) = 0;
+    /// Queue a frame for a device, or for all if the destination is -1. Each attempt has the power and the rate of this
+    /// tuning. A frame of the technology's own, such as an acknowledgement, has the power of TuningOf.
+    virtual void Send(int sender, int destination, ns3::Ptr<ns3::Packet> packet, const Tuning& tuning) = 0;
 
     /// Empty the sender's queue.
     virtual void Flush(int sender) = 0;
@@ -69,8 +73,8 @@ class Technology : public Medium
     /// call it reaches all.
     virtual void SetListeners(int sender, const std::vector<int>& listeners) = 0;
 
-    /// Count a time of sending or receiving towards the device's rounds.
-    void AddRadioTime(int device, double RadioTime::* column, int64_t start, double seconds);
+    /// Count a time of sending or receiving, times the factor, towards the device's rounds.
+    void AddRadioTime(int device, double RadioTime::* column, int64_t start, double seconds, double factor = 1);
 
     /// From now until then the device sends, receives, or senses that the channel is busy.
     void NotifyBusy(int device, int64_t now, int64_t until)
@@ -93,6 +97,11 @@ class Technology : public Medium
     /// Begin to tell the observers.
     virtual void DoConnect() = 0;
 
+    /// Some station is about to send at another power or rate than it was set up with. This is called at most once.
+    virtual void DoEnableTuning()
+    {
+    }
+
     TransmissionObserver* m_transmissions = nullptr;
     ReceptionObserver* m_receptions = nullptr; // null if the traffic has layers above the MAC
 
@@ -103,8 +112,9 @@ class Technology : public Medium
     };
 
     void AddBusyTime(int device, int rounds);
-    void AddTime(int device, double RadioTime::* column, double from, double until, int rounds);
+    void AddTime(int device, double RadioTime::* column, double from, double until, int rounds, double factor = 1);
 
+    bool m_isTunable = false;
     int m_collectedRounds = 0;
     std::vector<BusyPeriod> m_busyPeriods; // the latest of each device
     std::vector<RadioTime> m_radioTimes;   // by round, then by device

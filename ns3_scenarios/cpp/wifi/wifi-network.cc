@@ -1,5 +1,7 @@
 #include "wifi-network.h"
 
+#include "tuning-tag.h"
+
 #include "ns3/pointer.h"
 #include "ns3/propagation-delay-model.h"
 #include "ns3/propagation-loss-model.h"
@@ -63,8 +65,8 @@ void WifiNetwork::Configure(double backgroundFramesPerSecond, int backgroundFram
     {
         auto device = DynamicCast<WifiNetDevice>(stations[index].node->GetDevice(0));
         auto phy = DynamicCast<YansWifiPhy>(device->GetPhy());
-        phy->SetTxPowerStart(stations[index].txPower);
-        phy->SetTxPowerEnd(stations[index].txPower);
+        phy->SetTxPowerStart(stations[index].tuning.tx_power);
+        phy->SetTxPowerEnd(stations[index].tuning.tx_power);
         Ptr<WifiMac> mac = device->GetMac();
         radios.push_back({device, phy, mac->GetTxopQueue(mac->GetQosSupported() ? AC_BE : AC_BE_NQOS)});
         if (index < block.devices)
@@ -97,7 +99,7 @@ bool WifiNetwork::AdoptChanges(int probeDraws)
 {
     for (size_t index = 0; index < stations.size(); ++index)
     {
-        stations[index].txPower = radios[index].phy->GetTxPowerStart();
+        stations[index].tuning.tx_power = radios[index].phy->GetTxPowerStart();
     }
     PointerValue model;
     m_sharedChannel->GetAttribute("PropagationLossModel", model);
@@ -131,8 +133,12 @@ void WifiNetwork::SilenceAbsentDevices()
     m_sharedChannel->SetPropagationLossModel(loss);
 }
 
-void WifiNetwork::Send(int sender, int destination, Ptr<Packet> packet)
+void WifiNetwork::Send(int sender, int destination, Ptr<Packet> packet, const Tuning& tuning)
 {
+    if (&tuning != &stations[sender].tuning)
+    {
+        packet->AddPacketTag(TuningTag(tuning));
+    }
     WifiNetDevice& device = *radios[sender].device;
     Address address = destination < 0 ? device.GetBroadcast() : radios[destination].device->GetAddress();
     device.Send(packet, address, EXPERIMENTAL_ETHERTYPE);

@@ -39,6 +39,9 @@ class WifiNetwork : public Technology
     void ShareChannel(ns3::YansWifiPhyHelper& phys);
     void Configure(double backgroundFramesPerSecond, int backgroundFrameBytes);
 
+    /// ns-3's name for a rate in Mb/s that a frame may be given.
+    void AddMode(double rate, const std::string& name);
+
     /// The channel that all radios are on, for a user's own code to change.
     ns3::Ptr<ns3::YansWifiChannel> LendChannel();
 
@@ -56,7 +59,7 @@ class WifiNetwork : public Technology
     /// Let nothing get to or from a device while it is absent.
     void SilenceAbsentDevices();
 
-    void Send(int sender, int destination, ns3::Ptr<ns3::Packet> packet) override;
+    void Send(int sender, int destination, ns3::Ptr<ns3::Packet> packet, const Tuning& tuning) override;
     void Flush(int sender) override;
     void Withdraw(int sender, size_t count, const std::function<bool(uint64_t)>& isChosen) override;
 
@@ -64,6 +67,7 @@ class WifiNetwork : public Technology
 
   protected:
     void DoConnect() override;
+    void DoEnableTuning() override;
     Transmission Describe(const ns3::WifiPsdu& psdu, int64_t duration) const;
 
     /// A channel with the medium's loss and delay, and no radio on it.
@@ -72,6 +76,7 @@ class WifiNetwork : public Technology
     double m_sensitivity = 0; // the dBm below which a radio ignores a signal altogether
 
   private:
+    std::map<double, std::string> m_modes; // by rate
     std::map<ns3::Mac48Address, int> m_deviceByAddress;
     std::vector<ns3::Ptr<ns3::PropagationLossModel>> m_lentChain;
     ns3::Ptr<ns3::YansWifiChannel> m_sharedChannel;
