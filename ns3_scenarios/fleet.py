@@ -13,14 +13,19 @@ from bridge.contract.plan import MAX_DEVICES
 from bridge.contract.report import DEVICES, SCHEMAS, Facts, Roster, table
 from bridge.support import seeds
 from bridge.support.errors import InputError
+from ns3_scenarios.mobility.one_map import bounds, far_groups, in_metres
 from ns3_scenarios.mobility.paths import paths, with_churn
 from ns3_scenarios.mobility.request import PathRequest
 from ns3_scenarios.mobility.settings import Mobility, prefix
+from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.settings import CLOUD, NetworkSettings
 from ns3_scenarios.trajectory import Floats, Trajectory, always
 
 if TYPE_CHECKING:
     from ns3_scenarios.traces.reading import Trace
+
+# Metres, for a radio whose settings do not tell how far it carries.
+LONG_RANGE = 1000.0
 
 
 @dataclass(frozen=True)
@@ -123,9 +128,13 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
     horizon = (math.ceil(rounds / block) * block + 2) * period
     trajectories: list[Trajectory] = []
     rows: list[dict[str, Any]] = []
-    for name, group, mobility in members:
+    traced = {trace.centre: bounds(trace.trajectories, 0.0) for trace in traces.values() if trace.centre}
+    by_group: dict[str, list[Trajectory]] = {}
+    for name, group, given in members:
+        mobility, remarks = in_metres(given, name, traced)
+        notices += remarks
         request = PathRequest(mobility, group.count or len(mobility.positions), horizon, settings.seed, name)
-        own = traces[name].trajectories if name in traces else _generate(request)
+        own = by_group[name] = traces[name].trajectories if name in traces else _generate(request)
         if group.antenna_height is not None:
             rise = np.eye(7)[3] * (group.antenna_height - settings.radio.antenna_height)
             own = [replace(trajectory, legs=trajectory.legs + rise) for trajectory in own]
@@ -140,6 +149,9 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
                 f"If movement begins later, set {prefix(name)}mobility.start."
             )
 
+    if len(members) > 1 and settings.network.origin.simulated:
+        metres = expected_range(settings.radio, max(row["tx_power"] for row in rows)) or LONG_RANGE
+        notices += far_groups(by_group, {name for name, group, _ in members if group.roadside}, rounds * period, metres)
     if settings.backhaul.cloud:
         trajectories.append(Trajectory.through(CLOUD, [0.0], [[0.0, 0.0]], np.empty((0, 2))))
         rows.append({"group": CLOUD, "slowdown": 1.0, "tx_power": 0.0, "data_share": 0.0} | _describe(trajectories[-1]))

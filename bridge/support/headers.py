@@ -29,6 +29,8 @@ class Header:
     cells: list[str]
     has_titles: bool
     """False if the table begins with its first row."""
+    has_row_names: bool = False
+    """Whether the rows begin with a cell that has no title, as from R's write.table. `cells` has an empty one."""
 
 
 def find_header(
@@ -56,8 +58,11 @@ def find_header(
     if not ranked:
         return None
     _, header = max(ranked, key=lambda each: each[0])
-    if header.has_titles:
-        return header
+    below = [text for line, text in file.head if line > header.line and not text.startswith(("#", "%"))]
+    if header.has_titles and (fit(header.cells) or not is_like_rows(file, header)):
+        named = _have_row_names(below, header)
+        return replace(header, cells=[""] * named + header.cells, has_row_names=named)
+    header = replace(header, has_titles=False)
     # A first row with a slip in it must be refused, and not passed over as a title.
     for line, text in takewhile(lambda each: each[0] < header.line, file.head):
         cells = split(text, header.separator)
@@ -65,6 +70,22 @@ def find_header(
         if like_a_row and any(map(_is_value, cells)) and not text.startswith(("#", "%")):
             return replace(header, line=line)
     return header
+
+
+def is_like_rows(file: InputFile, header: Header) -> bool:
+    """Whether most cells of this line come again in their columns, which titles do not."""
+    rows = [split(text, header.separator) for line, text in file.head if line > header.line]
+    rows = [row for row in rows if len(row) == len(header.cells) and row != header.cells]
+    again = [cell and any(row[place] == cell for row in rows) for place, cell in enumerate(header.cells)]
+    return 2 * sum(map(bool, again)) > len(again)
+
+
+def _have_row_names(lines: list[str], header: Header) -> bool:
+    rows = [row for text in lines if any(row := split(text, header.separator))]
+    longer = {len(row) for row in rows} == {len(header.cells) + 1} and any(row[-1] for row in rows)
+    # A comma or a space in a cell of each row would make the rows longer too.
+    safe = header.separator not in ", " or all(text.startswith('"') for text in lines)
+    return longer and safe and len({row[0] for row in rows}) == len(rows)
 
 
 def _is_value(cell: str) -> bool:

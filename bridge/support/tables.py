@@ -14,19 +14,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bridge.support import times
-from bridge.support.headers import Header, spaced
-from bridge.support.input_file import GZIP_ERRORS, InputFile
+from bridge.support.headers import Header, places_of, spaced
+from bridge.support.input_file import InputFile
 from bridge.support.numbers import cell_number, decimal_mark
+from bridge.support.parquet import MAX_CELLS, has_shapes, point_columns, read_parquet
 
-MAX_CELLS = 300_000_000
 Floats = NDArray[np.float64]
 Words = Mapping[str, float]
 """Cells that stand for a value, in lower case, such as "n/a" for NaN."""
 NO_WORDS: Words = {}
-
-
-def is_parquet(file: InputFile) -> bool:
-    return file.first_bytes.startswith(b"PAR1")
 
 
 class Table:
@@ -37,11 +33,12 @@ class Table:
     """Each row's number in the file. Empty rows are left out."""
 
     def __init__(self, file: InputFile, header: Header | None, max_cells: int = MAX_CELLS) -> None:
-        """Without a `header` the file is Parquet, whose size does not bound its cells as that of text does."""
+        """Without a `header` the file is Parquet."""
         self.file, self.line, self._mark = file, header.line if header else 0, "."
         # The first line with each number of cells that is too small, and the cells of a last line without a break.
         self._short: dict[int, int] = {}
         self._unended = 0
+        self._geo: pa.Table | None = None
         if header:
             self._read_text(header)
         else:
@@ -50,6 +47,13 @@ class Table:
     def keep(self, rows: NDArray[np.bool_]) -> None:
         if not rows.all():
             self.columns, self.lines = [column.filter(rows) for column in self.columns], self.lines[rows]
+
+    def add_points(self) -> None:
+        """The points of a GeoParquet file become columns, unless the table has those titles already."""
+        for title, axis in point_columns(self.file, self._geo).items() if self._geo else ():
+            if not places_of(title, self.titles):
+                self.titles.append(title)
+                self.columns.append(_as_text(axis).take(self.lines - 1))
 
     def row(self, row: int) -> list[str]:
         return [column[row].as_py() for column in self.columns]
@@ -112,28 +116,20 @@ class Table:
         return values.take(rows)
 
     def _read_parquet(self, max_cells: int) -> None:
-        # Few files need Arrow's Parquet library, which is slow to load.
-        from pyarrow.parquet import ParquetFile
-
-        self.file.counted = "row"
-        with self.file.open() as stream:
-            try:
-                parquet = ParquetFile(stream)
-                if (cells := parquet.metadata.num_rows * parquet.metadata.num_columns) > max_cells:
-                    raise self.file.error(f"the table has {cells:,} cells, and the limit is {max_cells:,}.")
-                whole = parquet.read()
-                whole.validate(full=True)
-                # pandas stores an index without a name under such a title.
-                self.titles = ["" if title.startswith("__index_level_") else title for title in whole.column_names]
-                self.columns = [_as_text(column.combine_chunks()) for column in whole.columns]
-            except (pa.ArrowException, OSError, UnicodeDecodeError, *GZIP_ERRORS) as error:
-                reason = str(error).strip()
-                raise self.file.error(f"the Parquet file is cut short or damaged ({reason:.200}).") from None
+        whole = read_parquet(self.file, max_cells)
+        # pandas stores an index without a name under such a title.
+        self.titles = ["" if title.startswith("__index_level_") else title for title in whole.column_names]
+        self.columns = [_as_text(column.combine_chunks()) for column in whole.columns]
         self.lines = np.arange(1, whole.num_rows + 1)
-        self.keep(np.any([self.filled(place) for place in range(len(self.titles))], axis=0))
+        if has_shapes(whole):
+            self._geo = whole
+        else:
+            self.keep(np.any([self.filled(place) for place in range(len(self.titles))], axis=0))
 
     def _read_text(self, header: Header) -> None:
         self.titles = header.cells if header.has_titles else [f"column {n + 1}" for n in range(len(header.cells))]
+        if header.has_row_names:
+            self.file.tell("each row has a cell more than the header, so its first is taken for its name.", header.line)
         self._width = max((place + 1 for place, title in enumerate(header.cells) if title), default=0)
         self._model = "the header" if header.has_titles else "the first"
         rows, chunks = self._rows(header), [[pa.array([], pa.int64())] + [pa.array([], pa.string())] * len(self.titles)]
@@ -159,7 +155,7 @@ class Table:
         try:
             for row in csv.reader(body(), delimiter=separator, skipinitialspace=True, strict=True):
                 # Files that were joined end to end repeat their header.
-                if not any(cells := list(map(str.strip, row))) or cells == self.titles:
+                if not any(cells := list(map(str.strip, row))) or cells == self.titles[header.has_row_names :]:
                     continue
                 self._unended = 0 if text.endswith("\n") else len(cells)
                 short = len(cells) < self._width

@@ -58,7 +58,7 @@ def _facts(trace: Trace, moves: list[Floats]) -> dict[str, str]:
         "Columns": ", ".join(f"{role} = {title!r}" for role, title in trace.source.columns.items()),
         "Ignored": some([repr(title) for title in trace.source.ignored], 20),
         "Times": trace.source.clock,
-        "Positions": trace.source.length_unit if trace.coordinates == "metres" else trace.coordinates,
+        "Positions": (trace.coordinates == "metres" and trace.source.length_unit) or trace.coordinates,
         "Devices": f"{len(names):,} ({some(names)}), at most {present.max():,} present at once",
         "Duration": f"{_number(trace.duration)} s{first}" if trace.duration < math.inf else "no end",
         "Area": f"{_number(high[0] - low[0])} m by {_number(high[1] - low[1])} m ({bounds})",

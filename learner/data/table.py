@@ -12,7 +12,7 @@ from bridge.support.errors import InputError
 from bridge.support.headers import listed, plain
 from bridge.support.input_file import some
 from learner.data.dataset import Dataset, held_out
-from learner.data.sheet import MAX_CELLS, Sheet
+from learner.data.sheet import MAX_CELLS, NO_NAME, Sheet
 from learner.data.targets import with_targets
 from learner.settings import Data
 
@@ -24,11 +24,11 @@ Spellings = dict[tuple[str, str], dict[str, str]]
 
 
 def load(data: Data, task: str | None) -> Dataset:
-    named = [*data.target, *data.features, *filter(None, [data.owner, data.time])]
-    sheets = [Sheet(Path(file), named) for file in (data.dataset, data.test) if file]
+    sheets = [Sheet(Path(file), data) for file in (data.dataset, data.test) if file]
     first, file = sheets[0], sheets[0].file
     roles = _roles(first, data)
     may_be_text = ("features",) if task == "regression" else ("features", "target")
+    _check_text(first, roles, may_be_text, data)
     as_names: Spellings = {
         (role, title): {}
         for role, title in roles
@@ -36,6 +36,9 @@ def load(data: Data, task: str | None) -> Dataset:
     }
     parts = [_columns(first, roles, as_names, data)]
     parts += [_columns(sheet, [key for key in roles if key[0] != "time"], as_names, data) for sheet in sheets[1:]]
+    met = set[str]().union(*(sheet.met for sheet in sheets))
+    if unmet := [repr(value) for value in data.missing_values if value.strip().lower() not in met]:
+        file.tell(f"no column that is used holds {some(unmet)} of data.missing_values.")
     if len(parts) == 1:
         owners = _only(parts[0], "owner")
         held = held_out(len(parts[0][roles[0]]), owners, data.test_share, "test_share", _only(parts[0], "time"))
@@ -64,7 +67,8 @@ def load(data: Data, task: str | None) -> Dataset:
 def _roles(sheet: Sheet, data: Data) -> list[tuple[str, str]]:
     """The role and the title of each column that is used, beginning with the targets."""
     if not data.target:
-        raise sheet.file.error(f"data.target must name the column to predict. There are {listed(sheet.titles)}.")
+        columns = listed(sheet.titles) if sheet.has_titles else f'no titles, but "column 1" to "{sheet.titles[-1]}"'
+        raise sheet.file.error(f"data.target must name the column to predict. There are {columns}.")
     given = {"target": data.target, "owner": [data.owner or ""], "time": [data.time or ""], "features": data.features}
     roles = [(role, sheet.place(title, f"data.{role}")) for role in given for title in given[role] if title]
     places = [place for role, place in roles if role in ("target", "features")]
@@ -74,12 +78,23 @@ def _roles(sheet: Sheet, data: Data) -> list[tuple[str, str]]:
         taken = {place for _, place in roles}
         others = [place for place, title in enumerate(sheet.titles) if title and place not in taken]
         text = [place for place in others if sheet.is_text(place)]
-        numeric = sorted(set(others) - set(text), key=lambda place: (plain(sheet.titles[place]), place))
+        numeric = sorted(
+            set(others) - set(text), key=lambda place: (plain(sheet.titles[place]) * sheet.has_titles, place)
+        )
         roles += [("features", place) for place in numeric]
         used, unused = (_listed([sheet.titles[place] for place in each]) for each in (numeric, text))
         rest = f" This leaves out {unused}, as text is used only if it is named there." * bool(text)
         sheet.file.tell(f"data.features is not set, so all columns of numbers are used: {used}.{rest}")
     return [(role, sheet.titles[place]) for role, place in roles]
+
+
+def _check_text(sheet: Sheet, roles: list[tuple[str, str]], may_be_text: tuple[str, ...], data: Data) -> None:
+    for title in data.text:
+        own = {role for role, other in roles if other == sheet.titles[sheet.place(title, "data.text")]}
+        if numeric := own - {"owner", *may_be_text}:
+            raise InputError(f"data.text has {title!r}, but as data.{min(numeric)} that column cannot be text here.")
+        if data.features and not own:
+            sheet.file.tell(f"data.text has {title!r}, which is not used, since data.features does not name it.")
 
 
 def _listed(titles: list[str]) -> str:
@@ -98,15 +113,16 @@ def _columns(sheet: Sheet, roles: list[tuple[str, str]], as_names: Spellings, da
     for key in roles:
         role, place = key[0], sheet.place(key[1], f"data.{key[0]}")
         if key in as_names:
-            absent = (values := sheet.names(place, as_names[key])) == ""
+            # Unless missing values are dealt with, NA in a feature is a category of its own, which misleads no model.
+            values = sheet.names(place, as_names[key], role == "features" and data.missing == "refuse")
+            absent = values == ""
         else:
             try:
                 values = sheet.seconds(place, data.start, data.time_unit) if role == "time" else sheet.quantities(place)
             except InputError as error:
-                advice = " To leave the column out, name the others in data.features." * (
-                    role == "features" and not data.features
-                )
-                raise InputError(f"{error}{advice}") from None
+                advice = " If the value means a missing one, add it to data.missing_values."
+                advice += " If the column holds text, name it in data.text." * (role != "time")
+                raise InputError(f"{error}{advice * ('is not a' in str(error))}") from None
             absent = np.isnan(values)
         columns[key], fillable = values, role == "features"
         # A column that is empty throughout is left out like any other constant.
@@ -114,7 +130,9 @@ def _columns(sheet: Sheet, roles: list[tuple[str, str]], as_names: Spellings, da
             continue
         if data.missing == "refuse":
             advice = 'To drop such rows, set data.missing = "drop"' + ', or "mean" to fill them in' * fillable
-            raise sheet.error(place, int(absent.argmax()), f"has no value, in {_rows(absent)} in all. {advice}.")
+            cell = sheet.row(row := int(absent.argmax()))[place]
+            advice += f". If {cell!r} is a name, add the column to data.text" * (key in as_names and cell in NO_NAME)
+            raise sheet.error(place, row, f"has no value, in {_rows(absent)} in all. {advice}.")
         if fillable and data.missing == "mean":
             sheet.file.tell(f"{key[1]!r} has no value in {_rows(absent)}, where its mean is taken.")
         else:

@@ -1,4 +1,4 @@
-"""Footprints from OpenStreetMap, a SUMO polygon file or GeoJSON, in the file's own coordinates."""
+"""Footprints from OpenStreetMap, a SUMO polygon file, GeoJSON or GeoParquet, in the file's own coordinates."""
 
 import json
 from collections import Counter
@@ -9,20 +9,22 @@ from xml.parsers import expat
 
 import numpy as np
 import shapely
-from shapely.geometry import shape
+from shapely.geometry import mapping, shape
 
+from bridge.support import parquet
 from bridge.support.input_file import InputFile, some
 from bridge.support.numbers import number
+from bridge.support.parquet import DEGREES
 from ns3_scenarios.buildings import osm
 from ns3_scenarios.traces.formats.fcd import TRUE
 from ns3_scenarios.traces.xml_stream import parse
 
 MAX_BYTES = 200_000_000
-DEGREES = "OGC:CRS84"
 # As metres this is less than a shoe, and as degrees more than any house.
 TINY = 0.05
 # OpenStreetMap's keys for areas that are no buildings.
 OTHER_AREAS = {"landuse", "leisure", "natural", "water", "waterway", "highway", "boundary", "place", "amenity"}
+OPEN = "whose outline is not closed"
 
 
 @dataclass
@@ -45,15 +47,21 @@ def read(file: InputFile) -> Footprints:
     if osm_format := osm.format_of(file.first_bytes):
         found = Footprints(system=DEGREES)
         found.polygons = osm.read(file, content, osm_format, found.passed_over)
+    elif parquet.is_parquet(file):
+        found = _geoparquet(file)
     elif file.first_bytes.startswith((b"<", b"{")):
         found = _SumoPolygons(file).found if file.first_bytes.startswith(b"<") else _geojson(file, content)
     else:
-        raise file.error("radio.buildings takes .osm, .osm.pbf, GeoJSON or SUMO's polygons, and this is none of them.")
+        raise file.error(
+            "radio.buildings takes .osm, .osm.pbf, GeoJSON, GeoParquet or SUMO's polygons, and this is none of them."
+        )
     others = some([f"{count:,} {kind:.40}" for kind, count in found.passed_over.most_common()])
-    if not found.polygons:
+    if not found.polygons and not found.passed_over[OPEN]:
         raise file.error(f"the file has no buildings{f', only {others}' * bool(others)}.")
     if others:
         file.tell(f"{len(found.polygons):,} shapes are buildings, and these are passed over: {others}.")
+    if not found.polygons:
+        return found
     bounds = shapely.bounds(found.polygons)
     if not np.isfinite(bounds).all():
         raise file.error("a building has a coordinate that is not a number.")
@@ -64,17 +72,27 @@ def read(file: InputFile) -> Footprints:
 
 class _SumoPolygons:
     def __init__(self, file: InputFile) -> None:
-        self.found, self._units = Footprints(), set[bool]()
+        self.found, self._units, self._lines = Footprints(), set[bool](), list[Any]()
         self._parser = parser = expat.ParserCreate()
         parser.StartElementHandler = self._root
         parse(file, parser, "the file is cut short.")
         if True in self._units:
             self.found.system, self.found.offset = DEGREES, (0.0, 0.0)
+        if self._lines:
+            self._join_lines()
         if courtyards := self._cut_courtyards():
             file.tell(
                 f"{courtyards:,} polygons lie wholly inside another, and are taken for its courtyards. The map's .osm "
                 "file would tell courtyards from towers."
             )
+
+    def _join_lines(self) -> None:
+        """polyconvert writes an outline that consists of several ways as a line for each."""
+        areas = shapely.get_parts(shapely.polygonize(shapely.get_parts(shapely.union_all(self._lines))))
+        self.found.polygons += [shapely.Polygon(area.exterior) for area in areas]
+        walls = shapely.union_all(shapely.boundary(areas))
+        if unused := int((shapely.length(shapely.intersection(self._lines, walls)) == 0).sum()):
+            self.found.passed_over[OPEN] += unused
 
     def _cut_courtyards(self) -> int:
         """SUMO's polygons have no holes, so polyconvert writes a courtyard as a building inside a building."""
@@ -103,7 +121,11 @@ class _SumoPolygons:
             self._units.add(attributes.get("geo", "").lower() in TRUE)
             if len(self._units) > 1:
                 raise ValueError("some buildings are in degrees and some in metres. Use one unit for all.")
-            if len(set(corners := [_point(each) for each in attributes.get("shape", "").split()])) < 3:
+            corners = [_point(each) for each in attributes.get("shape", "").split()]
+            # SUMO closes only what it fills.
+            if corners[:1] != corners[-1:] and attributes.get("fill", "1").lower() not in TRUE:
+                self._lines.append(shapely.LineString(corners))
+            elif len(set(corners)) < 3:
                 self.found.passed_over["with fewer than three corners"] += 1
             else:
                 self.found.polygons.append(shapely.Polygon(corners))
@@ -116,26 +138,37 @@ def _point(text: str) -> tuple[float, float]:
 
 
 def _geojson(file: InputFile, content: bytes) -> Footprints:
-    found = Footprints()
     try:
         whole = json.loads(content)
-        found.system = str(whole["crs"]["properties"]["name"]) if whole.get("crs") else None
-        features = list(_features(whole))
-        tagged = any(tags.get("building") for tags, _ in features)
-        for place, (tags, geometry) in enumerate(features, 1):
-            kind = geometry["type"] if geometry else "empty"
-            if kind not in ("Polygon", "MultiPolygon"):
-                found.passed_over[f"of type {kind!r}"] += 1
-            elif tags.get("building", "no") in ("no", "", None) and (tagged or any(map(tags.get, OTHER_AREAS))):
-                found.passed_over["without the property building"] += 1
-            elif reason := osm.why_open(tags):
-                found.passed_over[reason] += 1
-            else:
-                found.polygons += _polygons(file, place, geometry)
+        system = str(whole["crs"]["properties"]["name"]) if whole.get("crs") else None
+        return _of_features(file, list(_features(whole)), system)
     except json.JSONDecodeError as error:
         raise file.error(f"the JSON is malformed: {error.msg}.", error.lineno) from None
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
         raise file.error(f"this is JSON, but not GeoJSON ({error!r:.100}).") from None
+
+
+def _geoparquet(file: InputFile) -> Footprints:
+    if not parquet.has_shapes(table := parquet.read_parquet(file)):
+        raise file.error("this is Parquet, but not GeoParquet: nothing says which column holds the geometry.")
+    shapes, system = parquet.shapes(file, table)
+    tags = table.select([name for name in table.column_names if name.lower() in OTHER_AREAS | osm.KEYS]).to_pylist()
+    rows = zip(tags or [{}] * len(shapes), shapes, strict=True)
+    return _of_features(file, [each for own, it in rows for each in _features(it and mapping(it), own)], system)
+
+
+def _of_features(file: InputFile, features: list[tuple[dict[str, Any], Any]], system: str | None) -> Footprints:
+    found, tagged = Footprints(system=system), any(tags.get("building") for tags, _ in features)
+    for place, (tags, geometry) in enumerate(features, 1):
+        kind = geometry["type"] if geometry else "empty"
+        if kind not in ("Polygon", "MultiPolygon"):
+            found.passed_over[f"of type {kind!r}"] += 1
+        elif tags.get("building", "no") in ("no", "", None) and (tagged or any(map(tags.get, OTHER_AREAS))):
+            found.passed_over["without the property building"] += 1
+        elif reason := osm.why_open(tags):
+            found.passed_over[reason] += 1
+        else:
+            found.polygons += _polygons(file, place, geometry)
     return found
 
 
@@ -148,7 +181,7 @@ def _polygons(file: InputFile, place: int, geometry: Any) -> list[Any]:
 
 def _features(item: Any, tags: Any = None) -> Iterator[tuple[dict[str, Any], Any]]:
     """Each geometry, with the properties of its feature."""
-    kind = item and item["type"]
+    kind = item["type"] if item else None
     if kind in ("FeatureCollection", "GeometryCollection"):
         for member in item["features" if kind == "FeatureCollection" else "geometries"]:
             yield from _features(member, tags)

@@ -9,6 +9,9 @@ import shapely
 
 from bridge.support.input_file import InputFile
 
+# The tags that `why_open` looks at.
+KEYS = {"building", "location", "layer", "parking", "building:levels", "height"}
+
 
 def format_of(first_bytes: bytes) -> str | None:
     return "pbf" if b"OSMHeader" in first_bytes[:20] else "osm" if re.search(rb"<osm[\s>]", first_bytes) else None

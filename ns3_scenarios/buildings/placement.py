@@ -14,9 +14,11 @@ from bridge.contract.report import BUILDINGS, table
 from bridge.support.errors import InputError
 from bridge.support.files import checksum
 from bridge.support.input_file import FileMessages, InputFile
+from bridge.support.parquet import DEGREES
 from ns3_scenarios.buildings import files
 from ns3_scenarios.mobility.settings import MAX_METRES
 from ns3_scenarios.settings import NetworkSettings
+from ns3_scenarios.traces.coordinates import projection
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 MAX_CORNERS = 2_000_000
@@ -41,6 +43,8 @@ def place_buildings(
             "folder, and choose each group with mobility.ids."
         )
     polygons, notices = _from_file(Path(name), checksum(Path(name)), next(iter(centres), None))
+    if not polygons:
+        return BUILDINGS.empty_table(), notices
     if any(mobility.model == "trace" for _, _, mobility in settings.members()):
         apart = "They need one origin: make the polygons with polyconvert --net-file, from the trace's network."
         indoors = "If they should not be, the trace and the buildings are offset."
@@ -74,7 +78,8 @@ def _blocks(settings: NetworkSettings) -> list[Any]:
 
 @functools.lru_cache(2)
 def _from_file(path: Path, _content: str, centre: Centre) -> tuple[list[Any], list[str]]:
-    found = files.read(file := InputFile(path))
+    if not (found := files.read(file := InputFile(path))).polygons:
+        return [], list(file.notices.values())
     if shapely.get_num_coordinates(found.polygons).sum() > MAX_CORNERS:
         raise file.error(f"the buildings have over {MAX_CORNERS:,} corners, the limit. Cut out the part that you need.")
     polygons = _projected(file, found, centre)
@@ -108,8 +113,8 @@ def _projected(file: InputFile, found: files.Footprints, centre: Centre) -> Any:
         )
     if centre is None:
         return found.polygons
-    to_degrees = pyproj.Transformer.from_crs(system, files.DEGREES, always_xy=True)
-    plane = pyproj.Proj(proj="aeqd", lon_0=centre[0], lat_0=centre[1], ellps="WGS84")
+    to_degrees = pyproj.Transformer.from_crs(system, DEGREES, always_xy=True)
+    plane = projection(centre)
     return shapely.transform(
         found.polygons, lambda points: np.column_stack(plane(*to_degrees.transform(*(points - found.offset).T)))
     )

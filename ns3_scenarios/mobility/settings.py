@@ -69,8 +69,8 @@ class Mobility(Table):
     """The file or the folder of files, relative to the scenario file."""
     format: str = "auto"
     """The file's format, which "auto" detects from its content. `hyperprism list` names the formats."""
-    coordinates: Literal["auto", "metres", "degrees"] = "auto"
-    """The unit of its positions, which "auto" detects from its content."""
+    coordinates: Literal["auto", "metres", "degrees", "millimetres", "centimetres", "feet", "kilometres"] = "auto"
+    """The unit of its positions, which "auto" takes from a header, or else detects as metres or degrees."""
     columns: dict[str, Any] = Field({})
     """Which columns of a table hold id, time, date, x, y, z, lat, lon and alt. Give each by its title or by its
     number from 1, or as "" if the table has no such column.

@@ -1,11 +1,13 @@
 """Decides whether positions are metres or degrees, and projects degrees onto a plane."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
 from bridge.support.input_file import FileMessages
-from ns3_scenarios.traces.samples import LINE, TIME, Samples, X, Y
+from ns3_scenarios.traces.registry import OTHER_LENGTHS
+from ns3_scenarios.traces.samples import LINE, MAX_COORDINATE, PLACE, TIME, Samples, X, Y
 from ns3_scenarios.traces.selection import Selection
 from ns3_scenarios.trajectory import Floats
 
@@ -13,13 +15,15 @@ from ns3_scenarios.trajectory import Floats
 MAX_RADIUS = 1e6
 # As metres a second this is a crawl, and as degrees a second it is faster than an airliner.
 CRAWL = 0.005
+# Metres a second. Few vehicles keep this up, and a walker in centimetres does.
+RACING = 60.0
 NOT_DEGREES = (
     'If the positions are metres, set mobility.coordinates = "metres". SUMO writes metres in spite of '
     "--fcd-output.geo when its network has no projection."
 )
 
 
-def decide(file: FileMessages, samples: Samples, setting: str, *, metres_by_custom: bool) -> str:
+def decide(file: FileMessages, samples: Samples, setting: str, metres_by_custom: bool) -> str:
     if setting == "metres" and samples.coordinates == "degrees" and _looks_like_degrees(samples):
         raise file.error('SUMO wrote degrees (--fcd-output.geo), but mobility.coordinates is "metres".')
     if setting != "auto":
@@ -40,6 +44,22 @@ def decide(file: FileMessages, samples: Samples, setting: str, *, metres_by_cust
             'x and y are read as metres. If they are longitude and latitude, set mobility.coordinates = "degrees".'
         )
     return "metres"
+
+
+def to_metres(file: FileMessages, samples: Samples, setting: str) -> None:
+    """For positions on a plane. A unit in a table's header has been applied already."""
+    if setting in OTHER_LENGTHS:
+        if samples.length_unit:
+            raise file.error(f"the header gives the unit ({samples.length_unit}). Remove mobility.coordinates.")
+        for rows in samples.rows.values():
+            rows[:, PLACE] *= OTHER_LENGTHS[setting]
+            for row in rows[(np.abs(rows[:, PLACE]) > MAX_COORDINATE).any(1)]:
+                raise file.error(f"this position is too large for {setting}.", row[LINE])
+    elif setting == "auto" and not samples.length_unit and (speed := samples.typical_speed()) > RACING:
+        file.tell(
+            f"read as metres and seconds, devices typically move at {speed:,.0f} m/s. If they do not, set "
+            'mobility.coordinates to a unit such as "centimetres", or set mobility.time_unit.'
+        )
 
 
 def _off_globe(rows: Floats) -> Floats:
@@ -67,6 +87,13 @@ def middle(devices: Iterable[Floats]) -> tuple[float, float]:
     return longitude, latitude
 
 
+def projection(centre: tuple[float, float]) -> Any:
+    """From longitude and latitude to metres east and north of `centre`."""
+    from pyproj import Proj
+
+    return Proj(proj="aeqd", lon_0=centre[0], lat_0=centre[1], ellps="WGS84")
+
+
 def project(
     file: FileMessages, samples: Samples, selection: Selection, centre: tuple[float, float]
 ) -> tuple[float, float]:
@@ -75,15 +102,13 @@ def project(
     That is `centre`, the middle of the whole trace, so that all parts of one trace share a map. Only if the chosen
     devices are too far from it do they get their own.
     """
-    from pyproj import Proj
-
     hint = f" {NOT_DEGREES}" if samples.timesteps is not None else ""
     for rows in samples.rows.values():
         for _, x, y, _, line in _off_globe(rows):
             raise file.error(f"longitude {x:g}, latitude {y:g} is not on the globe. Are they swapped?{hint}", line)
     inside = [selection.inside(rows) for rows in samples.rows.values()]
     for longitude, latitude in (centre, middle(inside))[abs(centre[0]) > 180 or abs(centre[1]) > 90 :]:
-        plane = Proj(proj="aeqd", lon_0=longitude, lat_0=latitude, ellps="WGS84")
+        plane = projection((longitude, latitude))
         beyond = (row for rows in inside for row in rows[~(np.hypot(*plane(rows[:, X], rows[:, Y])) <= MAX_RADIUS)])
         if (far := next(beyond, None)) is None:
             break

@@ -56,7 +56,8 @@ def still_while_absent(path: Trajectory, end: float) -> Trajectory:
     return Trajectory(path.name, legs, path.spans)
 
 
-def one_for_each_time(file: FileMessages, name: str, rows: Floats) -> Floats:
+def one_for_each_time(file: FileMessages, name: str, rows: Floats, guessed: bool) -> Floats:
+    """If the id or the time was `guessed`, two places at one time show that the guess may be wrong."""
     if np.diff(rows[:, TIME]).all():
         return rows
     # Sorting by position too makes the row that is kept independent of the order in the file.
@@ -66,12 +67,16 @@ def one_for_each_time(file: FileMessages, name: str, rows: Floats) -> Floats:
     worst = int(apart.argmax())
     if apart[worst] > SAME_PLACE:
         earlier, later = sorted(rows[worst : worst + 2, LINE])
-        raise file.error(
-            f"device {name} is {apart[worst]:.1f} m from where {file.where(earlier)} has it at the same time. Remove "
-            "one of the two. If they are two devices or two times, name the right columns with mobility.columns.",
-            later,
-        )
-    if apart[worst] > 0:
+        if guessed:
+            raise file.error(
+                f"device {name} is {apart[worst]:.1f} m from where {file.where(earlier)} has it at the same time. Name "
+                "the columns of the id and of the time with mobility.columns. The last position of each time is then "
+                "used.",
+                later,
+            )
+        file.tell(f"where a device has positions over {SAME_PLACE:g} m apart at one time, the last is used.", later)
+        rows = rows[np.lexsort((-rows[:, LINE], rows[:, TIME]))]
+    elif apart[worst] > 0:
         file.tell(f"where a device has two positions within {SAME_PLACE:g} m at one time, only one is used.")
     kept: Floats = rows[np.append(True, ~repeated)]
     return kept

@@ -8,12 +8,12 @@ from bridge.contract.plan import MAX_DEVICES
 from bridge.support.errors import InputError
 from bridge.support.input_file import FileMessages, InputFile
 from ns3_scenarios.traces import plausibility, presence
-from ns3_scenarios.traces.coordinates import decide, middle, project
+from ns3_scenarios.traces.coordinates import decide, middle, project, to_metres
 from ns3_scenarios.traces.detection import detect
 from ns3_scenarios.traces.folder import TraceFolder, read_folder
 from ns3_scenarios.traces.heights import count_from_ground
 from ns3_scenarios.traces.options import ReadOptions
-from ns3_scenarios.traces.registry import FORMATS
+from ns3_scenarios.traces.registry import FORMATS, OTHER_LENGTHS
 from ns3_scenarios.traces.samples import Samples, Z
 from ns3_scenarios.traces.selection import select
 from ns3_scenarios.trajectory import Trajectory
@@ -54,7 +54,9 @@ def read_trace(
     """Read a trace, or raise InputError. The arguments are the `mobility` settings described in docs/traces.md."""
     if end is not None and end <= start:
         raise InputError(f"mobility.end is {end!r}. It takes a time after mobility.start ({start:g}).")
-    options = ReadOptions(format, coordinates, activity, columns or {}, time_unit)
+    options = ReadOptions(
+        format, "metres" if coordinates in OTHER_LENGTHS else coordinates, activity, columns or {}, time_unit
+    )
     file, format, samples = _read(path, options)
     spec = FORMATS[format]
     if activity and "activity" not in spec.settings:
@@ -65,7 +67,9 @@ def read_trace(
     if time_unit and "time_unit" in spec.settings and samples.clock == "seconds":
         samples.clock = f"units of {time_unit:g} s"
 
-    coordinates = decide(file, samples, coordinates, metres_by_custom=not spec.sampled or format == "one")
+    unit, coordinates = coordinates, decide(file, samples, options.coordinates, not spec.sampled or format == "one")
+    if coordinates == "metres":
+        to_metres(file, samples, unit)
     if spec.sampled:
         plausibility.check_times(file, samples, coordinates)
         presence.mark(samples, max_gap)
@@ -88,17 +92,18 @@ def read_trace(
         plausibility.check_ids(file, samples)
     samples.rows = {name: selection.needed(name, rows) for name, rows in samples.rows.items()}
     centre = project(file, samples, selection, centre) if centre else None
-    trajectories = []
+    trajectories, guessed = [], bool({"id", "time"} & samples.columns.keys() - options.columns.keys())
     for name, spans in selection.spans.items():
         rows = samples.rows.pop(name)
         if spec.sampled:
-            rows = presence.one_for_each_time(file, name, rows)
+            rows = presence.one_for_each_time(file, name, rows, guessed)
             plausibility.check_speeds(file, rows, spans, selection.times(rows))
         trajectories.append(selection.trajectory(name, rows))
     last_exit = max(float(spans[-1, 1]) for spans in selection.spans.values())
     duration = min(selection.length, last_exit) if ids else selection.length
     notices = list(file.notices.values())
-    return Trace(trajectories, selection.length, duration, format, coordinates, notices, centre, samples)
+    unit = unit if unit in OTHER_LENGTHS else coordinates
+    return Trace(trajectories, selection.length, duration, format, unit, notices, centre, samples)
 
 
 def _read(path: Path, options: ReadOptions) -> tuple[FileMessages, str, Samples]:

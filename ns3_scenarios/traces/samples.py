@@ -27,7 +27,7 @@ class Collector:
 
     def add(self, name: str, time: float, x: float, y: float, z: float, line: int) -> None:
         if max(abs(x), abs(y), abs(z)) > MAX_COORDINATE:
-            raise ValueError(f"{max(x, y, z, key=abs):g} is too large for a position or a speed.")
+            raise ValueError(f"{max(x, y, z, key=abs):g} is too large for a position.")
         rows = self._rows.get(name)
         if rows is None:
             if len(self._rows) == MAX_IDS:
@@ -64,8 +64,10 @@ class Samples:
     # How the times are written, in words, and whether their unit is only assumed.
     clock: str = "seconds"
     clock_assumed: bool = False
-    # What x and y were converted from, unless they are degrees.
-    length_unit: str = "metres"
+    # The unit that x and y were converted from, if anything states it and they are no degrees.
+    length_unit: str | None = None
+    # Why a device that the file names has no rows.
+    left_out: dict[str, str] = field(default_factory=dict)
     # The title of the column that fills each role, and the titles of the others.
     columns: dict[str, str] = field(default_factory=dict)
     ignored: list[str] = field(default_factory=list)

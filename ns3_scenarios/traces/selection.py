@@ -60,6 +60,8 @@ def select(
     limit = math.inf if end is None else end - start
 
     for name in ids:
+        if name in samples.left_out:
+            raise file.error(f"mobility.ids has {name!r}, but {samples.left_out[name]}.")
         if name not in samples.rows:
             raise file.error(f"mobility.ids has {name!r}, but the trace's ids are {_some(list(samples.rows))}.")
     spans = {}

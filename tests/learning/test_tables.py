@@ -1,9 +1,14 @@
 import io
+import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+import shapely
+from pyarrow import parquet
 
+from bridge.support.codes import likely_codes
 from bridge.support.errors import InputError
 from learner.data import loading, sheet, table
 from learner.settings import Data, Learning
@@ -79,7 +84,86 @@ def test_missing_values(tmp_path):
     filled = load(tmp_path, holes, missing="mean")
     assert (filled.train_images[:, 1].tolist(), filled.train_labels.tolist()) == ([10.5, 20.5, 30.5], FUEL[:3])
     assert any("1 row of 4 had a missing value" in notice for notice in filled.notices)
-    assert any("'NA' is a name" in notice for notice in load(tmp_path, CLEAN.replace("\nb", "\nNA")).notices)
+
+
+def test_na_is_no_owner_and_no_class_unless_the_column_is_declared_text(tmp_path):
+    text = CLEAN + "NA,2026-03-14 10:00:20,1,1,town,3,1\nb,2026-03-14 10:00:25,2,2,NA,3,2\n"
+    given = {"loss": "cross-entropy", "target": "road", "missing": "drop"}
+    data = load(tmp_path, text, **given)
+    assert ("".join(data.train_owners), data.columns["outputs"]) == ("aabb", ["lane", "town"])
+    (tmp_path / "r.csv").write_text(text)
+    declared = Data(dataset=str(tmp_path / "r.csv"), test=str(tmp_path / "r.csv"), target="road", text="road")
+    assert table.load(declared, "classification").columns["outputs"] == ["NA", "lane", "town"]
+    assert load(tmp_path, CLEAN.replace("lane", "none"), **given).columns["outputs"] == ["none", "town"]
+    assert load(tmp_path, text, features="road", owner=None, partition="iid").columns["inputs"][1] == "road = NA"
+    assert len(load(tmp_path, text, features="road", missing="drop").train_labels) == 4
+
+
+def test_a_code_for_missing_values_is_doubted_until_it_is_declared(tmp_path):
+    coded = CLEAN + "b,2026-03-14 10:00:20,1,1,town,3,-999.0\nunknown,2026-03-14 10:00:25,2,2,lane,3,2\n"
+    assert any("line 6: the column 'fuel' holds -999 in 1 of" in notice for notice in load(tmp_path, coded).notices)
+    data = load(tmp_path, coded, missing="drop", missing_values=[-999, "Unknown", 77])
+    assert data.train_labels.tolist() == FUEL
+    assert [notice for notice in data.notices if "missing_values" in notice] == [
+        "readings.csv: no column that is used holds '77' of data.missing_values."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([-9999, 0, 1, 1, 2, 999], [-9999, 999]),
+        ([-200, -200, *range(30)], [-200]),
+        ([-200, *range(30)], []),
+        ([*range(-9, 100)], []),
+        ([0] * 50 + [*range(1, 30)], []),
+        ([0, 0, 1, 1, 1], []),
+    ],
+)
+def test_which_numbers_look_like_codes(values, codes):
+    assert likely_codes(np.array(values, float)) == codes
+
+
+def test_categories_may_begin_with_a_digit_or_be_declared(tmp_path):
+    text = "mode,cell,fuel\n" + "".join(f"{mode},0{n},{n}.5\n" for n, mode in enumerate(["4G", "5G", "WiFi"])) * 3
+    alone = {"owner": None, "partition": "iid"}
+    assert load(tmp_path, text, "cross-entropy", target="mode", **alone).columns["outputs"] == ["4G", "5G", "WiFi"]
+    assert load(tmp_path, text, features="mode", **alone).train_images[:3].tolist() == np.eye(3).tolist()
+    declared = Data(dataset=str(tmp_path / "readings.csv"), target="fuel", features="cell", text="cell")
+    assert table.load(declared, "regression").columns["inputs"] == ["cell = 00", "cell = 01", "cell = 02"]
+    with pytest.raises(InputError, match=r"data\.text has 'fuel', but as data\.target"):
+        table.load(declared.model_copy(update={"text": ["fuel"]}), "regression")
+
+
+@pytest.mark.parametrize(
+    ("text", "target"),
+    [
+        ("1,7,yes\n3,5,no\n2,3,yes\n", 3),
+        ("  1  7  yes\n  3  5  no\n  2  3  yes\n", "column 3"),
+        ("0,1,2\n1,7,yes\n3,5,no\n2,3,yes\n", 2),
+        ('"a" "b" "ok"\n"1" 1 7 "yes"\n"2" 3 5 "no"\n"3" 2 3 "yes"\n', "ok"),
+        ("a\tb\tok\nr1\t1\t7\tyes\nr2\t3\t5\tno\nr3\t2\t3\tyes\n", "ok"),
+    ],
+)
+def test_tables_without_a_header_or_with_row_names(tmp_path, text, target):
+    data = load(tmp_path, text, "cross-entropy", "set.data", target=target, owner=None, partition="iid")
+    assert (data.train_images.tolist(), data.train_labels.tolist()) == ([[1, 7], [3, 5], [2, 3]], [1, 0, 1])
+
+
+def test_a_table_of_text_alone_keeps_its_first_row(tmp_path):
+    given = {"target": 1, "features": [2], "owner": None, "partition": "iid"}
+    data = load(tmp_path, "p,x\ne,x\ne,b\np,b\n", "cross-entropy", **given)
+    assert data.train_labels.tolist() == [1, 0, 0, 1]
+
+
+def test_the_points_of_geoparquet_can_be_features(tmp_path):
+    geo = json.dumps({"primary_column": "geometry", "columns": {"geometry": {"encoding": "WKB"}}})
+    points = shapely.to_wkb(shapely.points([(7.5, 50), (8, 51.5)]))
+    columns = {"vehicle": ["a", "b"], "x": [1, 2], "fuel": [1.5, 2.5], "geometry": points}
+    parquet.write_table(pa.table(columns, metadata={"geo": geo}), stream := io.BytesIO())
+    given = {"text": stream.getvalue(), "name": "map.geoparquet"}
+    assert load(tmp_path, **given).train_images.tolist() == [[1], [2]]
+    assert load(tmp_path, **given, features=["longitude", "latitude"]).train_images.tolist() == [[7.5, 50], [8, 51.5]]
 
 
 @pytest.mark.parametrize(
@@ -88,6 +172,11 @@ def test_missing_values(tmp_path):
         (CLEAN.replace("20.25", ""), {}, r"line 3: the column 'speed' has no value.* data\.missing"),
         (CLEAN.replace("\nb", "\n", 1), {}, "line 4: the column 'vehicle' has no value"),
         (CLEAN.replace("30.5", "fast"), {}, r"line 4: the value of 'speed' is not a number \('fast'\)"),
+        (
+            CLEAN.replace("\nb", "\nNA", 1),
+            {},
+            r"line 4: the column 'vehicle' has no value.* add the column to data\.text",
+        ),
         (CLEAN.replace("30.5", "inf"), {}, "line 4: the value of 'speed' is not a number"),
         (CLEAN.replace("00,", "00 kg,"), {"features": "load"}, "line 2: the value of 'load' is not a number"),
         (CLEAN.replace(",town,", ",old,town,"), {}, "line 2: the row has 8 cells"),

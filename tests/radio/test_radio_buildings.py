@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import osmium
+import pyarrow as pa
 import pyproj
 import pytest
 import shapely
+from pyarrow import parquet
 from shapely import Polygon, box
 from support import scenario
 
@@ -125,6 +127,19 @@ def test_only_buildings_are_read(tmp_path):
     assert [house.area for house in footprints(buildings(tmp_path, both))] == [100, 1]
 
 
+def test_open_lines_are_joined_or_passed_over(tmp_path):
+    def line(shape, fill=0):
+        return f'<poly type="building" fill="{fill}" shape="{shape}"/>'
+
+    pieces = line("60,60 40,60 40,20 20,20 20,60 0,60") + line("0,60 0,0 60,0") + line("60,60 60,0")
+    pipe = line("100,0 200,0 200,100")
+    fleet = buildings(tmp_path, f"<additional>{pieces}{pipe}{line('70,0 80,0 80,10', fill=1)}</additional>")
+    assert sorted(house.area for house in footprints(fleet)) == [50, 60 * 60 - 20 * 40]
+    assert any("1 whose outline is not closed" in notice for notice in fleet.roster.facts.notices)
+    alone = buildings(tmp_path, f"<additional>{pipe}</additional>").roster
+    assert (len(alone.buildings), "0 shapes are buildings" in " ".join(alone.facts.notices)) == (0, True)
+
+
 UTM = pyproj.Proj("+proj=utm +zone=32 +ellps=WGS84")
 IN_UTM = box(646_010, 5_493_000, 646_020, 5_493_010)
 IN_DEGREES = shapely.transform(IN_UTM, lambda points: np.column_stack(UTM(*points.T, inverse=True)))
@@ -232,6 +247,19 @@ def test_geojson_has_the_same_rules(tmp_path):
     shapes = (HOUSE, ABOVE_ITS_CAR_PARK), (box(12, 2, 14, 4), {"building": "tower"})
     fleet = buildings(tmp_path, features(*shapes, *((NEXT_DOOR, tags) for tags in OPEN)))
     assert [house.area for house in footprints(fleet)] == [100, 4]
+
+
+@pytest.mark.parametrize("encoding", ["WKB", "polygon"])
+def test_geoparquet_has_the_same_rules(tmp_path, encoding):
+    shapes = [shapely.transform(each, lambda xy: xy + np.array([646_000, 5_493_000])) for each in (COURTYARD, HOUSE)]
+    rings = [[[{"x": x, "y": y} for x, y in ring.coords] for ring in shapely.get_rings(each)] for each in shapes]
+    about = {"encoding": encoding, "crs": pyproj.CRS(32632).to_json_dict()}
+    columns = {"building": ["yes", "roof"], "shape": shapely.to_wkb(shapes) if encoding == "WKB" else rings}
+    geo = json.dumps({"primary_column": "shape", "columns": {"shape": about}})
+    parquet.write_table(pa.table(columns, metadata={"geo": geo}), tmp_path / "map.parquet")
+    (tmp_path / "t.csv").write_text(GPS)
+    fleet = assemble(scenario({"mobility.file": tmp_path / "t.csv", "radio.buildings": tmp_path / "map.parquet"}), 6)
+    assert [house.area for house in footprints(fleet)] == pytest.approx([COURTYARD.area], rel=0.005)
 
 
 def test_a_map_is_not_scaled_and_no_absent_trace_is_blamed(tmp_path):

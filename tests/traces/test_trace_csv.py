@@ -18,6 +18,7 @@ from trace_files import distances, load, names, paths, refusal, spans
         ",Node ID,Time (ms),pos_x [km],pos_y [m],speed\n0,a,0,1.0005,0,\n1,a,10000,1.0205,5,2\n",
         "id,vehicle_id,timestamp,x,y\n1,a,1700000000000,1000.5,0\n2,a,1700000010000,1020.5,5\n",
         "timestep_time;vehicle_id;vehicle_x;vehicle_y\n0.00;;;\n1.00;a;1000.50;0.00\n11.00;a;1020.50;5.00\n",
+        '"id" "time" "x" "y"\n"1" "a" 0 1000.5 0\n"2" "a" 10 1020.5 5\n',
         "id,date,time,x,y\na,2026-03-04,23:59:55,1000.5,0\na,2026-03-05,00:00:05,1020.5,5\n",
     ],
 )
@@ -39,6 +40,16 @@ def test_spellings_of_one_table(tmp_path, text):
         ("03/04/2026 10:00:00", "03/04/2026 10:00:30", 30),
         ("4 Mar 2026 10:00:00", "4 Mar 2026 10:01:00", 60),
         ("2026-03-04 10:00 CET", "2026-03-04 10:01 CET", 60),
+        ("2026-03-29 01:59 CET", "2026-03-29 03:00 CEST", 60),
+        ("2026-03-29 00:59 GMT", "2026-03-29 02:00 BST", 60),
+        ("2026-11-01 01:59 CDT", "2026-11-01 01:00 CST", 60),
+        ("2026-03-04 10:00 EST", "2026-03-04 15:01Z", 60),
+        ("2026-03-29 01:59 Europe/Berlin", "2026-03-29T03:00:00+02:00[Europe/Berlin]", 60),
+        ("Sun Mar 29 2026 01:59:00 GMT+0100 (Central European Time)", "Sun Mar 29 2026 03:00:00 GMT+0200", 60),
+        ("2026.01.05_10.00.55", "2026.01.05_10.01.05", 10),
+        ("2026-01-05 10-00-55", "2026-01-05 10-01-05.5", 10.5),
+        ("05.01.2026 10.59", "05.01.2026 11.01", 120),
+        ("20260105_100055", "20260105_100105", 10),
         ("09:59:59.5", "10:00:01", 1.5),
     ],
 )
@@ -64,8 +75,9 @@ def test_dates(tmp_path, first, second, apart):
         ("a;13/04/2026 10:00;1;1\na;04/14/2026 10:00;9;9\n", "line 3: time is not a date like"),
         ("a;2026-03-04 10:00;1;1\na;12;9;9\n", "line 3: time is not a date like"),
         ("a;2026-03-04 10:00;1;1\na;2026-03-04 11:00Z;9;9\n", "line 3: some dates have a time zone"),
-        ("a;2026-03-29 01:59 CET;1;1\na;2026-03-29 03:00 CEST;9;9\n", "line 3: the time zone changes"),
-        ("a;2026.01.05_10.00.00;1;1\n", "line 2: time is not a date like 2026-12-31 23:59:59"),
+        ("a;2026-03-29 01:59 CET;1;1\na;2026-03-29 03:00 IST;9;9\n", "IST could be several zones"),
+        ("a;2026-10-25 02:30 Europe/Berlin;1;1\n", "line 2: the clocks change at"),
+        ("a;2026-10-25 02:30 Europe/Atlantis;1;1\n", "line 2: time is not a date like 2026-12-31 23:59:59"),
         ("a;0;200;0\na;5;210;0\nTotal;5;410;0\n", "line 4: 'Total' looks like a summary"),
         ("a;46095.5;200;0\na;46095.501;210;0\n", "set mobility.time_unit = 86400"),
         ("a;0;0;0\nb;0;9;9\na;0;30;40\n", "line 4: device a is 50.0 m from where line 2 has it"),
@@ -129,3 +141,20 @@ def test_degrees_in_x_and_y_across_the_date_line(tmp_path):
 )
 def test_bad_degrees_are_refused(tmp_path, rows, settings, message):
     assert message in refusal(tmp_path, "id,lat,lon\n" + rows, **settings)
+
+
+def test_the_last_position_of_a_time_counts_once_the_columns_are_named(tmp_path):
+    text = "id,time,x,y\na,0,200,0\na,1,290,0\na,1,210,0\na,2,220,0\n"
+    assert "The last position of each time is then used" in refusal(tmp_path, text, columns={"id": "id"})
+    trace = load(tmp_path, text, columns={"id": "id", "time": "time"})
+    assert (paths(trace, [1]).tolist(), "the last is used" in trace.notices[0]) == ([[[210, 0]]], True)
+
+
+def test_a_walker_in_centimetres(tmp_path):
+    walk = "id,time,x,y,z\na,0,200,0,170\na,10,1580,0,170\n"
+    assert "typically move at 138 m/s" in load(tmp_path, walk).notices[0]
+    assert load(tmp_path, walk, coordinates="metres").notices == []
+    trace = load(tmp_path, walk, coordinates="centimetres")
+    assert trace.trajectories[0].position(10) == pytest.approx([15.8, 0, 1.7])
+    assert (trace.coordinates, trace.notices) == ("centimetres", [])
+    assert "header gives the unit" in refusal(tmp_path, walk.replace("x,y", "x_cm,y_cm"), coordinates="centimetres")

@@ -129,3 +129,10 @@ def test_bad_files_are_refused(tmp_path, text, message):
 )
 def test_bad_activity_files_are_refused(tmp_path, text, message):
     assert message in refusal(tmp_path, SUMO, activity=activity(tmp_path, text))
+
+
+def test_a_huge_speed_is_a_jump(tmp_path):
+    orders = (0, "setdest 110 10 10"), (10, "switch OFF"), (11, "setdest 1 1 2000000000.0"), (15, "switch ON")
+    text = "$node_(0) set X_ 10\n$node_(0) set Y_ 10\n" + "".join(f'$ns_ at {t} "$node_(0) {o}"\n' for t, o in orders)
+    (path,) = load(tmp_path, text).trajectories
+    assert (path.position([10, 12, 15])[:, 0].tolist(), path.distance(15)) == ([110, 110, 1], 100)

@@ -4,8 +4,10 @@ from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyproj
 import pytest
-from trace_files import MOTION, folder_of, gpx, load, names, parquet, paths, plt, refusal, spans, stamp
+import shapely
+from trace_files import MOTION, folder_of, geoparquet, gpx, load, names, parquet, paths, plt, refusal, spans, stamp
 
 from bridge.support.errors import InputError
 from ns3_scenarios.traces.reading import read_trace
@@ -20,6 +22,39 @@ def test_a_gpx_device_is_absent_between_segments_and_unknown_altitudes_are_fille
     trace = load(tmp_path, f"<gpx><trk><trkseg>{first}</trkseg><trkseg>{point(7)}{point(9)}</trkseg></trk></gpx>")
     assert spans(trace) == {"trace": [[0, 2], [7, 9]]}
     assert trace.trajectories[0].position([0, 1, 2, 9])[:, 2].tolist() == [0, 5, 10, 10]
+
+
+def test_gpx_tracks_and_points_without_times_are_left_out(tmp_path):
+    untimed = '<trkpt lat="46" lon="7"/>'
+    tracks = {"saved": untimed, "log": point(0) + untimed + point(9)}
+    text = "<gpx>" + "".join(f"<trk><name>{n}</name><trkseg>{p}</trkseg></trk>" for n, p in tracks.items()) + "</gpx>"
+    trace = load(tmp_path, text)
+    assert (spans(trace), trace.trajectories[0].distance(9)) == ({"log": [[0, 9]]}, pytest.approx(100, abs=0.1))
+    assert ("left out: 'saved'" in trace.notices[0], "1 in all" in trace.notices[1]) == (True, True)
+    assert "'saved', but its points have no <time>" in refusal(tmp_path, text, ids=["saved"])
+
+
+MERCATOR = pyproj.Transformer.from_crs(4326, 3857, always_xy=True).transform
+NORTHWARDS = [(7, 45), (7, 45.001)]
+
+
+@pytest.mark.parametrize(
+    "geometry",
+    [
+        {"shapes": shapely.points(NORTHWARDS)},
+        {"shapes": [{"x": float(x), "y": float(y)} for x, y in NORTHWARDS], "encoding": "point"},
+        {"shapes": shapely.points([MERCATOR(*each) for each in NORTHWARDS]), "crs": pyproj.CRS(3857).to_json_dict()},
+        {"shapes": shapely.points([(500, 0), (500, 111.13)]), "crs": None},
+    ],
+)
+def test_the_points_of_geoparquet_are_positions(tmp_path, geometry):
+    start, end = paths(load(tmp_path, geoparquet({"id": ["a", "a"], "t": [0, 60]}, **geometry)), [0, 60])[0]
+    assert end - start == pytest.approx([0, 111.13], abs=0.01)
+
+
+def test_the_one_takes_the_last_position_of_a_second(tmp_path):
+    trace = load(tmp_path, "0 20 0 500 0 500\n0 a 30 10\n10 a 90 10\n10 a 40 10\n20 a 95 10\n")
+    assert (paths(trace, [10]).tolist(), "the last is used" in trace.notices[0]) == ([[[40, 10]]], True)
 
 
 def test_gpx_tracks_of_one_name_stay_apart(tmp_path):

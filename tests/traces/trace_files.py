@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import math
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import shapely
 from pyproj import Geod
 
 from bridge.support.errors import InputError
@@ -142,6 +144,12 @@ def parquet(columns):
     stream = io.BytesIO()
     pq.write_table(pa.table(columns), stream)
     return stream.getvalue()
+
+
+def geoparquet(columns, shapes, encoding="WKB", **about):
+    geometry = pa.array(shapely.to_wkb(shapes)) if encoding == "WKB" else shapes
+    geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": {"encoding": encoding, **about}}}
+    return parquet(pa.table(columns | {"geometry": geometry}, metadata={"geo": json.dumps(geo)}))
 
 
 def folder_of(folder, contents):

@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections import defaultdict
 from xml.parsers import expat
 
 from bridge.support import times
-from bridge.support.input_file import InputFile
+from bridge.support.input_file import InputFile, some
 from bridge.support.numbers import number
 from ns3_scenarios.traces.options import ReadOptions
 from ns3_scenarios.traces.samples import TIME, Collector, Samples
@@ -22,6 +23,8 @@ class _GpxHandler:
         # For each track, its name and the times of each of its segments.
         self.names: list[str] = []
         self.segments: list[list[tuple[float, float]]] = []
+        # For each track with points that have no time, their lines.
+        self.untimed: dict[int, list[int]] = defaultdict(list)
         self.open: list[str] = []
         self.text: list[str] = []
         self.point: dict[str, str] = {}
@@ -57,7 +60,8 @@ class _GpxHandler:
 
     def add(self, point: dict[str, str]) -> None:
         if not (stamp := point.get("time")):
-            raise ValueError("<trkpt> has no <time>. A planned route does not say when a device is where.")
+            self.untimed[len(self.names) - 1].append(self.parser.CurrentLineNumber)
+            return
         # SUMO's traceExporter writes seconds in place of dates.
         time = self.date(stamp) if times.DATE.search(stamp) else times.seconds(stamp)
         east, north = (number(point.get(name, ""), name) for name in ("lon", "lat"))
@@ -74,7 +78,11 @@ def recognises(file: InputFile, options: ReadOptions) -> bool:
 def read(file: InputFile, options: ReadOptions) -> Samples:
     reader = _GpxHandler()
     parse(file, reader.parser, "the file ends before </gpx>. It is cut short.")
-    if not (tracks := reader.collector.tables()):
+    tracks, untimed = reader.collector.tables(), reader.untimed
+    if not tracks and untimed:
+        line = min(untimed.values())[0]
+        raise file.error("<trkpt> has no <time>. A planned route does not say when a device is where.", line)
+    if not tracks:
         raise file.error("the file has no track points. Routes and waypoints do not say how a device moved.")
     rows, recordings = {}, {}
     for key, table in tracks.items():
@@ -84,6 +92,11 @@ def read(file: InputFile, options: ReadOptions) -> Samples:
         rows[name] = table
         recordings[name] = [(first, last) for first, last in reader.segments[int(key)] if first <= last]
     samples = Samples(rows, "degrees", recordings=recordings, altitudes=True, clock="dates")
+    if routes := [reader.names[key] or f"track{key + 1}" for key in untimed if str(key) not in tracks]:
+        samples.left_out = {name: "its points have no <time>" for name in routes if name not in rows}
+        file.tell(f"tracks without times are left out: {some(list(map(repr, routes)))}.")
+    if lines := [line for key in untimed if str(key) in tracks for line in untimed[key]]:
+        file.tell(f"points without a <time> are left out, which is {len(lines):,} in all.", lines[0])
     # Tracks that follow one another may well be the outings of one device.
     ends = [time for pair in sorted((table[0, TIME], table[-1, TIME]) for table in rows.values()) for time in pair]
     samples.has_ids = ends != sorted(ends)

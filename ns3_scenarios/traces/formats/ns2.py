@@ -15,7 +15,7 @@ from ns3_scenarios.traces.coordinates import surface_distance
 from ns3_scenarios.traces.formats.ns2_activity import apply_activity
 from ns3_scenarios.traces.options import ReadOptions
 from ns3_scenarios.traces.presence import joined
-from ns3_scenarios.traces.samples import LINE, TIME, Collector, Samples, X, Y, Z
+from ns3_scenarios.traces.samples import LINE, MAX_COORDINATE, TIME, Collector, Samples, X, Y, Z
 from ns3_scenarios.trajectory import Floats
 
 ORDER = r"\$node_?\((?P<id>[^)\s]+)\)\s+(?:set\s+(?P<axis>[XYZ])_\s+([^\s\";]+)|setdest\s+(\S+)\s+(\S+)\s+([^\s\";]+))"
@@ -88,7 +88,8 @@ def _commands(file: InputFile, switches: Switches) -> dict[str, Floats]:
             elif (speed := number(pace, "speed")) < 0:
                 raise ValueError(f"speed is negative ({pace}).")
             else:
-                collector.add(name, time, number(x, "x"), number(y, "y"), speed, line)
+                # A huge speed stands for a jump, as to the place where a device waits while it is switched off.
+                collector.add(name, time, number(x, "x"), number(y, "y"), min(speed, MAX_COORDINATE), line)
         elif switch := SWITCH.fullmatch(text):
             if (time := seconds(switch["time"] or "0")) < 0:
                 raise ValueError(f"time is negative ({switch['time']}).")

@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 from bridge.support.headers import Header, find_header, split
 from bridge.support.input_file import InputFile
 from bridge.support.numbers import is_number
-from bridge.support.tables import Table, is_parquet
+from bridge.support.parquet import is_parquet
+from bridge.support.tables import Table
 from ns3_scenarios.traces.detection import unknown_columns
 from ns3_scenarios.traces.options import ReadOptions
 from ns3_scenarios.traces.samples import Samples
@@ -24,7 +25,9 @@ def recognises(file: InputFile, options: ReadOptions) -> bool:
 
 def read(file: InputFile, options: ReadOptions) -> Samples:
     if options.format == "parquet":
-        return read_positions(Table(file, None), options)
+        if not roles_in((table := Table(file, None)).titles, options.columns):
+            table.add_points()
+        return read_positions(table, options)
     if not (header := _header(file, options)):
         raise unknown_columns(file, options)
     table = Table(file, header)

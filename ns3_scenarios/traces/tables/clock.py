@@ -22,7 +22,7 @@ class Clock(NamedTuple):
 def unnamed_time(table: Table, taken: set[int]) -> Column | None:
     """Where no title says "time": the one column of dates with times of day, or else one that counts frames."""
     free, cells = [Column(place, title) for place, title in enumerate(table.titles) if place not in taken], table.row(0)
-    dated = [column for column in free if times.DATE.search(cell := cells[column.place]) and ":" in cell]
+    dated = [each for each in free if times.DATE.search(cell := cells[each.place]) and ":" in times.with_colons(cell)]
     if len(dated) == 1:
         table.file.tell(f"the time is taken from the column {dated[0].title!r}, which holds dates.", table.lines[0])
         return dated[0]
@@ -46,7 +46,7 @@ def read_clock(table: Table, columns: dict[str, Column], options: ReadOptions) -
             file.tell("mobility.time_unit has no effect, since the times are not plain numbers.")
         seconds = table.values(place, read)
         if isinstance(read, times.Dates):
-            return Clock(seconds, f"dates {'with' if read.zoned else 'without'} a time zone")
+            return Clock(seconds, f"dates {read.zone}")
         return Clock(seconds, "times of day")
 
     if not options.time_unit and any(re.fullmatch(FRAME, word) for word in (plain(title), unit)):

@@ -57,7 +57,7 @@ def read_positions(table: Table, options: ReadOptions) -> Samples:
         has_ids="id" in columns or not timing,
         clock=clock.description,
         clock_assumed=clock.assumed and not from_sumo,
-        length_unit="metres" if LENGTHS.get(position[0].unit, 1) == 1 else position[0].unit,
+        length_unit="metres" if LENGTHS.get(unit := position[0].unit) == 1 and unit else unit or None,
         columns={role: column.title for role, column in columns.items()},
         ignored=[table.titles[place] for place in unused if table.titles[place]],
     )
