@@ -1,10 +1,12 @@
-"""Finds the numbers in a column that may stand for a missing value, such as -999."""
+"""What stands for a missing number in a table: words such as NA, and codes such as -999."""
 
+import math
 import re
 
 import numpy as np
 from numpy.typing import NDArray
 
+MISSING = dict.fromkeys(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--"], math.nan)
 NINES = re.compile(r"-9+(\.9+)?|9{2,}(\.9+)?")
 # Fewer different values than this tell nothing of a column's range.
 ENOUGH_VALUES = 5

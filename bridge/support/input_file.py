@@ -4,8 +4,9 @@ import codecs
 import gzip
 import io
 import re
+import unicodedata
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -31,6 +32,15 @@ def some(names: Sequence[str], most: int = 5) -> str:
 def natural(name: str) -> tuple[list[str], str]:
     """Orders car2 before car10."""
     return [part.zfill(40) if part.isdecimal() else part for part in re.split(r"(\d+)", name)], name
+
+
+def look_alikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each name that is probably a slip for an earlier one, with that one."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name).casefold().strip(" .:#\0").removesuffix(".0")
+        if (other := spellings.setdefault(plain, name)) != name and plain:
+            yield name, other
 
 
 @dataclass

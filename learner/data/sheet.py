@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bridge.support import times
-from bridge.support.codes import likely_codes
+from bridge.support.codes import MISSING, likely_codes
 from bridge.support.errors import InputError
 from bridge.support.headers import Header, find_header, is_like_rows, listed, places_of, plain
-from bridge.support.input_file import InputFile, quoted
+from bridge.support.input_file import InputFile, look_alikes, quoted
 from bridge.support.numbers import NUMBER, is_number, number
 from bridge.support.parquet import is_parquet
 from bridge.support.settings import nearest
@@ -26,8 +26,7 @@ from learner.settings import Data
 
 MAX_BYTES, MAX_CELLS = 500_000_000, 100_000_000
 LARGEST = float(np.finfo(np.float32).max)
-MISSING = dict.fromkeys(["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--"], math.nan)
-# Those of them that programs write for a missing name. A class may well be called "none", and an element "Na".
+# What programs write for a missing name. A class may well be called "none", and an element "Na".
 NO_NAME = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"}
 TRUTHS = {"true": 1.0, "false": 0.0}
 # A number with a sign of money, brackets or a unit, such as 12 kg. A date is none.
@@ -108,6 +107,8 @@ class Sheet(Table):
         names = [known.setdefault(name.casefold(), name) for name in spellings]
         for name, spelling in [pair for pair in zip(names, spellings, strict=True) if pair[0] != pair[1]][:1]:
             self.file.tell(f"in the column {title!r}, {quoted(spelling)} is taken for {quoted(name)}.")
+        for name, other in itertools.islice(look_alikes(known.values()), 1):
+            self.file.tell(f"in the column {title!r}, {quoted(name)} and {quoted(other)} are different names.")
         for name in [name for name in names if name and name.lower() in MISSING][:1]:
             self.file.tell(
                 f"in the column {title!r}, {name!r} is a name. If it means none, add it to data.missing_values."

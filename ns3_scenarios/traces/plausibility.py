@@ -1,11 +1,10 @@
 """Catches ids and times that can be read, but would make movement that never happened."""
 
 import re
-import unicodedata
 
 import numpy as np
 
-from bridge.support.input_file import FileMessages
+from bridge.support.input_file import FileMessages, look_alikes
 from ns3_scenarios.traces.samples import LINE, PLACE, TIME, Samples
 from ns3_scenarios.trajectory import Floats
 
@@ -19,13 +18,12 @@ METRES_A_DEGREE = 111e3
 
 
 def check_ids(file: FileMessages, samples: Samples) -> None:
-    spellings: dict[str, str] = {}
     for name, rows in samples.rows.items():
-        plain = unicodedata.normalize("NFKC", name).casefold().strip(" .:#").removesuffix(".0")
-        if SUMMARY.fullmatch(plain) and len(rows) == 1:
+        if SUMMARY.fullmatch(name.lower().strip(" .:#")) and len(rows) == 1:
             raise file.error(f"{name!r} looks like a summary and not a device. Remove the row.", rows[0, LINE])
-        if (other := spellings.setdefault(plain, name)) != name:
-            file.tell(f"{name!r} and {other!r} are spelled differently, so they are two devices.", rows[0, LINE])
+    for name, other in look_alikes(samples.rows):
+        line = samples.rows[name][0, LINE]
+        file.tell(f"{name!r} and {other!r} are spelled differently, so they are two devices.", line)
 
 
 def check_times(file: FileMessages, samples: Samples, coordinates: str) -> None:

@@ -62,6 +62,8 @@ def test_text_is_one_hot_and_whole_numbers_stay_integers(tmp_path):
     assert (data.test_images.tolist(), data.test_images.dtype) == ([[0, 1, 1], [0, 0, 2]], np.int64)
     assert data.test_owners.tolist() == ["a", "b"]
     assert load(tmp_path, CLEAN.replace("\nb", "\nu\u0308")).train_owners[-1] == "\u00fc"
+    slip = load(tmp_path, CLEAN.replace("town", "town.", 1), features="road")
+    assert any("'town' and 'town.' are different names" in notice for notice in slip.notices)
     classes = load(tmp_path, loss="cross-entropy", target="road")
     assert (classes.train_labels.tolist(), classes.columns["outputs"]) == ([1, 0, 1, 0], ["lane", "town"])
 

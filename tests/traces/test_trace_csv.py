@@ -94,6 +94,10 @@ def test_ids_that_nearly_match_get_a_notice(tmp_path):
     assert "line 3: 'ANNA' and 'anna' are spelled differently" in trace.notices[0]
 
 
+def test_an_accent_is_the_same_however_it_is_encoded(tmp_path):
+    assert names(load(tmp_path, "id,time,x,y\nzo\u00eb,0,200,0\nzoe\u0308,5,210,0\n")) == ["zo\u00eb"]
+
+
 def test_rows_that_lack_unused_cells_get_one_notice(tmp_path):
     (notice,) = load(tmp_path, "id,time,x,y,note\na,0,200,0\na,5,210,0\n").notices
     assert "line 2: the row is shorter than the header" in notice
@@ -147,7 +151,7 @@ def test_the_last_position_of_a_time_counts_once_the_columns_are_named(tmp_path)
     text = "id,time,x,y\na,0,200,0\na,1,290,0\na,1,210,0\na,2,220,0\n"
     assert "The last position of each time is then used" in refusal(tmp_path, text, columns={"id": "id"})
     trace = load(tmp_path, text, columns={"id": "id", "time": "time"})
-    assert (paths(trace, [1]).tolist(), "the last is used" in trace.notices[0]) == ([[[210, 0]]], True)
+    assert (paths(trace, [1]).tolist(), "the last is used" in trace.notices[-1]) == ([[[210, 0]]], True)
 
 
 def test_a_walker_in_centimetres(tmp_path):

@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -95,7 +96,8 @@ def _names(table: Table, column: Column | None, from_sumo: bool, timed: bool) ->
     for line in table.lines[~table.filled(column.place)]:
         raise table.file.error(f"the value of {column.title!r} is missing.", line)
     coded = (sumo_table.keys(table, column.place) if from_sumo else table.columns[column.place]).dictionary_encode()
-    return list(np.array(coded.dictionary.to_pylist(), object)[coded.indices])
+    names = [unicodedata.normalize("NFC", name) for name in coded.dictionary.to_pylist()]
+    return list(np.array(names, object)[coded.indices])
 
 
 def _altitudes(columns: dict[str, Column], options: ReadOptions, from_sumo: bool) -> bool | None:
