@@ -3,7 +3,7 @@
 import gc
 import importlib.util
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,26 +52,32 @@ def run(
     workers: int | None = None,
     cache: bool = True,
     trust: bool = False,
+    callback: Callable[[dict[str, Any]], object] | None = None,
 ) -> "Run":
     """Run a built-in scenario or a scenario file, with `settings` changed under their dotted names.
+
+    A module, a data set, a class or a function may stand wherever a setting takes "file.py:name". `callback` is called
+    with each round's row of metrics.csv, as a dict.
 
     `out` is the run folder, by default a new one under `results`. With `learn=False` only the radio runs. Bad input
     raises InputError, and any other failure RunError. A run that diverges is returned, with that status. `trust`
     lets the code in somebody else's folder run.
     """
     from hyperprism import scenario as scenarios
+    from hyperprism.config.objects import Objects
     from hyperprism.config.trust import given
 
-    with given(trust):
-        resolved = scenarios.resolve(os.fspath(scenario), (settings or {}).items())
-    from hyperprism.analysis.results import Run
-    from hyperprism.runs.runner import RunOptions, execute
+    with Objects() as objects:
+        with given(trust):
+            resolved = scenarios.resolve(os.fspath(scenario), objects.replaced(settings or {}).items())
+        from hyperprism.analysis.results import Run
+        from hyperprism.runs.runner import RunOptions, execute
 
-    options = RunOptions(None if out is None else Path(out), learn, resume, workers, cache)
-    folder = execute(resolved, os.fspath(scenario), options)
+        options = RunOptions(None if out is None else Path(out), learn, resume, workers, cache, callback=callback)
+        folder = execute(resolved, os.fspath(scenario), options)
     # Reference cycles hold the run's data, which would pile up in a script that makes many runs.
     gc.collect()
-    return Run(folder)
+    return Run(folder, objects.models)
 
 
 def sweep(
@@ -84,16 +90,15 @@ def sweep(
 ) -> "Study":
     """Do the runs that a study still lacks, and write its tables and figures.
 
-    `study` is a built-in name, a study file, or a dict with a study file's keys. `out` is its folder, by default its
-    name under `results`. Bad input raises InputError. A run that fails stops no other, and `runs` gives its status.
+    `study` is a built-in name, a study file, or a dict with a study file's keys, which may hold objects as in `run`.
+    `out` is its folder, by default its name under `results`. Bad input raises InputError. A run that fails stops no
+    other, and `runs` gives its status.
     """
     from hyperprism.config.trust import given
-    from hyperprism.study import definition
     from hyperprism.study.sweep import complete
 
-    read = definition.from_keys(study) if isinstance(study, Mapping) else definition.read(os.fspath(study))
     with given(trust):
-        return complete(read, None if out is None else Path(out), workers, ray)
+        return complete(study, None if out is None else Path(out), workers, ray)
 
 
 def load(folder: str | os.PathLike[str]) -> "Run | Study":

@@ -1,5 +1,6 @@
 """From a built-in name or a file, and any changes, to a resolved scenario."""
 
+import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -54,7 +55,8 @@ def resolve(name: str, changes: Changes = (), base: Mapping[str, Any] = {}, *, n
 
 
 def from_layers(layers: list[Layer], *, network_only: bool = False) -> Scenario:
-    scenario = Scenario.from_layers(admitted(layers), learner=not network_only)
+    layers = admitted(layers)
+    scenario = Scenario.from_layers(layers if network_only else _with_owners(layers), learner=not network_only)
     check_storable(scenario.tree())
     if network_only:
         return scenario
@@ -73,6 +75,16 @@ def admitted(layers: list[Layer]) -> list[Layer]:
         stack = Stack(layers := layers + _as_recorded(stack))
     trust.admit(stack)
     return layers
+
+
+def _with_owners(layers: list[Layer]) -> list[Layer]:
+    """A list of Datasets has one for each device, unless the user divides the data in another way."""
+    dataset = str(flatten(Stack(layers).tree).get("data.dataset"))
+    function = plugins.REFERENCE.fullmatch(dataset)
+    if not (function and os.path.isfile(function["file"]) and planning.is_per_device(dataset)):
+        return layers
+    first = next((place for place, layer in enumerate(layers) if layer.strict), len(layers))
+    return [*layers[:first], Layer("", {"data": {"partition": "owner"}}, strict=False), *layers[first:]]
 
 
 def locate(name: str, folder: Path) -> Path:

@@ -57,9 +57,9 @@ def _of_method(settings: LearnerSettings, plan: Plan) -> Iterator[Condition]:
     known = learning.mixing != "oracle" or not plan.closed_loop
     yield Condition("learning.mixing", 'a learning.algorithm that is no protocol for "oracle"', known, notable=True)
     if not builtin:
-        code, words = _words(learning.algorithm)
+        words = _words(learning.algorithm)[1]
         # A loop of the plug-in's own sets its own rate, unless it reads ours.
-        ours = "batches" not in words or "learning_rate" in words or re.search(r"self\.train\(|super\(", code)
+        ours = "batches" not in words or words & {"learning_rate", "train", "on_tick"}
         yield Condition("learning.learning_rate", "a learning.algorithm that reads it", ours or not plan.closed_loop)
         return
     # Of two models, the median and the trimmed mean are the mean.
@@ -115,7 +115,7 @@ def _of_plugin(settings: LearnerSettings, plan: Plan) -> frozenset[str]:
         own |= registry.ROBUST | ({"learning.compression"} if plan.served else registry.CODED | {"schedule.max_age"})
     code, words = _words(settings.learning.algorithm)
     words |= {"mixing", "half_life"} if "mixing_weights" in words else set()
-    merges = plan.closed_loop and re.search(r"self\s*\.\s*merge\b", code)
+    merges = plan.closed_loop and "merge" in words
     own |= registry.MIXING | registry.ROBUST | registry.CODED if merges else set()
     # Code that imports more than the plug-in interface may read any setting.
     imports = re.search(r"^\s*(from|import) learner\b", code, re.MULTILINE)

@@ -20,6 +20,8 @@ SCORED_SHARE, FEWEST_SCORED, FEWEST_IN_A_SLICE = 0.25, 2000, 32
 CHEAP_SCORING = 2e8
 # Python, torch and the other libraries.
 PROCESS_BYTES = 800_000_000
+# The most that a data set takes which is not held in memory.
+READ_AHEAD_BYTES = 600_000_000
 
 
 def is_protocol(name: str) -> bool:
@@ -108,6 +110,10 @@ def count_owners(settings: LearnerSettings) -> int:
     return len(set(_own_data(settings).train_owners.tolist()))
 
 
+def is_per_device(dataset: str) -> bool:
+    return bool(importlib.import_module("learner.data.user_data").is_per_device(dataset))
+
+
 def _own_data(settings: LearnerSettings) -> Any:
     return importlib.import_module("learner.data.user_data").load(settings.data, settings.learning)
 
@@ -186,6 +192,8 @@ def memory_needed(settings: LearnerSettings, devices: int, threads: int = 1) -> 
     vectors += 3 * is_protocol(learning.algorithm)
     shape = sample_form(settings)[0]
     activations = MODELS[learning.model].activations * math.prod(shape[1:]) if learning.model in MODELS else 0
-    data = PROCESS_BYTES + sum(sample_counts(settings)) * math.prod(shape) * (2 + 6 * settings.data.normalise)
+    data = sum(sample_counts(settings)) * math.prod(shape) * (2 + 6 * settings.data.normalise)
+    lazy = settings.data.dataset not in DATASETS and _own_data(settings).lazy
+    data = PROCESS_BYTES + (min(data, READ_AHEAD_BYTES) if lazy else data)
     values = devices * (vectors * size + 2 * learning.batch_size)
     return data + 4 * round(values + min(threads, devices) * (10 * size + learning.batch_size * activations))

@@ -1,11 +1,12 @@
 """Users' own code, named as "file.py:name"."""
 
 import functools
+import hashlib
 import re
 import sys
 import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from bridge.support.errors import InputError, RunError
 
 REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+_STAND_INS: list[Mapping[str, object]] = []
 
 
 @contextmanager
@@ -56,11 +58,25 @@ def beside(file: str | Path, what: str) -> Path:
     return Path(file).with_name(f".{Path(file).name}.{what}")
 
 
+@contextmanager
+def standing_in(objects: Mapping[str, object]) -> Iterator[None]:
+    """Within it, a file whose SHA-256 is among the keys is not executed, and that object is what it defines."""
+    _STAND_INS.append(objects)
+    try:
+        yield
+    finally:
+        _STAND_INS[:] = [each for each in _STAND_INS if each is not objects]
+
+
 def load(reference: str) -> Any:
     """The object that "file.py:name" refers to. The file is executed again only if its content has changed."""
     file, _, name = reference.rpartition(":")
     with blaming(reference):
-        defined = _executed(file, Path(file).read_bytes())
+        content = Path(file).read_bytes()
+        for objects in filter(None, _STAND_INS):
+            if (digest := hashlib.sha256(content).hexdigest()) in objects:
+                return objects[digest]
+        defined = _executed(file, content)
     if name not in defined:
         raise InputError(f"{file} defines no {name}.")
     return defined[name]

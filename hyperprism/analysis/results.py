@@ -1,16 +1,22 @@
 """A run as `hyperprism.load` gives it."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bridge.contract.report import BUILDINGS
+from bridge.support import plugins
 from hyperprism.analysis import age, contacts, delivery, freshness, spread
 from hyperprism.analysis.scores import scores_of
+from hyperprism.config.trust import given
 from hyperprism.storage.folder import is_claimed
 from hyperprism.storage.migration import open_run
+
+if TYPE_CHECKING:
+    import torch
 
 
 def _rounds_of(path: str) -> "cached_property[pd.DataFrame]":
@@ -20,8 +26,8 @@ def _rounds_of(path: str) -> "cached_property[pd.DataFrame]":
 class Run:
     """A run's summary, settings and tables. Tables are read when first used, and hold the finished rounds."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
+    def __init__(self, folder: Path, _objects: Mapping[str, object] = {}) -> None:
+        self.folder, self._objects = folder.absolute(), _objects
         self.reader = open_run(folder)
         self.summary = self.reader.summary
         if self.summary.get("status") == "running" and not is_claimed(folder):
@@ -73,6 +79,13 @@ class Run:
     @cached_property
     def accuracy_spread(self) -> pd.DataFrame:
         return spread.spread(self.device_metrics, scores_of(self.summary)[0])
+
+    def model(self, device: int | None = None, *, trust: bool = False) -> "torch.nn.Module":
+        """A device's trained module, in evaluation mode. The default is the server's, or device 0's."""
+        from hyperprism.analysis.trained import module_of
+
+        with given(trust), plugins.standing_in(self._objects):
+            return module_of(self.reader, device)
 
     def freshness(self, device: int) -> pd.DataFrame:
         """By round and place in the model, the seconds since the newest values that the device has merged there."""

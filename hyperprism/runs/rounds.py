@@ -1,8 +1,10 @@
 """A run's rounds: each report is trained on, scored and written."""
 
+import math
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bridge.contract.report import Report, Roster
 from bridge.zeromq.client import Client
@@ -40,6 +42,7 @@ class RoundLoop:
         self._summary, self._display = summary, display
         self._score, self._served = scores_of(summary.content)[0], scenario.plan().served
         self._latest = folder.value_after(self._done, self._score.name)
+        self._told, self._row = self._done, dict[str, Any]()
         self.last_scores: dict[str, float] = {}
         """Those after the last round, if `evaluation.every` has left them out of metrics.csv."""
 
@@ -47,10 +50,12 @@ class RoundLoop:
     def _done(self) -> int:
         return int(self._summary.content["rounds"])
 
-    def follow(self, client: Client, recorder: ThreadPoolExecutor) -> str:
+    def follow(
+        self, client: Client, recorder: ThreadPoolExecutor, callback: Callable[[dict[str, Any]], object] | None
+    ) -> str:
         """Take the reports as they come, and return the run's status.
 
-        While a round is trained, `recorder` scores and writes the one before it.
+        While a round is trained, `recorder` scores and writes the one before it. `callback` runs on this thread.
         """
         scenario, training, summary = self._scenario, self._training, self._summary
         next_checkpoint = time.perf_counter() + CHECKPOINT_SECONDS
@@ -68,6 +73,7 @@ class RoundLoop:
             trained = training.advance(report) if training else None
             if not recorded.result():
                 break
+            self._tell(callback, report.round - 1)
             recorded = recorder.submit(self._record, report, trained)
             # Its copy of the models is freed as soon as it is scored.
             del trained
@@ -81,12 +87,19 @@ class RoundLoop:
         if not recorded.result():
             summary.content["diverged_at"] = self._done + 1
             return "diverged"
+        self._tell(callback, self._done)
         if training:
             training.save_models(self._folder.path)
             if self._done % (scenario.evaluation.every or 1):
                 # Not in metrics.csv, where it would make this run differ from the start of a longer one.
                 self.last_scores = training.means(self._folder.recording.report(self._done))
         return "complete"
+
+    def _tell(self, callback: Callable[[dict[str, Any]], object] | None, number: int) -> None:
+        if callback and number > self._told:
+            self._told = number
+            row = {name: self._folder.value_after(number, name) for name in self._row}
+            callback({name: value for name, value in row.items() if value is not None and not math.isnan(value)})
 
     def _rescore(self, training: "Training", last: bool) -> None:
         """Only a run's last round is scored in full, and resuming may have changed which round that is."""
@@ -123,6 +136,7 @@ class RoundLoop:
             row, scores, tables["merges"] = row | learned.metrics, learned.of_devices, learned.merges
         tables["device_metrics"] = metrics.of_devices(report, scenario.devices or 0, self._meter, scores)
         self._folder.add_round(report, tables, row, trained.columns if trained else [])
+        self._row = row
         self._summary.content["rounds"], self._latest = report.round, row.get(self._score.name)
         self._display.round(row, scenario.rounds, self._served, self._score)
         return True

@@ -2,10 +2,11 @@
 
 import contextlib
 import importlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bridge.support.errors import InputError
 from bridge.support.startup import importing
@@ -35,6 +36,8 @@ class RunOptions:
     """Whether to draw the figures and the report. A study skips them for its runs."""
     remote: "Link | None" = None
     """A network on another host, in place of a process of our own."""
+    callback: Callable[[dict[str, Any]], object] | None = None
+    """It gets each round's metrics once they are written."""
 
 
 def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
@@ -118,7 +121,7 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
         display.warn(summary.content["notices"])
         display.stage(f"Resuming after round {done}" if done else "Waiting for round 1", done, scenario.rounds)
         loop = RoundLoop(scenario, training, folder, summary, display, roster)
-        status = loop.follow(client, recorder)
+        status = loop.follow(client, recorder, options.callback)
         summary.content["notices"] += (found := training.last_notices() if training else [])
         display.warn(found)
     display.warn(

@@ -25,6 +25,7 @@ from hyperprism.storage import checkpoints, migration
 from hyperprism.storage.columns import ALL_COLUMNS, MERGES, SEGMENT, STANDARD_ERRORS, metric_names
 from learner.data import loading
 from learner.defaults import is_deep_builtin, normalised_when_trained
+from learner.models.saved import to_save
 from learner.planning import cycle_steps
 from learner.rounds.closed_loop import ProtocolLearner
 from learner.rounds.evaluation import Scores, Snapshot
@@ -148,7 +149,11 @@ class Training:
 
     def facts(self) -> dict[str, Any]:
         """What summary.json says of the data and the attackers, if there is anything to say."""
-        facts = {"columns": self.dataset.columns, "attackers": int(self._workload.attackers.mask.sum())}
+        data = self.dataset
+        form = {"shape": data.train_images.shape[1:], "outputs": data.classes, "whole": data.integers}
+        if data.input_scaling and "input_means" not in data.columns:
+            form["means"], form["deviations"] = (each.ravel().tolist() for each in data.input_scaling)
+        facts = {"inputs": form, "columns": data.columns, "attackers": int(self._workload.attackers.mask.sum())}
         return {name: value for name, value in facts.items() if value}
 
     def reports(self, client: Client, recording: Recording, done: int, last: int) -> Iterator[Report]:
@@ -250,13 +255,7 @@ class Training:
         self._learner.restore(saved)
 
     def save_models(self, folder: Path) -> None:
-        model, rows = self._workload.model, self._learner.models.cpu()
-        named = {name: values.clone() for name, values in model.named(rows).items()}
-        for name, values in model.frozen().items():
-            # With a stride of 0 it has the device as its first index too, and is stored once.
-            own = values.cpu().clone()
-            named[name] = own.as_strided((len(rows), *own.shape), (0, *own.stride()))
-        _save(named, folder / "models.pt")
+        _save(to_save(self._workload.model, self._learner.models.cpu()), folder / "models.pt")
 
 
 def _save(content: object, file: Path) -> None:

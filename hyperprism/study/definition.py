@@ -20,7 +20,7 @@ from hyperprism import scenario
 from hyperprism.analysis import measures
 from hyperprism.analysis.measures import TO_TARGET
 from hyperprism.analysis.scores import Score
-from hyperprism.config import toml_files, trust
+from hyperprism.config import objects, toml_files, trust
 from hyperprism.config.resolved import Scenario
 from hyperprism.config.setting_errors import explain
 from hyperprism.config.trees import Tree, flatten, merged, plain
@@ -215,6 +215,8 @@ def inline(value: Any) -> str:
 
 
 def cell(value: Any) -> Cell:
+    if isinstance(value, str) and (given := objects.REFERENCE.fullmatch(value)):
+        return given[1]
     return value if isinstance(value, Cell) else inline(value)
 
 

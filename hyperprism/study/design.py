@@ -115,7 +115,7 @@ def design(definition: Definition, snapshot: Snapshot, dry_run: bool = False) ->
         paths = [key for key, value in changed.items() if isinstance(value, str) or key == "evaluation.metrics"]
         words = _options(changed | {key: flat[key] for key in paths if key in flat})
         command = shlex.join(["hyperprism", "run", source, *words])
-        used, data = resolved, snapshot.returned(resolved.data.dataset)
+        used, data = resolved, snapshot.returned(resolved.data, resolved.learning)
         if resolved.data.dataset in DATASETS:
             dataset, data = available(resolved.data.dataset, resolved.data.fallback)
             used = resolved.changed([("data.dataset", dataset), ("data.fallback", None)])

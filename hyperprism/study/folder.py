@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from bridge.support.errors import InputError
 from bridge.support.files import write_text
+from hyperprism.config import objects
 from hyperprism.storage import migration
 from hyperprism.study.definition import Cell, FigureSpec, TableSpec
 
@@ -91,6 +92,8 @@ def _is_a_beginning(path: Path) -> bool:
     """What a sweep that was killed may leave before it has a manifest."""
     if path.name == TUNING and path.is_dir():
         return is_study(path) or all(map(_is_a_beginning, path.iterdir()))
+    if path.name == objects.FOLDER and path.is_dir():
+        return all(re.fullmatch("[0-9a-f]{12}", each.name) for each in path.iterdir())
     return path.match(f".*.{MANIFEST}")
 
 

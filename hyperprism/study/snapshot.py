@@ -5,10 +5,10 @@ from pathlib import Path
 
 from bridge.support import plugins
 from bridge.support.errors import InputError
-from bridge.support.files import checksum
 from hyperprism.config import inputs
 from hyperprism.config.trees import Tree
 from learner.data import user_data
+from learner.settings import Data, Learning
 
 
 class Snapshot:
@@ -24,10 +24,10 @@ class Snapshot:
             )
         return self._digests[file]
 
-    def returned(self, dataset: str) -> str | None:
+    def returned(self, data: Data, learning: Learning) -> str | None:
         """The digest of what a data function returned."""
-        if (function := plugins.REFERENCE.fullmatch(dataset)) and dataset not in self._digests:
-            self._digests[dataset] = checksum(user_data.keep_returned(dataset, Path(self._copy(function["file"]))))
+        if (function := plugins.REFERENCE.fullmatch(dataset := data.dataset)) and dataset not in self._digests:
+            self._digests[dataset] = user_data.keep_returned(data, learning, Path(self._copy(function["file"])))
         return self._digests[dataset] if function else None
 
     def on_copies(self, settings: Tree) -> Tree:

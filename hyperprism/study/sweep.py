@@ -2,21 +2,23 @@
 
 import contextlib
 import importlib.util
+import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bridge.support.errors import InputError
 from bridge.support.files import write_text
+from hyperprism.config.objects import Objects
 from hyperprism.config.trust import Untrusted
 from hyperprism.runs import resources
 from hyperprism.scenario import admitted, layers_of
 from hyperprism.study import definition as definitions
 from hyperprism.study import folder as folders
 from hyperprism.study import tuning
-from hyperprism.study.definition import Definition
+from hyperprism.study.definition import Definition, from_keys, read
 from hyperprism.study.design import Design, design
 from hyperprism.study.jobs import Executor
 from hyperprism.study.local import LocalExecutor
@@ -46,12 +48,19 @@ def sweep(name: str, out: Path | None, workers: int | None, ray: str | None, dry
     return bool((study.runs["status"] == "complete").all())
 
 
-def complete(definition: Definition, out: Path | None, workers: int | None, ray: str | None) -> "Study":
+def complete(
+    given: str | os.PathLike[str] | Mapping[str, Any], out: Path | None, workers: int | None, ray: str | None
+) -> "Study":
     """`hyperprism.sweep`: print only the progress and the warnings."""
     from hyperprism.study import console
 
-    with _prepared(definition, out, workers, ray, False) as prepared:
-        study, _ = _carry_out(*prepared, workers, ray)
+    with contextlib.ExitStack() as stack:
+        if isinstance(given, Mapping):
+            folders.check(out := _folder(out, "study"))
+            definition = from_keys(stack.enter_context(Objects(out)).replaced(given))
+        else:
+            definition = read(os.fspath(given))
+        study, _ = _carry_out(*stack.enter_context(_prepared(definition, out, workers, ray, False)), workers, ray)
     for line in [*(f"Warning: {notice}" for notice in console.notices(study)), *console.unfinished(study)]:
         print(line, file=sys.stderr)
     return study
@@ -62,8 +71,7 @@ def _prepared(
     definition: Definition, out: Path | None, workers: int | None, ray: str | None, dry_run: bool
 ) -> Iterator[tuple[Design, Design | None, Path, int]]:
     """Check all that can be checked beforehand. Gives the runs, the tuning's, the folder and the local workers."""
-    folder = (out or Path("results", folders.slug(definition.file.stem) or "study")).absolute()
-    folders.check(folder)
+    folders.check(folder := _folder(out, definition.file.stem))
     with tempfile.TemporaryDirectory(prefix="hyperprism-inputs-") as copies:
         planned = design(definition, Snapshot(Path(copies).resolve()), dry_run)
         trials = tuning.trials(planned, dry_run) if definition.tune else None
@@ -74,6 +82,10 @@ def _prepared(
         for task in work.missing if ray is None else ():
             resources.check_memory(task.scenario, task.devices) if task.learn else installation()
         yield planned, trials, folder, size
+
+
+def _folder(out: Path | None, name: str) -> Path:
+    return (out or Path("results", folders.slug(name) or "study")).absolute()
 
 
 def _load_warnings(work: PendingWork) -> list[str]:

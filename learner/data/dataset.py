@@ -1,6 +1,7 @@
-"""A data set in memory."""
+"""A data set, with its labels in memory."""
 
 import hashlib
+import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,16 +12,20 @@ from numpy.typing import NDArray
 from bridge.support import seeds
 from bridge.support.errors import InputError
 
+# Of samples that are not in memory, so many stand for all in a checksum and in the statistics for normalising.
+IN_A_CHECKSUM, IN_STATISTICS = 32, 2000
+MAX_BYTES_READ_AHEAD = 200_000_000
+
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     """The value of `data.dataset` that gives it."""
-    train_images: NDArray[Any]
-    """By (sample, channel, row, column), or in any shape of the user's. Bytes stand for 0 to 1."""
+    train_images: Any
+    """An array or `LazySamples`, by (sample, channel, row, column) or in the user's shape. Bytes stand for 0 to 1."""
     train_labels: NDArray[Any]
     """The number of each sample's class or, in regression, a row of its targets."""
-    test_images: NDArray[Any]
+    test_images: Any
     test_labels: NDArray[Any]
     checksums: dict[str, str]
     classes: int = 10
@@ -33,6 +38,8 @@ class Dataset:
     """When each training sample was recorded, in seconds of the run."""
     columns: dict[str, list[Any]] = field(default_factory=dict)
     """For a table, the names of the model's `inputs` and `outputs`, and how `normalised` has scaled each."""
+    input_scaling: tuple[Any, Any] | None = None
+    """The mean and deviation by which `normalised` has scaled the samples."""
     target_scaling: tuple[Any, Any] = (0.0, 1.0)
     """The mean and deviation that take the labels of a regression back to the targets' own units."""
 
@@ -45,6 +52,10 @@ class Dataset:
         return self.train_images.dtype.kind in "iu"
 
     @property
+    def lazy(self) -> bool:
+        return not isinstance(self.train_images, np.ndarray)
+
+    @property
     def title(self) -> str:
         """What results call it."""
         return Path(self.name).name + " (validation)" * self.validating
@@ -53,19 +64,24 @@ class Dataset:
         """With a checksum of the values, for data that does not come from files of ours."""
         digest = hashlib.sha256()
         # Stored checksums are those of whole numbers as float32.
-        train, test = (
-            x.astype(np.float32) if x.dtype.kind == "i" else x for x in (self.train_images, self.test_images)
-        )
+        samples = (x.some(IN_A_CHECKSUM) if self.lazy else x for x in (self.train_images, self.test_images))
+        train, test = (x.astype(np.float32) if x.dtype.kind == "i" else x for x in samples)
         for values in (train, self.train_labels, test, self.test_labels, self.train_owners, self.test_owners):
             digest.update(b"" if values is None else np.ascontiguousarray(values).data)
         return replace(self, checksums={self.title: digest.hexdigest()})
 
     def normalised(self, targets: bool = False) -> Self:
-        """By the mean and deviation of the training samples: of each channel for images, or else of each value."""
+        """By the mean and deviation of the training samples: of each channel for images, or else of each column."""
         # A table may hold large numbers that differ little, such as timestamps.
         kind = np.float64 if self.columns else np.float32
-        train, test, scaling = _standardised(self.train_images, self.test_images, kind)
-        made, scalings = replace(self, train_images=train, test_images=test), {"input": scaling}
+        if self.lazy:
+            count = min(IN_STATISTICS, max(2, MAX_BYTES_READ_AHEAD // (4 * math.prod(self.train_images.shape[1:]))))
+            some = self.train_images.some(count)
+            scaling = _standardised(some, some[:0], kind)[2]
+            train, test = self.train_images.scaled(*scaling), self.test_images.scaled(*scaling)
+        else:
+            train, test, scaling = _standardised(self.train_images, self.test_images, kind)
+        made, scalings = replace(self, train_images=train, test_images=test, input_scaling=scaling), {"input": scaling}
         if targets:
             train, test, scalings["output"] = _standardised(self.train_labels, self.test_labels, np.float64)
             made = replace(made, train_labels=train, test_labels=test, target_scaling=scalings["output"])
@@ -76,6 +92,11 @@ class Dataset:
             if self.columns or side == "output"
         }
         return replace(made, columns=self.columns | described)
+
+    def with_test_set_read(self) -> Self:
+        """Every model is scored on it, so one that is small enough is read once."""
+        small = self.lazy and self.test_images.nbytes <= MAX_BYTES_READ_AHEAD
+        return replace(self, test_images=self.test_images.numpy()) if small else self
 
     def for_validation(self, share: float) -> Self:
         """This share of the training samples, the same whatever the seed, takes the place of the test set."""
@@ -125,7 +146,7 @@ def held_out(
 
 
 def _standardised(train: NDArray[Any], test: NDArray[Any], kind: Any) -> tuple[Any, Any, tuple[Any, Any]]:
-    train, over = train.astype(kind), (0, 2, 3) if train.ndim == 4 else (0,)
+    train, over = train.astype(kind), {4: (0, 2, 3), 3: (0, 1)}.get(train.ndim, (0,))
     mean = train.mean(over, np.float64, keepdims=True).astype(kind)
     train -= mean
     deviation = np.sqrt(np.square(train).mean(over, np.float64, keepdims=True)).astype(kind)

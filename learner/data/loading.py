@@ -1,4 +1,4 @@
-"""From the settings under [data] to a data set in memory."""
+"""From the settings under [data] to a data set."""
 
 from learner.data import user_data
 from learner.data.dataset import Dataset
@@ -22,4 +22,4 @@ def load(data: Data, learning: Learning | None = None) -> tuple[Dataset, list[st
     if data.normalise:
         # A loss of the user's own may depend on the targets' units.
         dataset = dataset.normalised(targets=LOSSES.get(learning.loss) == "regression")
-    return dataset, [*notices, *dataset.notices]
+    return dataset.with_test_set_read(), [*notices, *dataset.notices]

@@ -1,10 +1,10 @@
-"""Users' own data: a table, an .npz file, a folder of images, or a function."""
+"""Users' own data: a table, an .npz file, a folder of images, or what a function gives."""
 
 import functools
 import pickle
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,11 @@ from PIL import Image, ImageOps
 
 from bridge.support import plugins
 from bridge.support.errors import InputError
-from bridge.support.files import members
+from bridge.support.files import checksum, members
 from learner.data.dataset import Dataset, held_out
+from learner.data.samples import as_samples
 from learner.data.targets import with_targets
+from learner.registry import MODELS
 from learner.settings import Data, Learning, is_table
 
 MAX_BYTES = 4_000_000_000
@@ -25,7 +27,12 @@ NAMES = {
     "x_train": "train_images", "y_train": "train_labels", "x_test": "test_images", "y_test": "test_labels",
 }  # fmt: skip
 OWNERS = {"owner_train": "train_owners", "owner_test": "test_owners"}
+TORCH = ("torch",)
 SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
+UNSCALED = (
+    "its bytes are not shaped as images, so the model gets them as they are, from 0 to 255. If they are pixels, give "
+    "each sample its rows and columns."
+)
 # These settings do not change what is read.
 AFTER_READING = {"validation", "normalise", "augment", "alpha", "shards", "regions", "arrival", "rate"}
 
@@ -35,42 +42,81 @@ def load(data: Data, learning: Learning) -> Dataset:
     reference = plugins.REFERENCE.fullmatch(data.dataset)
     files = members(Path(reference["file"] if reference else data.dataset)) + ([Path(data.test)] if data.test else [])
     state = tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
-    function = reference and plugins.load(data.dataset)
-    return _load(data.model_dump_json(exclude=AFTER_READING), learning.known_task, (state, function))
+    function = reference and _Same(plugins.load(data.dataset))
+    images = data.augment or (learning.model in MODELS and MODELS[learning.model].convolutions)
+    return _load(data.model_dump_json(exclude=AFTER_READING), learning.known_task, images, (state, function))
 
 
-def keep_returned(reference: str, copy: Path) -> Path:
-    """Store what a data function returned beside the copy of its file, where it takes the function's place."""
-    file = plugins.beside(copy, reference.rpartition(":")[2])
-    file.write_bytes(pickle.dumps(_returned(reference, plugins.load(reference))))
-    return file
+def is_per_device(reference: str) -> bool:
+    """Whether a data function gives a list with a Dataset for each device."""
+    return isinstance(_returned(reference, _Same(plugins.load(reference))).get(TORCH, {}).get("train"), list | tuple)
+
+
+def keep_returned(data: Data, learning: Learning, copy: Path) -> str:
+    """Store the arrays of a data function beside the copy of its file, where they take the function's place.
+
+    The result is their digest. A Dataset may not fit in memory, so each run makes it anew.
+    """
+    if TORCH in (given := _returned(data.dataset, _Same(plugins.load(data.dataset)))):
+        return "".join(load(data, learning).checksums.values())
+    file = plugins.beside(copy, data.dataset.rpartition(":")[2])
+    file.write_bytes(pickle.dumps(given))
+    return checksum(file)
+
+
+@dataclass(frozen=True, eq=False)
+class _Same:
+    """The key of a cache for an object that may be a list, or may compare in a way of its own."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
 
 
 @functools.lru_cache(1)
-def _returned(reference: str, function: Callable[[], object]) -> dict[Any, NDArray[Any] | None]:
+def _returned(reference: str, named: _Same) -> dict[Any, Any]:
+    """The arrays by their names, or the torch Datasets under the key TORCH."""
     if (kept := plugins.beside(*reference.rsplit(":", 1))).exists():
         return dict(pickle.loads(kept.read_bytes()))
-    with plugins.blaming(reference):
-        if not isinstance(given := function(), Mapping):
-            raise InputError(f"{reference} must return a dict with the keys {', '.join(NAMES)}.")
+    from learner.data.torch_data import parts_of
+    from learner.generators import global_generators
+
+    # Whatever the run's seed, a random split must give the same test set.
+    with plugins.blaming(reference), global_generators(0):
+        given = named.value() if callable(named.value) else named.value
+        if parts := parts_of(reference, given):
+            return {TORCH: parts}
         usable = {*NAMES, *NAMES.values(), *OWNERS, *OWNERS.values()}
         return {name: np.asarray(given[name]) if str(name).lower() in usable else None for name in given}
 
 
 @functools.lru_cache(1)
-def _load(settings: str, task: str | None, _state: object) -> Dataset:
+def _torch_arrays(reference: str, named: _Same, images: bool) -> dict[str, Any]:
+    from learner.data.torch_data import arrays_of
+
+    return arrays_of(reference, _returned(reference, named)[TORCH], images)
+
+
+@functools.lru_cache(1)
+def _load(settings: str, task: str | None, images: bool, _state: object) -> Dataset:
     data = Data.model_validate_json(settings)
     if is_table(name := data.dataset):
         from learner.data import table
 
         return table.load(data, task)
     if plugins.REFERENCE.fullmatch(name):
-        given = _returned(name, plugins.load(name))
-        arrays, names = {key: np.asarray(given[own]) for key, own in _known(given, data).items()}, list(given)
+        lazy = TORCH in (given := _returned(name, named := _Same(plugins.load(name))))
+        given = _torch_arrays(name, named, images) if lazy else given
+        arrays = {key: given[own] for key, own in _known(given, data).items()}
+        names = list(arrays if lazy else given)
     else:
         arrays, names = _folder(Path(name)) if Path(name).is_dir() else _npz(data)
     try:
-        dataset = _checked(data, task, arrays, names)
+        dataset = _checked(data, task, images, arrays, names)
     except ValueError as error:
         raise InputError(f"data.dataset: {Path(name).name}: {error}") from None
     used = list(_known(names, data).values())
@@ -156,7 +202,7 @@ def _check_size(path: Path, size: int) -> None:
         raise InputError(f"data.dataset: {path.name} holds {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g}.")
 
 
-def _checked(data: Data, task: str | None, arrays: dict[str, NDArray[Any]], names: list[Any]) -> Dataset:
+def _checked(data: Data, task: str | None, images: bool, arrays: dict[str, Any], names: list[Any]) -> Dataset:
     """`names` holds those of all arrays that the user has."""
     parts = ["train", "test"] if arrays.keys() & {"x_test", "y_test"} else ["train"]
     if len(parts) > 1 and data.test_share != Data().test_share:
@@ -164,10 +210,12 @@ def _checked(data: Data, task: str | None, arrays: dict[str, NDArray[Any]], name
     wanted = [f"{kind}_{part}" for part in parts for kind in "xy"] + ["owner_train"] * (data.partition == "owner")
     if missing := [key for key in wanted if key not in arrays]:
         raise ValueError(f"it has no {' and no '.join(missing)}. It has {', '.join(map(str, names)) or 'nothing'}.")
-    inputs = {part: _samples(f"x_{part}", arrays[f"x_{part}"]) for part in parts}
+    inputs = {part: arrays[f"x_{part}"] for part in parts}
+    if in_memory := isinstance(inputs["train"], np.ndarray):
+        inputs = {part: as_samples(f"x_{part}", x, images) for part, x in inputs.items()}
     labels = {part: _labels(f"y_{part}", arrays[f"y_{part}"], len(inputs[part]), task) for part in parts}
     owners = {part: _owners(f"owner_{part}", arrays.get(f"owner_{part}"), len(inputs[part])) for part in parts}
-    if len({(x.shape[1:], x.dtype == np.uint8) for x in inputs.values()}) > 1:
+    if len({(x.shape[1:], x.dtype == np.uint8 if in_memory else x.dtype) for x in inputs.values()}) > 1:
         kinds = [f"{arrays[key].dtype} of shape {arrays[key].shape[1:]}" for key in ("x_train", "x_test")]
         raise ValueError(f"the samples of x_train are {kinds[0]}, and those of x_test {kinds[1]}.")
     if len({x.dtype for x in inputs.values()}) > 1:
@@ -175,26 +223,11 @@ def _checked(data: Data, task: str | None, arrays: dict[str, NDArray[Any]], name
     last = parts[-1]
     dataset = Dataset(data.dataset, inputs["train"], labels["train"], inputs[last], labels[last], {})
     dataset = replace(dataset, train_owners=owners["train"], test_owners=owners[last])
+    if in_memory and inputs["train"].dtype == np.int16 and inputs["train"].max() == 255:
+        dataset = replace(dataset, notices=(f"data.dataset: {Path(data.dataset).name}: {UNSCALED}",))
     if last == "train":
         dataset = dataset.split(held_out(len(inputs[last]), owners[last], data.test_share, "test_share"))
     return with_targets(dataset, task, drawn=last == "train")
-
-
-def _samples(key: str, values: NDArray[Any]) -> NDArray[Any]:
-    if values.dtype.kind not in "biuf" or values.ndim < 2 or not values.size:
-        raise ValueError(f"{key} must be numbers with a row for each sample, not {values.dtype} {values.shape}.")
-    if values.dtype.kind in "iu" and values.dtype != np.uint8:
-        values = values.astype(np.int64)
-    elif values.dtype != np.uint8:
-        with np.errstate(over="ignore"):
-            values = values.astype(np.float32)
-        if not np.isfinite(values).all():
-            raise ValueError(f"{key} holds NaN or infinity, in sample {np.argwhere(~np.isfinite(values))[0, 0]}.")
-    if values.ndim == 3:
-        values = values[:, None]
-    elif values.ndim == 4 and values.shape[3] <= 4 < values.shape[1]:
-        values = values.transpose(0, 3, 1, 2)
-    return np.array(values, order="C")
 
 
 def _labels(key: str, values: NDArray[Any], count: int, task: str | None) -> NDArray[Any]:

@@ -42,14 +42,14 @@ def build(
     else:
         own = OwnModule(name, shape, classes, options.integers)
         module = initialised(own.make, first)
-        options = replace(options, integers=own.integers, changing=own.changing_buffers(module))
+        options = replace(options, integers=own.integers, arrange=own.arrange, changing=own.changing_buffers(module))
     for layer in module.modules():
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):
             layer.forward = functools.partial(_batch_norm, layer)  # type: ignore[method-assign]
         elif isinstance(layer, nn.Embedding | nn.EmbeddingBag):
             layer.sparse = False
     options = replace(options, private=private_names(module, shared))
-    usual = options.loss is functional.cross_entropy and not (options.augment or options.bfloat16)
+    usual = options.loss is functional.cross_entropy and not (options.augment or options.bfloat16 or options.lazy)
     kind = Logistic if MODELS.get(name) is MODELS["logistic"] and usual else Batched if backend == "cuda" else Model
     return (Model if options.private else kind)(module.to(backend, dtype), options)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from learner.data.partition import Indices
-from learner.models.model import Batches, Model
+from learner.models.model import Batches, Model, Samples
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Gradient:
     """From a row of weights for each device in hand to their gradients on a fresh batch. Zero without data."""
 
     model: Model
-    images: Tensor
+    images: Samples
     labels: Tensor
     buffers: Tensor
     """Of the devices in hand. They are updated."""

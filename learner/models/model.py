@@ -17,6 +17,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from bridge.support import seeds
 from learner.data.augmentation import augmented
+from learner.data.torch_data import LazySamples
 from learner.models.architectures import BasicBlock
 from learner.models.randomness import OwnGenerator
 from learner.models.task import Loss
@@ -32,6 +33,7 @@ NEVER_RANDOM = (
 THREADED_PARAMETERS = 50_000
 SCORED_AT_ONCE = 250
 Pulse = Callable[[], None]
+Samples = Tensor | LazySamples
 _ATTENTION_KERNEL = threading.Lock()
 
 
@@ -39,7 +41,8 @@ _ATTENTION_KERNEL = threading.Lock()
 class Batches:
     """A batch for each device in hand."""
 
-    images: Tensor
+    images: Any
+    """`Samples`, and a tensor for a model that cannot take others."""
     labels: Tensor
     samples: Tensor
     """A row of sample numbers for each device."""
@@ -85,6 +88,10 @@ class Options:
     """Buffers of which each device needs its own, although they would be taken for constants."""
     private: frozenset[str] = frozenset()
     """The parameters and buffers that never leave their device."""
+    lazy: bool = False
+    """Whether the samples are read as they are needed."""
+    arrange: Callable[[Tensor], Tensor] | None = None
+    """From a batch as it is kept to the shape that the module takes, if that is another."""
 
 
 class Model:
@@ -183,9 +190,10 @@ class Model:
 
         def derive(index: int) -> None:
             module, parameters = self._loaded(weights[index], buffers[index], training=True)
+            inputs = self.training_inputs(batches, index)
             attention = contextlib.nullcontext() if along is None or self._plain else _unfused_attention()
             with attention, self._drawing("dropout", *batches.steps[index]), self._precision():
-                outputs = module(self.training_inputs(batches, index))
+                outputs = module(inputs)
             loss = self._mean_loss(outputs, batches.labels[batches.samples[index]])
             found = [torch.autograd.grad(loss, parameters, create_graph=along is not None, materialize_grads=True)]
             if along is not None:
@@ -243,7 +251,7 @@ class Model:
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return self.threads.map(work, items) if self.threads else list(map(work, items))
 
-    def scorer(self, images: Tensor, labels: Tensor) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+    def scorer(self, images: Any, labels: Tensor) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
         """A function from whole models to how many samples each gets right, and its summed loss."""
 
         def totals(row: Tensor) -> Tensor:
@@ -258,18 +266,15 @@ class Model:
 
         return score
 
-    def outputs(self, models: Tensor, images: Tensor, samples: Tensor) -> Tensor:
+    def outputs(self, models: Tensor, images: Any, samples: Tensor) -> Tensor:
         """Of each whole model on its own row of sample numbers, by (model, sample, output)."""
         return torch.stack(self.each(lambda row: self.predict(models[row], images, samples[row]), range(len(models))))
 
-    def predict(self, row: Tensor, images: Tensor, samples: Tensor | None = None) -> Tensor:
+    def predict(self, row: Tensor, images: Samples, samples: Tensor | None = None) -> Tensor:
         """A whole model's row of outputs for each of these samples, by default all."""
-        if samples is None:
-            batches: Iterable[Tensor] = images.split(SCORED_AT_ONCE)
-        else:
-            batches = (images.index_select(0, each) for each in samples.split(SCORED_AT_ONCE))
+        samples = torch.arange(len(images), device=row.device) if samples is None else samples
         with torch.no_grad():
-            return self._predicted(row, batches)
+            return self._predicted(row, (self._taken(images, each) for each in samples.split(SCORED_AT_ONCE)))
 
     def forward_operations(self, shape: tuple[int, ...]) -> int:
         """For one sample, in matrix products, convolutions and attention. A multiplication and an addition are two."""
@@ -283,13 +288,21 @@ class Model:
 
     def _predicted(self, row: Tensor, batches: Iterable[Tensor]) -> Tensor:
         module, _ = self._loaded(row[: len(self.initial)], row[len(self.initial) :], training=False)
-        outputs = []
-        with self._drawing("scoring"):
-            for batch in batches:
-                outputs.append(module(self._inputs(batch)).reshape(len(batch), -1))
-                self.samples_scored += len(batch)
-                self._pulse()
+        outputs, drawing = [], self._drawing("scoring")
+        for batch in batches:
+            with drawing:
+                outputs.append(module(self._arranged(self._inputs(batch))).reshape(len(batch), -1))
+            self.samples_scored += len(batch)
+            self._pulse()
         return torch.cat(outputs)
+
+    def _taken(self, images: Samples, samples: Tensor, *step: int) -> Tensor:
+        if isinstance(images, Tensor):
+            return images.index_select(0, samples)
+        return images.read(samples, seeds.derive(self.options.seed, "transforms", *step) if step else 0)
+
+    def _arranged(self, inputs: Tensor) -> Tensor:
+        return self.options.arrange(inputs) if self.options.arrange else inputs
 
     def _inputs(self, images: Tensor) -> Tensor:
         if self.options.integers:
@@ -298,12 +311,12 @@ class Model:
         return images.to(self.initial.dtype) / unit(images)
 
     def training_inputs(self, batches: Batches, index: int) -> Tensor:
-        inputs = batches.images.index_select(0, batches.samples[index])
+        inputs = self._taken(batches.images, batches.samples[index], *batches.steps[index])
         inputs = inputs if inputs.dtype == self.initial.dtype else self._inputs(inputs)
-        if not self.options.augment:
-            return inputs
-        seed = seeds.derive(self.options.seed, "augmentation", *batches.steps[index])
-        return augmented(inputs, torch.Generator(inputs.device).manual_seed(seed))
+        if self.options.augment:
+            seed = seeds.derive(self.options.seed, "augmentation", *batches.steps[index])
+            inputs = augmented(inputs, torch.Generator(inputs.device).manual_seed(seed))
+        return self._arranged(inputs)
 
     def _mean_loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         outputs = outputs.to(self.initial.dtype)

@@ -1,17 +1,22 @@
-"""A user's module: how it is made, which type of input it takes, and which of its buffers training changes."""
+"""A user's module: how it is made, which inputs it takes, and which of its buffers training changes."""
 
+import contextlib
 import copy
 import functools
 import inspect
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from bridge.support import plugins
 from bridge.support.errors import InputError
+from learner.data.samples import MAX_CHANNELS
 from learner.models.model import constant_buffers, is_frozen
 from learner.models.randomness import OwnGenerator
 from learner.parameter_counts import Shape
+
+Arrange = Callable[[Tensor], Tensor]
 
 
 class OwnModule:
@@ -22,11 +27,27 @@ class OwnModule:
         self._constructor = plugins.load(reference)
         self.integers = False
         """Whether the module is to get its samples as int64. `make` sets it."""
+        self.arrange: Arrange | None = None
+        """And this gives a batch the shape that the module takes, if that is not the one in which it is kept."""
 
     def make(self) -> nn.Module:
-        reference, classes = self._reference, self._classes
+        """Nothing in an array says whether it holds images, so a module that cannot take one shape gets the other."""
+        try:
+            return self._made()
+        except InputError as as_kept:
+            kept = self._shape
+            for arrange in _other_shapes(kept):
+                self.arrange = arrange
+                self._shape, self.integers = tuple(arrange(torch.empty(1, *kept)).shape[1:]), False
+                with contextlib.suppress(InputError):
+                    return self._made()
+            raise as_kept
+
+    def _made(self) -> nn.Module:
+        reference, classes, given = self._reference, self._classes, self._constructor
         with plugins.blaming(reference), torch.no_grad():
-            if not isinstance(module := self._constructor(*self._arguments()), nn.Module):
+            module = copy.deepcopy(given).cpu() if isinstance(given, nn.Module) else given(*self._arguments())
+            if not isinstance(module, nn.Module):
                 raise InputError(f"{reference} must give a torch.nn.Module, not a {type(module).__name__}.")
             for layer in module.modules():
                 if is_frozen(layer) and not layer.training:
@@ -111,6 +132,16 @@ class OwnModule:
 
     def _filled(self, value: float) -> Tensor:
         return torch.full((2, *self._shape), value, dtype=torch.float32)
+
+
+def _other_shapes(shape: Shape) -> list[Arrange]:
+    """With a channel, without it, or with the channels last."""
+    if len(shape) == 2:
+        return [lambda batch: batch[:, None]]
+    if len(shape) != 3 or shape[0] > MAX_CHANNELS:
+        return []
+    last: Arrange = lambda batch: batch.permute(0, 2, 3, 1).contiguous()  # noqa: E731
+    return [lambda batch: batch[:, 0], last] if shape[0] == 1 else [last]
 
 
 def _stay_in_eval(layer: nn.Module, mode: bool = True) -> nn.Module:

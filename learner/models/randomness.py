@@ -3,18 +3,15 @@
 `torch.nn` layers take no generator. They draw from the global one, which all threads of a process share.
 """
 
-import contextlib
 import functools
-import random
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-_GLOBAL_GENERATOR = threading.RLock()
+from learner.generators import GLOBAL_GENERATORS
+from learner.generators import global_generators as global_generators
 
 
 class OwnGenerator(TorchDispatchMode):
@@ -40,7 +37,7 @@ class OwnGenerator(TorchDispatchMode):
         # A few fused operations take no generator, so the global one is lent our state for the moment.
         device = self._generator.device
         shared = torch.cuda.default_generators[device.index or 0] if device.type == "cuda" else torch.default_generator
-        with _GLOBAL_GENERATOR:
+        with GLOBAL_GENERATORS:
             before = shared.get_state()
             shared.set_state(self._generator.get_state())
             try:
@@ -50,29 +47,9 @@ class OwnGenerator(TorchDispatchMode):
                 shared.set_state(before)
 
 
-@contextlib.contextmanager
-def global_generators(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """For users' code, which may draw from those of torch, numpy or Python. Threads take turns, and leave no trace."""
-    gpus = [device.index or 0] if device and device.type == "cuda" else []
-    generators = [torch.default_generator, *(torch.cuda.default_generators[index] for index in gpus)]
-    with _GLOBAL_GENERATOR:
-        before = [each.get_state() for each in generators], np.random.get_state(), random.getstate()
-        try:
-            for each in generators:
-                each.manual_seed(seed)
-            np.random.seed(seed % 2**32)
-            random.seed(seed)
-            yield
-        finally:
-            for each, state in zip(generators, before[0], strict=True):
-                each.set_state(state)
-            np.random.set_state(before[1])
-            random.setstate(before[2])
-
-
 def initialised(make: Callable[[], torch.nn.Module], seed: int) -> torch.nn.Module:
     """A user's module with first weights from `seed`, unless it calls `torch.manual_seed` to choose its own."""
-    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+    with GLOBAL_GENERATORS, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         with OwnGenerator(seed):
             module = make()

@@ -1,4 +1,4 @@
-"""The weights that a run starts from, out of the file in `learning.weights`."""
+"""What models.pt holds, and the weights that a run takes from such a file or from a state_dict."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,6 +9,16 @@ from torch import Tensor
 from bridge.support.errors import InputError
 from bridge.support.input_file import some
 from learner.models.model import Model
+
+
+def to_save(model: Model, rows: Tensor) -> dict[str, Tensor]:
+    """The module's tensors by name, each with the device as its first index."""
+    named = {name: values.clone() for name, values in model.named(rows).items()}
+    for name, values in model.frozen().items():
+        # With a stride of 0, it is stored once.
+        own = values.cpu().clone()
+        named[name] = own.as_strided((len(rows), *own.shape), (0, *own.stride()))
+    return named
 
 
 def saved_models(file: Path, model: Model, reseeded: Callable[[], Model]) -> Tensor:

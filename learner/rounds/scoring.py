@@ -39,11 +39,9 @@ class Scorer:
         wanted = 0 if settings.learning.shared else settings.evaluation.samples
         self._tested = np.sort(seeds.stream(0, "test").permutation(len(dataset.test_labels))[:wanted])
         self.tested_locally = sum(map(len, local or ()))
-        self._images, self._labels = (
-            torch.as_tensor(values, device=model.initial.device)
-            for values in (dataset.test_images, dataset.test_labels)
-        )
-        self._labels = self._labels if dataset.regression else self._labels.long()
+        images, labels = dataset.test_images, torch.as_tensor(dataset.test_labels, device=model.initial.device)
+        self._images = torch.as_tensor(images, device=labels.device) if isinstance(images, np.ndarray) else images
+        self._labels = labels if dataset.regression else labels.long()
         self._classify: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None
         if self.tested and settings.learning.loss == "cross-entropy" and not settings.evaluation.metrics:
             self._classify = model.scorer(self._images[self._tested], self._labels[self._tested])

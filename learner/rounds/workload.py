@@ -59,7 +59,14 @@ class Workload:
         self.task = task
         bfloat16 = learning.precision == "bfloat16"
         options = Options(
-            settings.seed, task.loss, data.augment, dataset.integers, bfloat16, pulse, threads or Threads()
+            settings.seed,
+            task.loss,
+            data.augment,
+            dataset.integers,
+            bfloat16,
+            pulse,
+            threads or Threads(),
+            lazy=dataset.lazy,
         )
         made = partial(build, learning.model, dataset.train_images.shape[1:], dataset.classes, shared=learning.shared)
         self.model = made(options, self.backend, dtype)
@@ -91,7 +98,7 @@ class Workload:
         """The devices whose batteries have run out. Their last models stay in the results."""
         labels = self.tensor(self.attackers.labels(dataset, self.samples))
         self._images, self._labels = (
-            self.tensor(dataset.train_images),
+            dataset.train_images if dataset.lazy else self.tensor(dataset.train_images),
             labels.to(dtype if dataset.regression else torch.long),
         )
         self.arrivals = None
