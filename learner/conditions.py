@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from bridge.contract.plan import Plan
+from bridge.support import plugins
 from bridge.support.conditions import Condition, either, owned
 from learner import registry
 from learner.registry import METHODS, MODELS
@@ -125,8 +125,7 @@ def _of_plugin(settings: LearnerSettings, plan: Plan) -> frozenset[str]:
 
 def _words(plugin: str) -> tuple[str, set[str]]:
     """A plug-in's code, and the attributes that it mentions."""
-    file = Path(plugin.rpartition(":")[0])
-    code = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
+    code = plugins.source(plugin)
     return code, set(re.findall(r"\.\s*(\w+)", code))
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import re
 from typing import Any
 
 from bridge.contract.plan import HEADER_BYTES, MAX_MESSAGE_BYTES, Exchange, Plan
@@ -146,7 +147,12 @@ def message_sizes(settings: LearnerSettings, segments: int) -> list[int]:
 
 def outline(settings: LearnerSettings) -> Plan:
     """The traffic without its sizes, for which the model and the data would be needed."""
-    return Plan(rounds=1, exchanges=_sized(settings, HEADER_BYTES))
+    return Plan(rounds=1, exchanges=_sized(settings, HEADER_BYTES), steers=_steers(settings.learning.algorithm))
+
+
+def _steers(name: str) -> bool:
+    """Whether it is a user's protocol whose file calls `move_to` or sets `velocity`."""
+    return bool(re.search(r"\.\s*(move_to\b|velocity\b[^=\n()]*=(?!=))", plugins.source(name))) and is_protocol(name)
 
 
 def _sized(settings: LearnerSettings, total: int, up: int = HEADER_BYTES) -> list[Exchange]:

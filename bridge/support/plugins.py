@@ -68,6 +68,12 @@ def standing_in(objects: Mapping[str, object]) -> Iterator[None]:
         _STAND_INS[:] = [each for each in _STAND_INS if each is not objects]
 
 
+def source(reference: str) -> str:
+    """The text of a plug-in's file, or nothing if there is none. Which settings act on it follows from that."""
+    file = Path(reference.rpartition(":")[0])
+    return file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
+
+
 def load(reference: str) -> Any:
     """The object that "file.py:name" refers to. The file is executed again only if its content has changed."""
     file, _, name = reference.rpartition(":")

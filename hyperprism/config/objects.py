@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import dis
 import functools
 import hashlib
 import inspect
@@ -92,7 +93,12 @@ class Objects(contextlib.AbstractContextManager["Objects"]):
         else:
             code = self._code(name, pickled)
         # Which settings act on a plug-in follows from the attributes that its file mentions.
-        words = " ".join(f".{word}" for word in sorted(pickler.words | _words_of(given)) if word.isidentifier())
+        words = " ".join(
+            sorted(
+                f"({word})"
+                for word in {word for code in (*pickler.codes, *_methods(given)) for word in _mentioned(code)}
+            )
+        )
         content = f"{HEADER}{code}# Its code mentions {words or 'no attribute'}\n"
         digest = hashlib.sha256(content.encode()).hexdigest()
         file = ((self._study or self._scratch) / FOLDER / digest[:12] / f"{name}.py").resolve()
@@ -129,7 +135,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def __init__(self, stream: io.BufferedWriter) -> None:
         super().__init__(stream, protocol=4)
-        self.words: set[str] = set()
+        self.codes: list[types.CodeType] = []
 
     def reducer_override(self, obj: Any) -> Any:
         torch = sys.modules.get("torch")
@@ -145,7 +151,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return np.memmap, (os.fspath(obj.filename), obj.dtype, "c", obj.offset, obj.shape, order)
         if isinstance(obj, types.CodeType):
             # A notebook gives each cell another file name in each of its processes.
-            self.words.update(obj.co_names)
+            self.codes.append(obj)
             return self.dispatch_table[types.CodeType](obj.replace(co_filename="<object>"))
         if _is_plain_table(obj):
             # The schema that pydantic has made of it holds addresses too.
@@ -166,10 +172,15 @@ def _is_plain_table(kind: Any) -> bool:
     return not any(inspect.isroutine(each) or isinstance(each, property) for each in members)
 
 
-def _words_of(given: Any) -> set[str]:
-    """The attributes that a class's methods mention, which a pickle lacks if the class can be imported."""
+def _mentioned(code: types.CodeType) -> set[str]:
+    forms = {"LOAD_ATTR": ".{}", "LOAD_METHOD": ".{}", "LOAD_SUPER_ATTR": ".{}", "STORE_ATTR": ".{} ="}
+    return {forms[each.opname].format(each.argval) for each in dis.get_instructions(code) if each.opname in forms}
+
+
+def _methods(given: Any) -> list[types.CodeType]:
+    """The code of a class's own methods, which a pickle lacks if the class can be imported."""
     own = [kind for kind in getattr(given, "__mro__", ()) if not kind.__module__.endswith(".base")]
     codes = [each.__code__ for kind in own for each in vars(kind).values() if inspect.isfunction(each)]
     for code in codes:
         codes += [each for each in code.co_consts if isinstance(each, types.CodeType)]
-    return {name for code in codes for name in code.co_names}
+    return codes
