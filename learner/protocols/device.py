@@ -217,9 +217,11 @@ class Device:
 
         These are the messages that the handler has used or, if it names none, read. The result is whether any is new.
         """
+        if not (self._weights or self._read):
+            return False
         new = [each for each in self._weights or dict.fromkeys(self._read) if each not in self._settled]
         self._settled.update(new)
-        if theirs := [each for each in new if BUFFERS in each and self._weights.get(each, 1)]:
+        if theirs := [each for each in new if BUFFERS in each._payload and self._weights.get(each, 1)]:
             # Weights that leave nothing to the device's own model are those of a download, or of a server's mean.
             keeps_own = sum(weight * each.share for each, weight in self._weights.items()) < 1 - 1e-6
             inbox = self.inbox(theirs, BUFFERS)
@@ -234,13 +236,14 @@ class Device:
         places = torch.arange(len(messages), device=like.device)
         # Stacking copies them, which reading them by name would do once more.
         parts: list[Any] = [each._payload[name] for each in messages]
+        degrees: list[Any] = [each._payload[DEGREE] for each in messages]
         return Inbox(
             counts=places.new_tensor([len(messages)]),
             acknowledged=places.new_zeros(1),
             receivers=torch.zeros_like(places),
             senders=places.new_tensor([each.sender for each in messages]),
             ages=like.new_tensor([self.state.time - each.created_at for each in messages], dtype=torch.float64),
-            degrees=places.new_tensor([max(degree, each[DEGREE]) for each in messages]),
+            degrees=places.new_tensor([max(degree, each) for each in degrees]),
             rx_power=like.new_tensor([each.rx_power for each in messages], dtype=torch.float64),
             store=torch.stack(parts) if parts else like.new_empty(0, len(like)),
             slots=places,
@@ -399,9 +402,8 @@ def _same_values(payload: Payload, other: Payload) -> bool:
 
 
 def number_of(value: Any, what: str) -> float:
-    if not (
-        isinstance(value, numbers.Real | np.bool_)
-        or (isinstance(value, Tensor | np.ndarray) and math.prod(value.shape) == 1)
-    ):
-        raise TypeError(f"{what} must be one number, not {value!r:.60}.")
-    return float(value.item() if isinstance(value, np.ndarray) else value)
+    if isinstance(value, (float, numbers.Real, np.bool_)):
+        return float(value)
+    if isinstance(value, Tensor | np.ndarray) and math.prod(value.shape) == 1:
+        return float(value.item())
+    raise TypeError(f"{what} must be one number, not {value!r:.60}.")

@@ -125,6 +125,10 @@ class ProtocolLearner:
         finally:
             self._handlers.abandon()
 
+    def work_ahead(self) -> bool:
+        """While the network makes a step: do a training that will be needed, and return whether there was one."""
+        return self._handlers.work_ahead()
+
     def _reports(self, ask: Ask, done: int, last: int, recorded: Callable[[int], Report]) -> Iterator[Report]:
         state, self._steps = self._state, 0
         if 0 < done < last:
@@ -261,7 +265,7 @@ class ProtocolLearner:
                 self.optimiser.begin(gradient, factor=factor)
             return work(gradient)
 
-        if not self._handlers.threads:
+        if not self._handlers.can_pause:
             return begin_and_work()
         # The network may go a reaction time past the next event, and must not pass what the handler will send.
         self._schedule(max(began, own.time - self.settings.schedule.reaction), device.number, "resume", ())
@@ -437,7 +441,7 @@ class ProtocolLearner:
             handler, arguments, device.chain = state.waiting.pop(0)
             state.time = device.started_at = time
             device.window, arguments = (arguments, ()) if handler == "on_tick" else ((), arguments)
-            self._handlers.start(functools.partial(self._handle, device, handler, arguments))
+            self._handlers.start(functools.partial(self._handle, device, handler, arguments), handler == "on_tick")
 
     def _handle(self, device: Device, handler: str, arguments: tuple[Any, ...]) -> None:
         device.handle(getattr(self._protocols[device.number], handler), *arguments)
