@@ -136,7 +136,9 @@ def paths(figure: Figure, sample: SampledRun) -> None:
     owners = legs["device"].to_numpy()[moving]
     _segments(axes, segments, color="0.82", linewidth=0.6, zorder=1)
     axes.plot(entered["x"], entered["y"], "o", color="0.55", markersize=4 if len(entered) < 300 else 2, zorder=2)
-    for place, device in enumerate(entered[:: max(1, -(-len(entered) // PATH_DEVICES))].itertuples()):
+    movers = entered[entered["device"].isin(owners[(segments[:, 0] != segments[:, 1]).any(axis=1)])]
+    coloured = movers if len(movers) else entered
+    for place, device in enumerate(coloured[:: max(1, -(-len(coloured) // PATH_DEVICES))].itertuples()):
         _segments(axes, segments[owners == device.device], color=f"C{place}", linewidth=1.3, zorder=3)
         axes.plot(device.x, device.y, "o", color=f"C{place}", markersize=4, zorder=3)
     for number in roles(sample)["server"]:

@@ -1,11 +1,13 @@
 """methods.md and references.bib: the paragraph, the parameter table and the references that a paper needs."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tabulate import tabulate
 
+from bridge.support.errors import InputError
 from bridge.support.files import write_text
 from hyperprism.analysis.labels import algorithm_label, setting_label, setting_words
 from hyperprism.analysis.results import Run
@@ -21,6 +23,7 @@ NAME, REFERENCES = "methods.md", "references.bib"
 USUAL = (
     "devices", "rounds", "schedule.mode", "schedule.period", "schedule.train_time", "schedule.stragglers",
     "schedule.straggler_slowdown", "schedule.max_age", "mobility.model", "mobility.area", "mobility.speed",
+    "steering.top_speed",
     "network.graph", "network.density", "radio.standard", "radio.band", "radio.width", "radio.rate", "radio.tx_power",
     "radio.sensitivity", "radio.noise_figure", "radio.loss", "radio.exponent", "radio.reference_loss", "radio.fading",
     "radio.buildings", "radio.wall_loss", "radio.indoor_loss", "transport.frame_bytes", "server.participation",
@@ -72,6 +75,8 @@ class Described:
         self.radio = not self.external and bool(run.metrics["bytes_on_air"].notna().any())
         self.served, self.headcount = "updates" in run.metrics, headcount(run.settings)
         self.sliced = "accuracy_se" in run.metrics
+        self.steers = any(name.endswith("top_speed") for name in self.used)
+        self.retunes = self.radio and "control_delivered" in run.metrics and _retunes(run)
 
     def named(self, setting: str, words: Mapping[str, str], value: object = None) -> str:
         value = self.settings[setting] if value is None else value
@@ -101,6 +106,17 @@ class Described:
         return self.named("learning.optimiser", OPTIMISERS, own)
 
 
+def _retunes(run: Run) -> bool:
+    """Whether a message went at another power or rate than the settings give its sender."""
+    rate, powers = run.settings["radio"]["rate"], run.devices["tx_power"].to_numpy()
+    with contextlib.suppress(InputError):
+        for number in run.metrics["round"]:
+            sent = run.reader.rows("network/messages", number)
+            if (((sent["tx_power"] != powers[sent["sender"]]) | (sent["rate"] != rate)) & (sent["rate"] > 0)).any():
+                return True
+    return False
+
+
 def write(run: Run) -> list[str]:
     """Gives a notice if that failed."""
     return write_files(run.folder, [[run]], f"The seed was {run.settings['seed']}.")
@@ -127,7 +143,9 @@ def _network(runs: Sequence[Described]) -> Iterable[str]:
         f"HyperPrism testbed {_versions(runs, 'hyperprism')}."
     )
     if moving := listed((words for run in runs for words in run.mobility()), "or"):
-        yield f"The devices {moving}."
+        yield f"The devices {moving}{', except where the protocol steered them' * any(run.steers for run in runs)}."
+    if any(name.endswith(".propulsion") and run.used[name] == "rotary-wing" for run in runs for name in run.used):
+        yield "Drones drew the propulsion power of a rotary wing [@zeng2019rotary]."
     if on_air := [run for run in runs if run.radio]:
         standard = _choices(on_air, lambda run: f"802.11{run.settings['radio.standard']}")
         yield (
@@ -135,6 +153,8 @@ def _network(runs: Sequence[Described]) -> Iterable[str]:
             f"{standard} in ad hoc mode, as simulated by the Yans model [@lacage2006yans] of ns-3 "
             f"{_versions(on_air, 'ns3')} [@riley2010ns3], with {_choices(on_air, Described.channel)}."
         )
+    if any(run.retunes for run in runs):
+        yield "The protocol changed the transmit power or the data rate from the values in the table."
     if ideal := [run for run in runs if not run.radio and not run.external]:
         graphs = {"random": "a random graph that was drawn anew in each round", "ring": "a ring"}
         graph = _choices(ideal, lambda run: graphs.get(run.settings["network.graph"], "a complete graph"))

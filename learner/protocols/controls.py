@@ -19,6 +19,9 @@ LIMITED = {
     "its group's top_speed.",
     "area": "was steered out of mobility.area or into the ground, and stopped at the edge.",
 }
+FLAT_BUILDINGS = (
+    "Buildings have no height, so they weaken the signals of a device that climbs as they do on the ground."
+)
 MAX_COORDINATE = 1e12
 
 
@@ -43,6 +46,7 @@ class Controls:
         self.state, self._settings, self._on_course = ControlState(), settings, on_course
         self._powers: list[float] = roster.devices["tx_power"].to_pylist()
         self.has_radio: bool = settings.network.source.simulated
+        self._has_buildings = self.has_radio and settings.radio.buildings != "none"
 
     def tuning(self, device: Device) -> tuple[float | None, float | None]:
         """The power and the rate of a `Send`."""
@@ -105,6 +109,8 @@ class Controls:
             own[bisect.bisect_left(own, legs[0][0], key=lambda leg: leg[0]) :] = legs
             for limit in limits:
                 self.state.notices.setdefault(limit, f"At {legs[0][0]:g} s, device {number} {LIMITED[limit]}")
+            if self._has_buildings and any(leg[6] > 0 for leg in legs):
+                self.state.notices.setdefault("buildings", FLAT_BUILDINGS)
 
     def _for_radio(self, device: Device, name: str, value: object) -> float:
         if not self.has_radio:

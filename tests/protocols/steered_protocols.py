@@ -12,7 +12,7 @@ class Erratic(hyperprism.Protocol):
     def act(self, chance):
         self.weights[0] = self.weights[0] / 2 + self.channel_busy + self.tx_power + sum(self.position + self.velocity)
         if self.device and self.rng.random() < chance:
-            self.tx_power = self.rng.uniform(-10, 12 + 10 * self.time)
+            self.tx_power = self.rng.uniform(-10, min(12 + 10 * self.time, 33))
         if self.device and self.rng.random() < chance:
             self.rate = self.rng.choice(self.settings.radio.rates[::3])
         if self.rng.random() < chance:
@@ -25,6 +25,7 @@ class Erratic(hyperprism.Protocol):
             self.move_to(*self.rng.uniform(0, [150, 150, 20]), speed=self.rng.uniform(100, 1000))
 
     def on_tick(self):
+        self.train(self.rng.integers(2))
         self.act(0.9)
         self.set_timer(self.rng.uniform(0, 0.1), "again")
 

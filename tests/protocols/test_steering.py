@@ -11,6 +11,7 @@ from support import IDEAL, assert_same_tables, joined, network, run, scenario
 
 from bridge.contract.steps import Answer
 from bridge.support.errors import InputError
+from hyperprism.diagnostics.checks import examine
 from hyperprism.diagnostics.verify import verify
 from ns3_scenarios.mobility.propulsion import watts
 from ns3_scenarios.radio import link_budget
@@ -106,6 +107,12 @@ def test_it_stays_within_its_top_speed_and_the_area_and_the_run_says_so():
     assert ["out of mobility.area" in notice for notice in made.learner.notices()] == [True]
 
 
+def test_a_device_that_climbs_among_buildings_is_told_that_they_have_no_height():
+    town = {"network.kind": "ns3", "mobility.model": "manhattan", "radio.buildings": "blocks", "rounds": 1}
+    (notice,) = steered(town, start="self.move_to(50, 50, 80)")[1].learner.notices()
+    assert notice.startswith("Buildings have no height")
+
+
 def test_the_others_keep_their_model_and_so_does_a_device_until_it_is_steered():
     moving = {"mobility.model": "random-waypoint", "mobility.speed": 30, "rounds": 3}
     (_, free), (_, held) = steered(moving), steered(moving, tick="self.train(); self.time > 5 and self.move_to(0, 0)")
@@ -140,6 +147,20 @@ def test_a_run_resumes_and_is_verified_on_stock_ns3(tmp_path):
     assert_same_tables(resumed, straight)
     assert resumed.summary["notices"] == straight.summary["notices"]
     assert verify(straight.folder, stock=True).differences == []
+    methods = (straight.folder / "methods.md").read_text()
+    assert all(words in methods for words in ("protocol steered them", "changed the transmit power", "@zeng2019rotary"))
+
+
+def test_it_passes_the_checks_which_run_on_ideal_links():
+    assert set(examine(f"{FILE}:Erratic").values()) == {None}
+
+
+def test_the_drones_of_the_example_carry_models_between_clusters_that_never_hear_each_other(tmp_path):
+    small = {"rounds": 12, "data.dataset": "mnist-5k", "learning.batch_size": 16, "learning.local_steps": 1}
+    flown = run(tmp_path, small, scenario=Path(__file__).parents[2] / "examples/drones/clusters.toml")
+    # Each cluster has five devices, and the drones come after them.
+    pairs = set((flown.merges[["sender", "device"]] // 5).itertuples(False, None))
+    assert pairs == {(0, 0), (1, 1), (2, 2), (3, 0), (3, 1)}
 
 
 def test_a_rotary_wing_has_the_powers_of_its_paper():
