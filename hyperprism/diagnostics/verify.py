@@ -33,6 +33,7 @@ FIXED_COLUMNS = dict.fromkeys(("metrics", "metrics.csv"), ALL_COLUMNS)
 FIXED_COLUMNS["device_metrics"] = device_metrics_layout([]).names
 DAMAGE = InputError, OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, csv.Error, pickle.PickleError
 REMARKS = {"format", "unmeasured", "wall_seconds", "notices", "error", "network_host", "settings_sha256", "engine"}
+REMARKS |= {"inputs"}
 
 
 @dataclass(frozen=True)

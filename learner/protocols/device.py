@@ -14,11 +14,11 @@ from torch import Tensor
 
 from bridge.contract.steps import Vector
 from bridge.support import seeds
+from learner.generators import global_generators
 from learner.messaging.buffers import merged_buffers
 from learner.messaging.inbox import Inbox
 from learner.models.gradient import Gradient
 from learner.models.optimiser import Optimiser
-from learner.models.randomness import global_generators
 from learner.protocols.coding import Coding
 from learner.protocols.message import (
     BUFFERS,
@@ -135,6 +135,8 @@ class Device:
     objects: dict[Any, Any] = field(default_factory=dict)
     """Those with a state_dict that `on_start` has put into its memory."""
     _module: DeviceModule | None = None
+    _uses_module: bool = False
+    """Whether the present handler has asked for it."""
     _seeded: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
     @property
@@ -146,15 +148,14 @@ class Device:
         self._read, self._weights, self._settled, self._has_trained = [], {}, set(), False
         token = READ.set(self._read)
         try:
-            if self._module:
-                self._seed_afresh()
             handler(*arguments)
-            if self._module:
+            if self._module and self._uses_module:
                 self.sync()
                 self._module.end_handler()
         finally:
             READ.reset(token)
-            if self._module:
+            if self._uses_module:
+                self._uses_module = False
                 self._seeded.close()
         weights, version = self.settled_weights or (state.weights, state.weights._version)
         if (self._merge_buffers() and self._has_trained) or state.weights is not weights or weights._version != version:
@@ -162,8 +163,9 @@ class Device:
 
     @property
     def module(self) -> torch.nn.Module:
-        if not self._module:
-            self._module = DeviceModule(self.loop.workload.model, self.state.weights, self.state.buffers)
+        self._module = self._module or DeviceModule(self.loop.workload.model, self.state.weights, self.state.buffers)
+        if not self._uses_module:
+            self._uses_module = True
             self._seed_afresh()
         self.sync()
         return self._module.module
@@ -176,15 +178,15 @@ class Device:
     def seed_generators(self, purpose: str, *keys: int) -> None:
         """Code that uses the module may draw from the global generators, as dropout does."""
         self._seeded.close()
-        if self._module:
-            seed = seeds.derive(self.loop.settings.seed, purpose, *keys)
-            self._seeded.enter_context(global_generators(seed, self.state.weights.device))
+        seed = seeds.derive(self.loop.settings.seed, purpose, *keys)
+        self._seeded.enter_context(global_generators(seed, self.state.weights.device))
 
     def _seed_afresh(self) -> None:
         self.state.seedings += 1
         self.seed_generators("handler", self.number, self.state.seedings)
 
     def save(self) -> dict[str, Any]:
+        self.sync()
         memory = dict(self.state.memory)
         objects = [name for name, each in self.objects.items() if memory.get(name) is each]
         memory |= {name: memory[name].state_dict() for name in objects}
@@ -285,7 +287,7 @@ class Device:
         # Other devices' handlers run while this one waits, and they need the generators.
         self._seeded.close()
         result = self.loop.train(self, seconds, factor, work)
-        if self._module:
+        if self._uses_module:
             self._seed_afresh()
         if self.losses:
             state.loss, self.losses = float(sum(self.losses)) / len(self.losses), []
