@@ -152,7 +152,7 @@ def outline(settings: LearnerSettings) -> Plan:
 
 def _steers(name: str) -> bool:
     """Whether it is a user's protocol whose file calls `move_to` or sets `velocity`."""
-    return bool(re.search(r"\.\s*(move_to\b|velocity\b[^=\n()]*=(?!=))", plugins.source(name))) and is_protocol(name)
+    return bool(re.search(r"\.\s*(move_to\b|velocity\b[^=\n()<>!]*=(?!=))", plugins.source(name))) and is_protocol(name)
 
 
 def _sized(settings: LearnerSettings, total: int, up: int = HEADER_BYTES) -> list[Exchange]:

@@ -51,6 +51,8 @@ class Client:
     def __init__(self, link: Link, plan: Plan, say: Callable[[str], None] = _nothing) -> None:
         self._link, self._plan, self._say = link, plan, say
         self._session, self._next_report = secrets.token_hex(8), plan.first_round
+        self.meanwhile: Callable[[], object] = _nothing
+        """While the network makes a step, it is called for as long as it says that it found work."""
         self._context = zmq.Context()
         self._context.linger = 0
         self._connect()
@@ -74,6 +76,8 @@ class Client:
         """One step of a closed loop."""
         self._request = WireRequest(want="step", session=self._session, plan=self._plan, step=step).encode()
         self._send()
+        while self.meanwhile() and not self._socket.poll(0):
+            pass
         answer = self._answer().answer(step.number, self._next_report)
         if answer.report:
             validation.checked_report(answer.report, self._roster, self._plan)

@@ -161,7 +161,7 @@ class Training:
         if not isinstance(self._learner, ProtocolLearner):
             yield from client.reports(last)
             return
-        started = time.perf_counter()
+        started, client.meanwhile = time.perf_counter(), self._learner.work_ahead
         with self._blaming():
             for report in self._learner.reports(client.step, done, last, recording.report):
                 self.seconds["training"] += time.perf_counter() - started - report.seconds

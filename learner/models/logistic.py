@@ -17,6 +17,8 @@ class Logistic(Model):
     def gradients(self, weights: Tensor, buffers: Tensor, batches: Batches) -> Tensor:
         self._pulse()
         self.gradients_taken += len(weights)
+        if len(weights) == 1:
+            return self._of_one(weights, batches)
         (count, size), pixels, scale = batches.samples.shape, batches.images.flatten(1), unit(batches.images)
         matrices, biases = self.named(weights).values()
         step = count if weights.is_cuda else min(count, max(1, self.SAMPLES_AT_ONCE // size))
@@ -40,6 +42,19 @@ class Logistic(Model):
             error.add_(logits.softmax(1))
             torch.bmm(error, inputs, out=product)
         return torch.cat([products.div_(scale).flatten(1), errors.sum(2)], dim=1).div_(size)
+
+    def _of_one(self, weights: Tensor, batches: Batches) -> Tensor:
+        """The same bits in half the time, as a protocol trains one device at a time and the loop's set-up is slow."""
+        samples, scale = batches.samples, unit(batches.images)
+        inputs = batches.images.flatten(1).index_select(0, samples[0]).to(weights.dtype)[None]
+        classes, labels = weights.shape[1] // (inputs.shape[2] + 1), batches.labels.take(samples)
+        matrix, bias = weights[:, :-classes].view(1, classes, -1), weights[:, -classes:, None]
+        logits = torch.baddbmm(bias, matrix, inputs.mT, alpha=1 / scale)
+        if batches.losses is not None:
+            batches.losses.append(functional.cross_entropy(logits, labels))
+        errors = logits.softmax(1).scatter_add_(1, labels[:, None], weights.new_full((1, *labels.shape), -1))
+        products = torch.bmm(errors, inputs).div_(scale).flatten(1)
+        return torch.cat([products, errors.sum(2)], dim=1).div_(samples.shape[1])
 
     def outputs(self, models: Tensor, images: Tensor, samples: Tensor) -> Tensor:
         (matrices, biases), pixels, logits = self.named(models).values(), images.flatten(1), []
