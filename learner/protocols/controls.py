@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch import Tensor
+
 from bridge.contract.report import Roster
 from bridge.contract.steps import HIGHEST_POWER, LOWEST_POWER, Course, Retuning, Turn
 from bridge.support.errors import RunError
@@ -74,6 +76,8 @@ class Controls:
         """A protocol may well tell its receivers its power, so only another value than the device's is suspect."""
         for name in UNITS.keys() & payload.keys():
             value, own = payload[name], self.tx_power(device) if name == "tx_power" else self.rate(device)
+            if isinstance(value, Tensor) and value.numel() == 1:
+                value = value.item()
             if isinstance(value, numbers.Real) and not math.isclose(value, own, rel_tol=1e-6):
                 self.state.notices.setdefault(
                     name,

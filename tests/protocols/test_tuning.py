@@ -97,7 +97,7 @@ def test_a_value_that_cannot_act_is_refused(changes, line, error):
 
 def test_a_payload_that_looks_like_a_tuning_gets_a_notice_unless_it_is_the_devices_own():
     assert scripted(IDEAL, tick="self.send(tx_power=self.tx_power, rate=self.rate)").learner.notices() == []
-    (notice,) = scripted(IDEAL, tick="self.send(tx_power=30)").learner.notices()
+    (notice,) = scripted(IDEAL, tick="self.send(tx_power=torch.tensor(30))").learner.notices()
     assert "To send at 30 dBm, set self.tx_power first" in notice
 
 
