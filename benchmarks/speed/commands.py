@@ -27,6 +27,8 @@ class Timed:
     run: Run
     seconds: float
     megabytes: float
+    cpu_seconds: float
+    """Of all its processes. Other work on the machine changes them far less than it changes `seconds`."""
 
 
 def ours(
@@ -40,16 +42,18 @@ def ours(
     words += ["--workers", str(workers)]
     environment = os.environ | {"HYPERPRISM_CACHE": str(cache or tempfile.mkdtemp(dir=folder))}
     environment["HYPERPRISM_BUILD"] = str(compiler.libraries().parent)
-    started, peak = time.perf_counter(), 0.0
+    started, peak, used = time.perf_counter(), 0.0, dict[int, float]()
     with subprocess.Popen(words, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.returncode is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                peak = max(peak, _megabytes(process.pid))
+                usage = list(_usage(process.pid))
+                peak = max(peak, sum(megabytes for _, megabytes, _ in usage))
+                used |= {member: seconds for member, _, seconds in usage}
                 process.wait(0.5)
     if process.returncode:
         sys.exit(f"This failed: {' '.join(words)}")
     seconds = time.perf_counter() - started
-    return Timed(hyperprism.load(out), seconds, peak)
+    return Timed(hyperprism.load(out), seconds, peak, sum(used.values()))
 
 
 def plain(folder: Path, run: Run) -> float:
@@ -152,6 +156,8 @@ def closed_loop(folder: Path) -> Iterator[Row]:
     )
     figures = f"{protocol.seconds:.1f} s; dpsgd {algorithm.seconds:.1f} s"
     yield "D-PSGD as a protocol", figures, f"{protocol.seconds / algorithm.seconds:.2f} times as long"
+    figures = f"{protocol.cpu_seconds:.1f} s; dpsgd {algorithm.cpu_seconds:.1f} s"
+    yield "the same in CPU time", figures, f"{protocol.cpu_seconds / algorithm.cpu_seconds:.2f} times as much"
     beacons = ours(folder, "run", f"learning.algorithm={protocols}:Beacons", "rounds=12")
     figures = f"{beacons.seconds:.1f} s for {len(beacons.run.messages):,} beacons in 60 s"
     yield "beacons at 10 Hz from 50 devices", figures, f"{beacons.seconds / 60:.2f} of the simulated time"
@@ -177,12 +183,15 @@ def sizes(folder: Path) -> Iterator[Row]:
         yield f"{devices} devices", figures, f"{timed.seconds / simulated:.2f} of the simulated time"
 
 
-def _megabytes(process: int) -> float:
-    """Of the process and all its descendants, with shared pages counted once."""
+def _usage(process: int) -> Iterator[tuple[int, float, float]]:
+    """The process and each of its descendants, with its megabytes and its CPU seconds. Shared pages count once."""
     try:
         lines = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
         children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+        ticks = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
     except OSError:
-        return 0.0
+        return
     own = sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) * 1024 / 1e6
-    return own + sum(_megabytes(int(child)) for child in children)
+    yield process, own, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    for child in children:
+        yield from _usage(int(child))
