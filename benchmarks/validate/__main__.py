@@ -13,9 +13,11 @@ from benchmarks.validate import (
     contention,
     engines,
     fading,
+    hardware,
     highway,
     load,
     ranges,
+    recovery,
     timing,
 )
 from benchmarks.validate.check import Check
@@ -30,15 +32,18 @@ DRAWN = {
     "accounting": accounting.validate,
     "load": load.validate,
 }
-UNDRAWN = {"capture": capture.validate, "engines": engines.validate}
-PARTS = [*DRAWN, *UNDRAWN]
+UNDRAWN = {"capture": capture.validate, "engines": engines.validate, "recovery": recovery.validate}
+PARTS = [*DRAWN, *UNDRAWN, "hardware"]
 
 
-def run(part: str, folder: Path) -> list[Check]:
+def run(part: str, folder: Path, measurements: Path | None) -> list[Check]:
+    if part == "hardware" and not measurements:
+        print("Skipped, since --measurements names no folder.")
+        return []
     if part in UNDRAWN:
         return UNDRAWN[part]()
     figure = Figure(figsize=(9, 3.6), layout="constrained")
-    checks = DRAWN[part](figure)
+    checks = hardware.validate(figure, measurements) if part == "hardware" else DRAWN[part](figure)
     folder.mkdir(parents=True, exist_ok=True)
     figure.savefig(folder / f"validation-{part}.png", dpi=100)
     return checks
@@ -48,11 +53,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="run just these parts")
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "docs" / "img", help="for the figures")
+    parser.add_argument("--measurements", type=Path, help=f"a folder with {hardware.PORTO} and {hardware.ORBIT}")
     arguments = parser.parse_args()
     failed = 0
     for part in arguments.only:
         print(f"\n== {part}", flush=True)
-        for check in run(part, arguments.out):
+        for check in run(part, arguments.out, arguments.measurements):
             print(check, flush=True)
             failed += not check.passed
     sys.exit(f"\nFailed checks: {failed}" if failed else 0)

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -23,6 +24,7 @@ Floats = NDArray[np.float64]
 Words = Mapping[str, float]
 """Cells that stand for a value, in lower case, such as "n/a" for NaN."""
 NO_WORDS: Words = {}
+TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 
 
 class Table:
@@ -47,6 +49,16 @@ class Table:
     def keep(self, rows: NDArray[np.bool_]) -> None:
         if not rows.all():
             self.columns, self.lines = [column.filter(rows) for column in self.columns], self.lines[rows]
+
+    def skip_totals(self) -> None:
+        label = next(filter(None, last := self.row(-1)), "")
+        # An owner may be called Total too, and then has more rows than one.
+        if TOTAL.fullmatch(label) and self.count(last.index(label), label) == 1:
+            self.file.tell("this row is taken for a row of totals, and is left out.", self.lines[-1])
+            self.keep(self.lines < self.lines[-1])
+
+    def count(self, place: int, cell: str) -> int:
+        return int(pc.sum(pc.equal(self.columns[place], cell)).as_py())
 
     def add_points(self) -> None:
         """The points of a GeoParquet file become columns, unless the table has those titles already."""

@@ -212,6 +212,30 @@ def trace(
 
 
 @app.command()
+def fit(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table of signal strength by distance or position.")],
+    out: Annotated[Path, typer.Option(help="The scenario to write.")] = Path("radio.toml"),
+    changes: Changes = None,
+    columns: Annotated[list[str] | None, typer.Option("--column", metavar="ROLE=TITLE", help="Name a column.")] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="TEST", help='Keep rows with, say, "band=5".')] = None,
+    silent: Annotated[list[str] | None, typer.Option(metavar="CODE", help="It means that nothing was heard.")] = None,
+    floor: Annotated[float | None, typer.Option(min=-170, max=0, help="The weakest dBm that could be heard.")] = None,
+    offset: Annotated[float, typer.Option(min=-300, max=300, help="The dB that turn a reading into dBm.")] = 0.0,
+    fixed_at: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="X Y", help="The end without columns, or its LON LAT.")
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="PICTURE", help="By default a .png beside the scenario.")] = None,
+) -> None:
+    """Fit path loss, shadowing and sensitivity to measurements, and write them as a scenario to extend."""
+    from hyperprism.cli.fit import fit
+    from ns3_scenarios.radio.measured.log import LogOptions
+
+    named = {role.strip(): title.strip() for role, _, title in (each.partition("=") for each in columns or [])}
+    options = LogOptions(named, where or [], silent or [], floor, offset, fixed_at)
+    print("\n".join(fit(file, options, dict(map(scenarios.parse_change, changes or [])), out, plot)))
+
+
+@app.command()
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Remove every block.")] = False) -> None:
     """Show or clear the cache of simulated blocks."""
     from ns3_scenarios.engines.cache import Cache

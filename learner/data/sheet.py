@@ -33,7 +33,6 @@ TRUTHS = {"true": 1.0, "false": 0.0}
 QUANTITY = re.compile(r"[-+\u2212(]?[$€£]?(?!\d+\.\d+\.\d)[.,]?\d[\d.,'\s]*(\D*|[^\d:]*[a-z]\^?[23])")
 # A column that repeats so few cells such as 4G and 5G names categories.
 FEW = 20
-TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 
 
 class Sheet(Table):
@@ -54,7 +53,9 @@ class Sheet(Table):
         self.met = set[str]()
         """Those of `data.missing_values` that a column has held."""
         if header and len(self.lines) >= 3:
-            self._skip_units_and_totals()
+            if self.has_titles:
+                self._skip_units()
+            self.skip_totals()
         if any(map(self.has_comma, places := range(len(self.titles)))):
             self.choose_mark([place for place in places if not self.is_text(place)])
 
@@ -164,23 +165,14 @@ class Sheet(Table):
             )
         return 1.0
 
-    def _skip_units_and_totals(self) -> None:
-        first, second, last = map(self.row, (0, 1, -1))
-        units = self.has_titles and not any(map(_meant_as_number, first)) and any(map(_meant_as_number, second))
+    def _skip_units(self) -> None:
+        first, second = self.row(0), self.row(1)
+        if any(map(_meant_as_number, first)) or not any(map(_meant_as_number, second)):
+            return
         # A row whose numbers are all missing has names that other rows have too.
-        names = [place for place, cell in enumerate(first) if units and cell.lower() not in self._missing]
-        units = units and not any(self._count(place, first[place]) > 1 for place in names)
-        totals = TOTAL.fullmatch(label := next(filter(None, last), ""))
-        # An owner may be called Total too, and then has more rows than one.
-        totals = totals if self._count(last.index(label), label) == 1 else None
-        if units:
+        if all(cell.lower() in self._missing or self.count(place, cell) == 1 for place, cell in enumerate(first)):
             self.file.tell("this row holds no number, so it is taken for the columns' units.", self.lines[0])
-        if totals:
-            self.file.tell("this row is taken for a row of totals, and is left out.", self.lines[-1])
-        self.keep(~np.isin(self.lines, self.lines[[0] * units + [-1] * bool(totals)]))
-
-    def _count(self, place: int, cell: str) -> int:
-        return int(pc.sum(pc.equal(self.columns[place], cell)).as_py())
+            self.keep(self.lines > self.lines[0])
 
 
 def _header(file: InputFile, named: Sequence[str]) -> Header:
