@@ -184,7 +184,10 @@ def _header(file: InputFile, named: Sequence[str]) -> Header:
     # Numbers that are titles, such as years, wavelengths or those of pandas, count upwards.
     counted = [float(cell) for cell in header.cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
     are_titles = numbers and numbers <= set(header.cells) and counted == sorted(set(counted))
-    return replace(header, has_titles=True) if are_titles and not is_like_rows(file, header) else header
+    if header.has_titles or not are_titles or is_like_rows(file, header):
+        return header
+    file.tell(f'this line is taken for the header. If it is a row, write "column {min(numbers)}".', header.line)
+    return replace(header, has_titles=True)
 
 
 def _is_number(cell: str) -> bool:
