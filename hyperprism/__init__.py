@@ -20,12 +20,26 @@ from bridge.support.errors import InputError, RunError  # noqa: E402
 if TYPE_CHECKING:
     from bridge.support.settings import Table as Settings
     from hyperprism.analysis.results import Run
+    from hyperprism.envs.gymnasium_env import GymnasiumEnv
+    from hyperprism.envs.pettingzoo_env import PettingZooEnv
     from hyperprism.study.results import Study
     from learner.algorithms.base import Algorithm
     from learner.protocols.base import Protocol
     from learner.traffic import Traffic
 
-__all__ = ["Algorithm", "InputError", "Protocol", "RunError", "Settings", "Traffic", "load", "run", "sweep"]
+__all__ = [
+    "Algorithm",
+    "InputError",
+    "Protocol",
+    "RunError",
+    "Settings",
+    "Traffic",
+    "env",
+    "load",
+    "parallel_env",
+    "run",
+    "sweep",
+]
 # The names that an algorithm plug-in needs. They are imported on first use, because Algorithm loads torch.
 _FOR_PLUGINS = {
     "Algorithm": ("learner.algorithms.base", "Algorithm"),
@@ -99,6 +113,35 @@ def sweep(
 
     with given(trust):
         return complete(study, None if out is None else Path(out), workers, ray)
+
+
+def env(
+    scenario: str | os.PathLike[str],
+    settings: Mapping[str, Any] | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    trust: bool = False,
+) -> "GymnasiumEnv":
+    """A Gymnasium environment in which one agent acts for all devices, and a step is a round.
+
+    The scenario's protocol says what a device observes and does. With `out`, each episode becomes a run folder there.
+    """
+    from hyperprism.envs.gymnasium_env import GymnasiumEnv
+
+    return GymnasiumEnv(scenario, settings, out, trust)
+
+
+def parallel_env(
+    scenario: str | os.PathLike[str],
+    settings: Mapping[str, Any] | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    trust: bool = False,
+) -> "PettingZooEnv":
+    """Like `env`, but a parallel environment of PettingZoo, with an agent for each device."""
+    from hyperprism.envs.pettingzoo_env import PettingZooEnv
+
+    return PettingZooEnv(scenario, settings, out, trust)
 
 
 def load(folder: str | os.PathLike[str]) -> "Run | Study":

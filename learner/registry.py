@@ -193,6 +193,7 @@ PROTOCOLS = {
     "token-gossip": MethodSpec(
         "protocols.token_gossip:TokenGossip", "Token gossip", SCALED | OPTIMISER | CODED | {"token_gossip"}
     ),
+    "power-control": MethodSpec("protocols.power_control:PowerControl", "D-PSGD with power control", MERGING | CODED),
     "hyperprism-adaptive": MethodSpec(
         "protocols.hyperprism_adaptive:HyperPrismAdaptive",
         "HyperPrism with adaptive sending",

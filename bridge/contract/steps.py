@@ -74,6 +74,8 @@ class Step(Body):
     """Whether a receiver is to be told of a message of which only some frames arrived."""
     trained: list[tuple[int, Device, Annotated[float, Field(ge=0)]]] = Field([])
     """For the energy: the round in which a training began, its device, and its seconds."""
+    prompt: bool = False
+    """Whether a round's report is wanted as soon as its messages are done with, and not only a lifetime later."""
     replay_until: float | None = None
     """Run to this time without a pause and without an answer, as a resumed run has seen all of it before."""
     retunings: list[Retuning] = Field([], max_length=MAX_COMMANDS)

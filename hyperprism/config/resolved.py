@@ -171,7 +171,7 @@ class Scenario(LearnerSettings, NetworkSettings):
     @property
     def is_wired(self) -> bool:
         """Only a protocol uses the backhaul."""
-        return self.has_backhaul and self.plan().closed_loop
+        return self.has_backhaul and (self._outline or self.plan()).closed_loop
 
     @property
     def learner_decides_radio(self) -> bool:

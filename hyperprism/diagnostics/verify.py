@@ -19,7 +19,7 @@ from hyperprism.runs.runner import RunOptions, execute
 from hyperprism.scenario import resolve
 from hyperprism.storage import provenance
 from hyperprism.storage.columns import ALL_COLUMNS, device_metrics_layout
-from hyperprism.storage.folder import EXTERNAL
+from hyperprism.storage.folder import BY_AGENT, EXTERNAL
 from hyperprism.storage.reader import RunReader
 
 # What is compared before the tables of rounds, and after them. Causes come before their effects, so that the first
@@ -68,6 +68,8 @@ def verify(
         raise InputError(f"{folder} has no scenario.toml, so its run cannot be repeated.")
     if run.summary.get("network") == EXTERNAL:
         raise InputError(f"Another simulator made the reports of {folder}, so only a replay of it can be verified.")
+    if run.summary.get(BY_AGENT):
+        raise InputError(f"{folder} is an episode, which only its agent can repeat.")
     name = str(run.folder / "scenario.toml")
     scenario = resolve(name)
     replay = scenario.network.source.recorded

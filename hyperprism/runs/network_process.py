@@ -23,7 +23,7 @@ SERVICE = "ns3_scenarios.runtime.service"
 
 
 @contextlib.contextmanager
-def network_process(job: NetworkJob) -> Iterator["Link"]:
+def network_process(job: NetworkJob, service: str = SERVICE) -> Iterator["Link"]:
     with (
         tempfile.TemporaryDirectory(prefix="hyperprism-") as scratch,
         tempfile.TemporaryFile() as log,
@@ -34,7 +34,7 @@ def network_process(job: NetworkJob) -> Iterator["Link"]:
         endpoint = f"ipc://{socket}"
         process = subprocess.Popen(
             # -P keeps a user's own bridge.py in the working folder from hiding ours.
-            [sys.executable, "-P", "-m", "bridge.support.startup", SERVICE, str(os.getpid()), scratch, endpoint],
+            [sys.executable, "-P", "-m", "bridge.support.startup", service, str(os.getpid()), scratch, endpoint],
             stdin=subprocess.PIPE,
             stderr=log,
             env=os.environ | NO_THREADS | {"TMPDIR": scratch},

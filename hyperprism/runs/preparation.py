@@ -73,15 +73,16 @@ def prepare(
     folder.store_inputs(stored, used.plan(), roster)
     write_text(folder.path / "scenario.toml", to_toml(tree), durable=True)
     folder.write_devices(training.described(roster.devices) if training else roster.devices)
-    columns = metric_names(
-        training.scores if training else [],
-        used.plan().served,
-        used.is_wired,
-        used.plan().closed_loop,
-        used.learning.partial_merge,
-    )
-    folder.continue_after(done, columns + (training.columns() if training else []))
+    folder.continue_after(done, metric_columns(used, training))
     return used, folder
+
+
+def metric_columns(scenario: Scenario, training: "Training | None") -> list[str]:
+    """Those of metrics.csv. A protocol may add more in any round."""
+    plan, scores = scenario.outline, training.scores if training else []
+    assert plan
+    ours = metric_names(scores, plan.served, scenario.is_wired, plan.closed_loop, scenario.learning.partial_merge)
+    return ours + (training.columns() if training else [])
 
 
 def _settled(scenario: Scenario, changes: dict[str, Any], roster: Roster) -> Scenario:

@@ -9,7 +9,7 @@ from hyperprism.config.derived import DERIVED
 from hyperprism.config.resolved import Scenario
 from hyperprism.config.trees import Tree, flatten, without
 from hyperprism.storage.checkpoints import last_checkpoint
-from hyperprism.storage.folder import settings_digest
+from hyperprism.storage.folder import BY_AGENT, settings_digest
 from hyperprism.storage.reader import RunReader
 
 
@@ -27,6 +27,8 @@ def continued(earlier: RunReader, asked: Scenario) -> Scenario:
 def last_round(earlier: RunReader, wanted: Scenario, learn: bool) -> int:
     """The last round that need not be done again."""
     folder, replayed = earlier.folder, wanted.network.recording
+    if earlier.summary.get(BY_AGENT):
+        raise InputError(f"{folder} is an episode, which cannot go on without its agent.")
     if (earlier.summary.get("algorithm") is not None) != learn:
         command = "network" if learn else "run"
         raise InputError(f"{folder} was made by `hyperprism {command}`. Resume it with that command.")

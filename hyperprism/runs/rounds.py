@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from bridge.contract.report import Report, Roster
 from bridge.zeromq.client import Client
 from hyperprism.analysis.scores import scores_of
 from hyperprism.config.resolved import Scenario
+from hyperprism.runs.preparation import metric_columns
 from hyperprism.runs.progress import Display
 from hyperprism.runs.writer import FolderWriter
 from hyperprism.storage import metrics
@@ -26,6 +27,19 @@ CHECKPOINT_SHARE = 0.03
 SAMPLED = ("accuracy", "accuracy_std", "loss", *STANDARD_ERRORS)
 
 
+def network_row(scenario: Scenario, report: Report, meter: EnergyMeter) -> dict[str, Any]:
+    """The network's part of a round's metrics."""
+    row = metrics.of_network(report, scenario.schedule.period, meter)
+    row |= metrics.of_backhaul(report) if scenario.is_wired else {}
+    row |= metrics.of_control(report) if scenario.outline and scenario.outline.closed_loop else {}
+    return row | (metrics.of_parts(report, scenario.transport) if scenario.learning.partial_merge else {})
+
+
+def filled(row: Mapping[str, Any], columns: Iterable[str]) -> dict[str, Any]:
+    """The cells of a row of metrics.csv that are not empty."""
+    return {name: row[name] for name in columns if row.get(name) is not None and not math.isnan(row[name])}
+
+
 class RoundLoop:
     def __init__(
         self,
@@ -37,7 +51,7 @@ class RoundLoop:
         roster: Roster,
     ) -> None:
         self._meter = EnergyMeter.of(scenario, roster.devices, training.untrained if training else [])
-        self._wired, self._protocol = scenario.is_wired, scenario.plan().closed_loop
+        self._columns = metric_columns(scenario, training)
         self._scenario, self._training, self._folder = scenario, training, folder
         self._summary, self._display = summary, display
         self._score, self._served = scores_of(summary.content)[0], scenario.plan().served
@@ -98,8 +112,7 @@ class RoundLoop:
     def _tell(self, callback: Callable[[dict[str, Any]], object] | None, number: int) -> None:
         if callback and number > self._told:
             self._told = number
-            row = {name: self._folder.value_after(number, name) for name in self._row}
-            callback({name: value for name, value in row.items() if value is not None and not math.isnan(value)})
+            callback(self._row)
 
     def _rescore(self, training: "Training", last: bool) -> None:
         """Only a run's last round is scored in full, and resuming may have changed which round that is."""
@@ -125,18 +138,14 @@ class RoundLoop:
     def _record(self, report: Report, trained: "TrainedRound | None") -> bool:
         """Score and write one round. Return False, without writing it, if the models have diverged."""
         scenario = self._scenario
-        row = metrics.of_network(report, scenario.schedule.period, self._meter)
-        row |= metrics.of_backhaul(report) if self._wired else {}
-        row |= metrics.of_control(report) if self._protocol else {}
-        row |= metrics.of_parts(report, scenario.transport) if scenario.learning.partial_merge else {}
-        tables, scores = {}, None
+        row, tables, scores = network_row(scenario, report, self._meter), {}, None
         if self._training and trained:
             if (learned := self._training.score(trained, report.round, report.round == scenario.rounds)) is None:
                 return False
             row, scores, tables["merges"] = row | learned.metrics, learned.of_devices, learned.merges
         tables["device_metrics"] = metrics.of_devices(report, scenario.devices or 0, self._meter, scores)
         self._folder.add_round(report, tables, row, trained.columns if trained else [])
-        self._row = row
+        self._row = filled(row, [*self._columns, *(trained.columns if trained else [])])
         self._summary.content["rounds"], self._latest = report.round, row.get(self._score.name)
         self._display.round(row, scenario.rounds, self._served, self._score)
         return True

@@ -1,11 +1,12 @@
 """The learner's part of a run. Importing this module loads torch."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,7 @@ from learner.data import loading
 from learner.defaults import is_deep_builtin, normalised_when_trained
 from learner.models.saved import to_save
 from learner.planning import cycle_steps
+from learner.rounds.agents import AgentLearner
 from learner.rounds.closed_loop import ProtocolLearner
 from learner.rounds.evaluation import Scores, Snapshot
 from learner.rounds.learner import Learner
@@ -102,6 +104,7 @@ class Training:
         if (file := scenario.learning.weights) and is_deep_builtin(scenario) and not scenario.data.normalise:
             told = "data.normalise" not in scenario.stored()["derived"] or normalised_when_trained(Path(file)) is False
             self.notices += [UNKNOWN_SCALING] * (not told and self.dataset.train_images.ndim == 4)
+        self._of_data = self.notices
         self.metrics = scenario.metrics(self.dataset.regression)
         own_columns(
             self.metrics[1:],
@@ -113,7 +116,13 @@ class Training:
         self._to_score = 0
         """While a round is scored in full, how many predictions that takes."""
 
-    def set_up(self, roster: Roster, pulse: Callable[[], None], show: Show = lambda *_: None) -> None:
+    def set_up(
+        self,
+        roster: Roster,
+        pulse: Callable[[], None],
+        show: Show = lambda *_: None,
+        make: Callable[[Scenario, Workload, Roster], Learner | ProtocolLearner] = make_learner,
+    ) -> None:
         """Split the data and build the models, once the roster has said which devices there are."""
         scenario, self._show = self._scenario, show
 
@@ -124,12 +133,25 @@ class Training:
 
         with self._blaming():
             self._workload = workload = Workload(scenario, self.dataset, roster, working, threads=self._threads)
-            self._learner = make_learner(scenario, workload, roster)
-        self.notices += workload.notices
+            self._learner = make(scenario, workload, roster)
+        self.notices = self._of_data + workload.notices
         self.sliced = bool(workload.scorer.slice)
         self.scores = self.metrics + ["accuracy_se"] * self.sliced + ["samples_held"] * bool(workload.arrivals)
         """The learner's columns of `device_metrics`."""
         self._round_steps = cycle_steps(scenario, int(workload.has_data.sum()), int(workload.sizes.sum()))
+
+    def begin_episode(self, scenario: Scenario, roster: Roster, pulse: Callable[[], None]) -> AgentLearner:
+        """Start afresh on the same data. The scenario may have another seed."""
+        self._scenario = scenario
+        self.set_up(roster, pulse, make=AgentLearner)
+        return cast(AgentLearner, self._learner)
+
+    def first_score(self, present: list[int]) -> float:
+        """The main one before any training, or NaN if nobody is there. If all start alike, one stands for all."""
+        workload = self._workload
+        alike = not (workload.first_models.stride(0) or self._scenario.learning.shared)
+        devices = np.flatnonzero(workload.scored)[:1] if alike else np.array(present, int)
+        return self._score(Snapshot(self._learner, devices.astype(np.int32)), True).means.get(self.metrics[0], math.nan)
 
     def _report_progress(self) -> None:
         model = self._workload.model

@@ -20,6 +20,8 @@ from hyperprism.config import toml_files
 FORMAT = 2
 EXTERNAL = "external"
 """The summary's `network`, if somebody else's simulator made the reports."""
+BY_AGENT = "by_agent"
+"""The key that marks the summary of an episode, whose actions no folder holds."""
 FINAL = ("complete", "diverged")
 """The statuses of a run that would end the same way again."""
 

@@ -11,7 +11,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from learner.generators import GLOBAL_GENERATORS
-from learner.generators import global_generators as global_generators
 
 
 class OwnGenerator(TorchDispatchMode):

@@ -26,5 +26,5 @@ def find(name: str) -> type[Protocol] | None:
 
 def options_of(kind: type[Protocol], settings: LearnerSettings) -> Any:
     if (name := settings.learning.algorithm) in PROTOCOLS:
-        return getattr(settings, name.replace("-", "_"))
+        return getattr(settings, name.replace("-", "_"), None)
     return kind.Settings(**settings.plugin)

@@ -143,12 +143,12 @@ class Device:
     def samples(self) -> int:
         return self.loop.samples(self)
 
-    def handle(self, handler: Callable[..., None], *arguments: Any) -> None:
+    def handle(self, handler: Callable[..., Any], *arguments: Any) -> Any:
         state, self.settled_weights = self.state, (self.state.weights, self.state.weights._version)
         self._read, self._weights, self._settled, self._has_trained = [], {}, set(), False
         token = READ.set(self._read)
         try:
-            handler(*arguments)
+            result = handler(*arguments)
             if self._module and self._uses_module:
                 self.sync()
                 self._module.end_handler()
@@ -160,6 +160,7 @@ class Device:
         weights, version = self.settled_weights or (state.weights, state.weights._version)
         if (self._merge_buffers() and self._has_trained) or state.weights is not weights or weights._version != version:
             state.merged = None
+        return result
 
     @property
     def module(self) -> torch.nn.Module:

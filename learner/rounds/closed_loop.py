@@ -79,6 +79,8 @@ class ProtocolLearner:
     """`settings` is the whole scenario, as protocols read its schedule too."""
 
     server = None
+    _prompt = False
+    """Whether each report is wanted as soon as it can be made."""
 
     def __init__(self, settings: Any, workload: Workload, roster: Roster) -> None:
         self.settings, self.workload, model = settings, workload, workload.model
@@ -130,39 +132,48 @@ class ProtocolLearner:
         return self._handlers.work_ahead()
 
     def _reports(self, ask: Ask, done: int, last: int, recorded: Callable[[int], Report]) -> Iterator[Report]:
-        state, self._steps = self._state, 0
+        self._steps = 0
         if 0 < done < last:
             self._replay(ask, done, recorded)
         while done < last:
-            while state.events and state.events[0][0] < state.quiet_until:
-                self._dispatch(*heapq.heappop(state.events))
-            next_event = state.events[0][0] if state.events else None
-            sends, trained, self._outbox, self._untold = self._outbox, self._untold, [], []
-            wanted = {"departures": self._departures, "partial": self.settings.learning.partial_merge}
-            answer = self._step(ask, sends, self.controls.untold(), trained=trained, next_event=next_event, **wanted)
-            if (
-                not state.now
-                <= answer.progress.now
-                <= (math.inf if next_event is None else next_event) + self.settings.schedule.reaction
-            ):
-                raise RunError(f"The network breaks the protocol: it may not go to {answer.progress.now} s.")
-            for number, time in answer.progress.exits:
-                own = self.devices[number].state
-                own.off_at, own.present_until = time, min(own.present_until, time)
-            for notification in answer.progress.notifications:
-                self._notify(notification)
-            for part in answer.progress.parts:
-                self._notify(Notification(part.time, part.message, part.receiver, part.rx_power, False), part.frames)
-            state.now, state.quiet_until = answer.progress.now, answer.progress.quiet_until
-            while state.events and state.events[0][0] < state.now:
-                self._dispatch(*heapq.heappop(state.events))
-            if answer.progress.agenda or answer.report:
-                self._handlers.finish()
-            if answer.progress.agenda:
-                self._begin_round(answer.progress.agenda)
-            if answer.report:
-                done = answer.report.round
-                yield self._with_control(answer.report)
+            if report := self._exchange(ask):
+                done = report.round
+                yield report
+
+    def _exchange(self, ask: Ask) -> Report | None:
+        """One step of the network, with the handlers that are due before and after it."""
+        state = self._state
+        self._dispatch_before(state.quiet_until)
+        next_event = state.events[0][0] if state.events else None
+        sends, trained, self._outbox, self._untold = self._outbox, self._untold, [], []
+        wanted = {"departures": self._departures, "partial": self.settings.learning.partial_merge}
+        wanted |= {"prompt": True} if self._prompt else {}
+        answer = self._step(ask, sends, self.controls.untold(), trained=trained, next_event=next_event, **wanted)
+        if (
+            not state.now
+            <= answer.progress.now
+            <= (math.inf if next_event is None else next_event) + self.settings.schedule.reaction
+        ):
+            raise RunError(f"The network breaks the protocol: it may not go to {answer.progress.now} s.")
+        for number, time in answer.progress.exits:
+            own = self.devices[number].state
+            own.off_at, own.present_until = time, min(own.present_until, time)
+        for notification in answer.progress.notifications:
+            self._notify(notification)
+        for part in answer.progress.parts:
+            self._notify(Notification(part.time, part.message, part.receiver, part.rx_power, False), part.frames)
+        state.now, state.quiet_until = answer.progress.now, answer.progress.quiet_until
+        self._dispatch_before(state.now, bool(answer.report))
+        if answer.progress.agenda or answer.report:
+            self._handlers.finish()
+        if answer.progress.agenda:
+            self._begin_round(answer.progress.agenda)
+        return answer.report and self._with_control(answer.report)
+
+    def _dispatch_before(self, time: float, reported: bool = False) -> None:
+        events = self._state.events
+        while events and events[0][0] < time:
+            self._dispatch(*heapq.heappop(events))
 
     def _with_control(self, report: Report) -> Report:
         """The network never sees a payload, so it cannot tell which messages carry a model."""
@@ -443,9 +454,10 @@ class ProtocolLearner:
             device.window, arguments = (arguments, ()) if handler == "on_tick" else ((), arguments)
             self._handlers.start(functools.partial(self._handle, device, handler, arguments), handler == "on_tick")
 
-    def _handle(self, device: Device, handler: str, arguments: tuple[Any, ...]) -> None:
-        device.handle(getattr(self._protocols[device.number], handler), *arguments)
+    def _handle(self, device: Device, handler: str, arguments: tuple[Any, ...]) -> Any:
+        result = device.handle(getattr(self._protocols[device.number], handler), *arguments)
         if handler == "on_start":
             device.objects = {name: each for name, each in device.state.memory.items() if has_state_dict(each)}
         if device.state.time > device.started_at:
             self._schedule(device.state.time, device.number, "idle", ())
+        return result

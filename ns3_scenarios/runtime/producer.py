@@ -27,7 +27,7 @@ def start(job: NetworkJob, method: Literal["fork", "spawn"]) -> tuple[BaseProces
     return start_child(method, functools.partial(_produce, job))
 
 
-def _open(job: NetworkJob, plan: Plan) -> Channel | ReplaySource:
+def open_source(job: NetworkJob, plan: Plan) -> Channel | ReplaySource:
     # A host that serves learns only from the plan whether the devices must be synchronous.
     schedule = job.settings.schedule.model_copy(update={"mode": "rounds"} if plan.in_step else {})
     settings = job.settings.model_copy(update={"schedule": schedule})
@@ -47,7 +47,7 @@ def _produce(job: NetworkJob, pipe: Connection) -> None:
         pipe.send((isinstance(content, Exception), Packet.of(content).encode()))
 
     try:
-        source = _open(job, plan := Plan.model_validate(pipe.recv()))
+        source = open_source(job, plan := Plan.model_validate(pipe.recv()))
         loop = ClosedLoop(source) if isinstance(source, Channel) and plan.closed_loop else None
         facts = source.roster.facts
         send(source.roster.with_facts(made_by=job.made_by | facts.made_by))

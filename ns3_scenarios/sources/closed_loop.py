@@ -18,6 +18,8 @@ from ns3_scenarios.sources.channel import Channel
 from ns3_scenarios.sources.steering import Limits, turned
 from ns3_scenarios.trajectory import Floats
 
+# Seconds. A frame of the background that is on the air as a round ends is counted once it has ended.
+LONGEST_FRAME = 0.02
 SEND = np.dtype([(name, float if name.endswith(("_at", "power", "rate")) else int) for name in Send._fields])
 
 
@@ -32,6 +34,8 @@ class ClosedLoop:
         self._trained: dict[int, Floats] = defaultdict(lambda: np.zeros(len(self._fleet)))
         self._switch_off()
         self._now, self._begun, self._reported = -math.inf, 0, 0
+        self._settled_at = math.inf
+        """When the next report is complete, if that is before a lifetime has passed and the learner wants it then."""
         self._limits: dict[int, Limits] = {}
         self._sends: dict[int, dict[int, Send]] = defaultdict(dict)
 
@@ -95,7 +99,11 @@ class ClosedLoop:
         (begin_at, report_at), self._channel.tells_parts = self._pauses(), live and step.partial
         self._now, heard = self._links.run_until(min(limit, begin_at, report_at), live, live and step.departures)
         agenda = self._begin_round(live) if self._now == begin_at else None
-        report = self._report() if self._now == report_at else None
+        # The backhaul knows a message's fate as it is sent, so only the air has to be quiet.
+        if step.prompt and self._begun > self._reported + 1 and self._channel.quiet_until() > self._now:
+            end = (self._reported + 1) * self._schedule.period
+            self._settled_at = max(self._now, end + LONGEST_FRAME)
+        report = self._report() if self._now == self._pauses()[1] else None
         quiet_until = min(self._links.quiet_until(), *self._pauses())
         exits, self._exits = self._exits, []
         told: dict[str, Any] = {
@@ -111,7 +119,7 @@ class ClosedLoop:
     def _pauses(self) -> tuple[float, float]:
         """When the next round begins, and when the next report is due."""
         period = self._schedule.period
-        return self._begun * period, (self._reported + 1) * period + self._schedule.expiry
+        return self._begun * period, min(self._settled_at, (self._reported + 1) * period + self._schedule.expiry)
 
     def _begin_round(self, live: bool) -> Agenda | None:
         self._begun += 1
@@ -134,6 +142,7 @@ class ClosedLoop:
 
     def _report(self) -> Report | None:
         self._reported = number = self._reported + 1
+        self._settled_at = math.inf
         sent = _rows(sorted(self._sends.pop(number, {}).values()))
         paths = self._fleet.trajectories
         own = [paths[sender].present(at) for sender, at in zip(sent["sender"], sent["sent_at"], strict=True)]
