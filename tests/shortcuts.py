@@ -48,7 +48,7 @@ class ForkedNetwork:
     def __init__(self, words, stdin, stderr, env, start_new_session):
         reading, writing = os.pipe()
         with Connection(reading) as job, Connection(os.dup(stderr.fileno())) as log:
-            self._process = forked(_Serve(), words[-2:], env, job, log)
+            self._process = forked(_Serve(), words[-4], words[-2:], env, job, log)
         self.pid, self.stdin = self._process.pid, os.fdopen(writing, "wb")
 
     def poll(self):

@@ -1,18 +1,19 @@
 """What the fork server of `shortcuts.py` loads: the network's service, and ns-3 after a first tiny simulation."""
 
 import gc
+import importlib
 import os
 import sys
 import tempfile
 from multiprocessing import forkserver
 
 from hyperprism.scenario import resolve
-from ns3_scenarios.runtime import service
+from ns3_scenarios.runtime import episodes, service  # noqa: F401
 from ns3_scenarios.sources import ideal, replay  # noqa: F401
 from ns3_scenarios.sources.simulated import SimulatedSource
 
 
-def serve(arguments, environment, job, log):
+def serve(module, arguments, environment, job, log):
     """Become what `network_process` would have started."""
     os.setsid()
     os.dup2(log.fileno(), 2)
@@ -23,7 +24,7 @@ def serve(arguments, environment, job, log):
     os.close(forkserver._forkserver._forkserver_alive_fd)
     sys.argv[1:] = [str(os.getppid()), *arguments]
     with open(job.fileno()) as sys.stdin:
-        service.main()
+        importlib.import_module(module).main()
 
 
 def warm_up():

@@ -87,6 +87,7 @@ class Episodes:
             self._client = Client(dataclasses.replace(link, settings={"seed": seed}), self._plan)
             self._episode.callback(self._client.close)
             learner = self._begin(seed, self._client.roster())
+            self._client.meanwhile = learner.work_ahead
             learner.start(self._client.step)
             self._score = self._training.first_score(
                 [each.number for each in learner.devices if learner.is_present(each.number)]
@@ -157,9 +158,10 @@ class Episodes:
         present = [bool(learner and learner.is_present(device)) for device in self._devices]
         observations, rewards = [], []
         for device, here in zip(self._devices, present, strict=True):
+            rewards.append(
+                number_of(learner.reward(device, gain), "The reward") if learner and gain is not None else 0.0
+            )
             asked = learner if here else None
-            reward = asked.reward(device, gain) if asked and gain is not None else 0.0
-            rewards.append(number_of(reward, "The reward"))
             observations.append(self.spaces.observed(asked.observe(device)) if asked else self.spaces.nothing())
         return Outcome(observations, present, info, rewards)
 

@@ -14,7 +14,7 @@ from hyperprism.envs.episodes import Episodes, Outcome
 
 
 class GymnasiumEnv(gymnasium.Env[Any, Any]):
-    """Observations and actions have a row for each device, and the reward is the mean over those that are present."""
+    """Observations and actions have a row for each device, and the reward is the mean of theirs."""
 
     def __init__(
         self,
@@ -39,12 +39,12 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         except (TypeError, ValueError, LookupError):
             raise InputError(f"The action must have a row for each device, as in {self.action_space}.") from None
         outcome = self._episodes.step(actions)
-        rewards = [reward for reward, here in zip(outcome.rewards, outcome.present, strict=True) if here]
-        return self._observation(outcome), fmean(rewards or [0]), outcome.terminated, outcome.truncated, outcome.info
+        return self._observation(outcome), fmean(outcome.rewards), outcome.terminated, outcome.truncated, outcome.info
 
     def close(self) -> None:
         self._episodes.close()
 
     def _observation(self, outcome: Outcome) -> Any:
         space = self._episodes.spaces.observation
-        return concatenate(space, outcome.observations, create_empty_array(space, self._episodes.agents))
+        rows: Any = create_empty_array(space, self._episodes.agents)
+        return concatenate(space, outcome.observations, rows)

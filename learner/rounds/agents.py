@@ -47,9 +47,11 @@ class AgentLearner(ProtocolLearner):
         return self._ask(number, "observe")
 
     def reward(self, number: int, gain: float) -> Any:
-        """The protocol's own, which may take the default one as its argument."""
+        """The protocol's own, which may take the default one as its argument, and is 0 for an absent device."""
         if not (own := getattr(self._protocols[number], "reward", None)):
             return gain
+        if not self.is_present(number):
+            return 0.0
         return self._ask(number, "reward", *[gain] * bool(inspect.signature(own).parameters))
 
     def close(self) -> None:

@@ -33,6 +33,7 @@ class Timed(hyperprism.Protocol):
         if action:
             if self.settings.network.kind == "ns3":
                 self.tx_power = 8.0 * action
+                self.move_to(20 * action, 30, speed=2)
             self.send(model=self.weights)
 
     def observe(self):

@@ -44,11 +44,9 @@ def test_the_registered_environment_passes_gymnasiums_check_and_leaves_nothing(t
             env.reset(seed=5)
             infos = [env.step([action] * 4)[-1] for _ in range(4)]
             sent.append([sum(info[name] for info in infos) for name in ("bytes_sent", "delivered")])
-        assert len(radios()) == 1
     assert sent[0] == [0, 0]
     assert sent[1][0] == sent[3][0]
     assert sent[1][1] < sent[2][1] < sent[3][1]
-    assert not radios()
     assert not list(tmp_path.iterdir())
 
 
@@ -109,6 +107,7 @@ def test_a_protocols_own_reward_and_a_target_that_ends_the_episode():
     assert steps[-2][4]["accuracy"] < 0.2 <= steps[-1][4]["accuracy"]
 
 
+@pytest.mark.fresh_processes
 def test_environments_run_side_by_side():
     settings = IDEAL | TIMED | {"rounds": 2}
     found = []
@@ -122,14 +121,17 @@ def test_environments_run_side_by_side():
     assert not radios()
 
 
+@pytest.mark.fresh_processes
 def test_a_dead_radio_is_replaced_and_a_killed_agent_leaves_none():
     with hyperprism.env("adhoc50", IDEAL | TIMED) as env:
         before = play(env, 1)[1][-1][4]
         env.reset(seed=1)
-        radios()[0].kill()
+        (radio,) = radios()
+        radio.kill()
         with pytest.raises(hyperprism.RunError, match="was killed by SIGKILL"):
             env.step([0] * 8)
         assert play(env, 1)[1][-1][4] == before
+    assert not radios()
     code = f"import hyperprism; e = hyperprism.env('agent10', {IDEAL | TINY}); e.reset(); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as agent:
         agent.stdout.readline()
