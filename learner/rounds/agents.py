@@ -55,7 +55,9 @@ class AgentLearner(ProtocolLearner):
         return self._ask(number, "reward", *[gain] * bool(inspect.signature(own).parameters))
 
     def close(self) -> None:
+        """Its devices refer to it, so without this its models would wait for Python's rarest garbage collection."""
         self._handlers.abandon()
+        vars(self).clear()
 
     @property
     def _moment(self) -> float:
