@@ -9,6 +9,7 @@ HYPERPRISM = "du2024hyperprism"
 KEYS = {
     "learning.algorithm": {
         "hyperprism": HYPERPRISM, "hyperprism-adaptive": HYPERPRISM, "hyperprism-assisted": HYPERPRISM,
+        "power-control": "lian2017dpsgd",
         "dpsgd": "lian2017dpsgd", "swarm-sgd": "nadiradze2021swarm", "mudag": "ye2020mudag", "adom": "kovalev2021adom",
         "gradient-tracking": "pu2021tracking", "quasi-global": "lin2021quasi", "push-sum": "assran2019push",
         "choco-sgd": "koloskova2019choco", "epidemic": "devos2023epidemic", "fedavg": "mcmahan2017fedavg",
