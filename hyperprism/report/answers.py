@@ -124,6 +124,16 @@ def _common_measure(runs: Sequence[Run]) -> tuple[str, measures.Measure] | None:
     return key, measures.describe(key, [score.name]).resolving(min(run.summary[key] for run in runs), 4)
 
 
+def names_by_difference(settings: Sequence[RunSettings]) -> list[str] | None:
+    """A name for each run from the settings that differ, unless those are too many or do not tell the runs apart."""
+    causes = [name for name in varied(settings) if name != "seed"]
+    if not all(names := [_side_name(own, causes) for own in settings]) and causes:
+        return None
+    if len({own["seed"] for own in settings}) > 1:
+        names = [f"{name}, " * bool(name) + f"seed {own['seed']}" for name, own in zip(names, settings, strict=True)]
+    return names if len(set(names)) == len(names) else None
+
+
 def _side_name(settings: RunSettings, causes: Sequence[str]) -> str:
     """Its values of the varied settings, or nothing if those would be too long for a name."""
     values = {name: settings.used.get(name) for name in causes}

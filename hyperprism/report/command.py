@@ -23,13 +23,15 @@ def report(folders: Sequence[Path], out: Path | None) -> Path:
         page.check_free(file)
         return publish(Study(studies[0]), file)
     opened = [Run(folder) for folder in folders]
+    page.check_free(file)
     for run in opened:
         if run.metrics.empty and not (run.folder / "metrics.csv").exists():
+            if len(opened) == 1 and run.summary["status"] == "failed":
+                return page.write_failure(file, run.folder, run.summary)
             why = f" It failed: {run.summary['error']}" if run.summary.get("error") else ""
             raise InputError(
                 f"The run in {run.folder} has not begun its first round, so there is nothing to show.{why}"
             )
-    page.check_free(file)
 
     def redraw() -> None:
         """A figure that fails is deleted, so this waits until the page has shown that the folder can be read."""

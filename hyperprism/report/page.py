@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,13 @@ class TextTable:
 def write(file: Path, template: str, **content: Any) -> Path:
     write_text(file, _templates().get_template(template).render(content, mark=MARK))
     return file
+
+
+def write_failure(file: Path, folder: Path, summary: Mapping[str, Any]) -> Path:
+    """A page that needs nothing of a run but its summary."""
+    when = f"after {counted(rounds, 'round')}" if (rounds := summary["rounds"]) else "before it had finished a round"
+    error = summary.get("error") or "No reason was recorded."
+    return write(file, "failed.html", title=readable(folder.name), when=when, rounds=rounds, error=error)
 
 
 def counted(count: int, singular: str, plural: str = "") -> str:

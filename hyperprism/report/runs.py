@@ -32,9 +32,10 @@ SECTIONS = {
 
 def write(runs: Sequence[Run], file: Path, finish_files: Callable[[], object] = lambda: None) -> Path:
     """The page holds the runs' figures. All else is prepared first, and then `finish_files` is called for them."""
-    names, several = _names(runs), len(runs) > 1
+    chosen, several = [settings.RunSettings(run) for run in runs], len(runs) > 1
+    names = (several and answers.names_by_difference(chosen)) or _names(runs)
     samples = [SampledRun(run, name, len(runs)) for run, name in zip(runs, names, strict=True) if len(run.metrics)]
-    sections, chosen = _sections(samples), [settings.RunSettings(run) for run in runs]
+    sections = _sections(samples)
     verdict, best = answers.of_comparison(runs, chosen, names) if several else (answers.of_run(runs[0], chosen[0]), [])
     described = [
         {

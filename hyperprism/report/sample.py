@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bridge.contract.report import BROADCAST
@@ -21,7 +22,7 @@ from hyperprism.storage.columns import LOSSES
 # These limits apply to a whole report, and are divided among its runs.
 MAX_FRAMES, MAX_DOTS, MAX_ROWS = 100, 50_000, 2_000_000
 RADIO_ROUNDS, MAX_PAIRS = 25, 1_000_000
-MAX_FIRST_ROUNDS, MAX_LOSS_ROUNDS = 300, 1000
+MAX_FIRST_ROUNDS, MAX_LOSS_ROUNDS, LOSS_ROWS = 300, 1000, 10_000_000
 # Of each curve.
 MAX_POINTS = 500
 
@@ -41,7 +42,7 @@ class SampledRun:
         self.radio_rounds = evenly_spaced(self.rounds, max(1, min(RADIO_ROUNDS, MAX_PAIRS // len(run.devices) ** 2)))
         # Contacts and ages are followed from the start, so no round can be skipped.
         self.first_rounds = min(len(metrics), MAX_FIRST_ROUNDS, max(2, MAX_ROWS // rows // among))
-        self.loss_rounds = evenly_spaced(metrics["round"].to_numpy(), MAX_LOSS_ROUNDS)
+        self.loss_rounds = evenly_spaced(metrics["round"].to_numpy(), min(MAX_LOSS_ROUNDS, max(2, LOSS_ROWS // rows)))
 
     @cached_property
     def has_churn(self) -> bool:
@@ -49,8 +50,13 @@ class SampledRun:
 
     @cached_property
     def deliveries(self) -> dict[int, pa.Table]:
-        """By round, without those of the wire."""
-        return {number: self.run.reader.on_air("network/deliveries", number) for number in self.rounds.tolist()}
+        """By round, without those of the backhaul."""
+        return {number: self._in_range_or_delivered(number) for number in self.rounds.tolist()}
+
+    def _in_range_or_delivered(self, number: int) -> pa.Table:
+        """Under fading a device that is out of range may catch some frames, which is no loss to a weak signal."""
+        rows = self.run.reader.on_air("network/deliveries", number)
+        return rows.filter(pc.or_(rows["addressed"], pc.equal(rows["outcome"], "delivered")))
 
     @cached_property
     def arrivals(self) -> pd.DataFrame:
@@ -61,10 +67,14 @@ class SampledRun:
     def losses(self) -> pd.Series:
         """The missed receptions in `loss_rounds`, by cause.
 
-        `deliveries` has no row for a device that heard nothing of a broadcast, so those are what the rows leave over.
+        Those of the devices that a broadcast did not address, as they were out of range, are what the rows leave over.
         A server's model is only meant for the devices that it selected, and each of them has a row.
         """
-        counts = self._loss_metrics[list(LOSSES.values())].sum().set_axis(list(LOSSES))
+        known = self.deliveries
+        rows = (known.get(number) or self._in_range_or_delivered(number) for number in self.loss_rounds.tolist())
+        outcomes = pa.concat_tables(each.select(["outcome"]) for each in rows)["outcome"].value_counts()
+        counts = pd.Series(dict(zip(*(each.to_pylist() for each in outcomes.flatten()), strict=True)))
+        counts = counts.reindex(list(LOSSES), fill_value=0)
         meant = 0
         for number in () if self.served else self.loss_rounds:
             sent = self.run.reader.on_air("network/messages", number)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from hyperprism import scenario
@@ -51,10 +52,14 @@ def changed_table(settings: RunSettings) -> TextTable:
     return TextTable(["setting", "this run", f"in {base}"], rows, numbers=False, notes=list(map(meaning, defaults)))
 
 
+def given_table(values: Mapping[str, Any]) -> TextTable:
+    rows = [[_named(name), shown(name, value)] for name, value in values.items()]
+    return TextTable(["setting", "value"], rows, numbers=False)
+
+
 def used_table(settings: RunSettings) -> TextTable:
-    rows = [[_named(name), shown(name, value)] for name, value in settings.used.items()]
     marks = {row: "changed" for row, name in enumerate(settings.used) if name in settings.changes[1]}
-    return TextTable(["setting", "value"], rows, numbers=False, notes=list(map(meaning, settings.used)), marks=marks)
+    return replace(given_table(settings.used), notes=list(map(meaning, settings.used)), marks=marks)
 
 
 def varied(runs: Sequence[RunSettings]) -> list[str]:

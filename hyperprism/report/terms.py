@@ -2,8 +2,8 @@
 
 OUT_OF_RANGE = "out of range"
 CAUSES = {
-    OUT_OF_RANGE: "The receiver had no link to the sender when it sent, and heard nothing.",
-    "weak": "The signal was too weak, or had errors although no other signal was on the air.",
+    OUT_OF_RANGE: "The receiver was not in range of the sender when it sent.",
+    "weak": "The receiver was in range, or was the destination, and the signal was too weak with no other on the air.",
     "collision": "The signal was strong enough, but overlapped another one.",
     "half-duplex": "It came while the receiver was transmitting.",
     "expired": "The message's time ran out before all of it was sent.",

@@ -44,7 +44,9 @@ def judge(sides: Sequence[Side], measure: Measure, first_stage: Sequence[int] | 
     best = tuple(side for side in ranked if side.mean == first.mean)
     if len(best) == len(ranked):
         return Verdict(f"All have the same {measure.words}, {measure.text(first.mean)}.", first.doubt)
-    unsure = Verdict(_ranking(ranked, measure), "", best, "highest" if sign > 0 else "lowest")
+    unsure = Verdict(
+        _ranking(ranked, measure, estimate(first.values, first_stage)), "", best, "highest" if sign > 0 else "lowest"
+    )
     shared = [first.values.keys() & other.values.keys() for other in others]
     leads = [
         estimate({seed: sign * (first.values[seed] - other.values[seed]) for seed in seeds}, first_stage)
@@ -65,16 +67,20 @@ def judge(sides: Sequence[Side], measure: Measure, first_stage: Sequence[int] | 
     return replace(unsure, text=words + more * (clear > 0))
 
 
-def _ranking(ranked: Sequence[Side], measure: Measure) -> str:
+def _ranking(ranked: Sequence[Side], measure: Measure, found: Estimate) -> str:
     first, second, last, text = ranked[0], ranked[1], ranked[-1], measure.text
     top, bottom, side = ("lowest", "highest", "below") if measure.better < 0 else ("highest", "lowest", "above")
-    what = "mean " * (len(first.values) > 1 and not measure.words.startswith("mean ")) + measure.words
-    words = f"The {top} {what} is {text(first.mean)}, for {first.name}"
+    spread = f" ± {measure.gap(found.half_width)}" if found.has_interval else ""
+    words = f"The {top} {_averaged(first, measure)} is {text(first.mean)}{spread}, for {first.name}"
     if first.mean == second.mean:
         words += f" and equally for {second.name}"
     else:
         words += f": {measure.gap(abs(first.mean - second.mean))} {side} {second.name} ({text(second.mean)})"
     return f"{words}." + f" The {bottom} is {text(last.mean)}, for {last.name}." * (last is not second)
+
+
+def _averaged(side: Side, measure: Measure) -> str:
+    return "mean " * (len(side.values) > 1 and not measure.words.startswith("mean ")) + measure.words
 
 
 def _too_few(sides: Sequence[Side], shared: int) -> str:
@@ -92,9 +98,10 @@ def _is_clear(lead: Estimate, seeds: int, sides: int) -> bool:
 
 
 def _alone(side: Side, measure: Measure, found: Estimate) -> Verdict:
-    words, seeds = f"The {measure.words} is {measure.text(side.mean)} for {side.name}", len(side.values)
+    words, seeds = f"The {_averaged(side, measure)} is {measure.text(side.mean)} for {side.name}", len(side.values)
     if found.has_interval:
         words += f", give or take {measure.gap(found.half_width)} (the 95% interval of the mean over {seeds} seeds)."
         return Verdict(words, side.doubt)
     few = "one seed" if seeds == 1 else f"the mean of {seeds} seeds"
+    words += f", from {' and '.join(map(measure.text, side.values.values()))}" * (seeds > 1)
     return Verdict(f"{words}.", side.doubt or f"This is {few}, which is too few to tell how sure it is.")

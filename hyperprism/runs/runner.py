@@ -59,8 +59,16 @@ def execute(scenario: Scenario, name: str, options: RunOptions) -> Path:
         resources.check_memory(scenario, threads=workers)
     with claim(out, "repeat" if in_run_folder else source.stem, options.resume) as path:
         summary = SummaryFile(path, Path(scenario.learning.algorithm).name if options.learn else None)
-        with summary.noting_failure():
-            _run(scenario, path, options, workers, summary)
+        try:
+            with summary.noting_failure():
+                _run(scenario, path, options, workers, summary)
+        except Exception:
+            if options.pictures and summary.writable:
+                from hyperprism.report import page
+
+                with contextlib.suppress(OSError):
+                    page.write_failure(path / page.NAME, path, summary.content)
+            raise
     return path
 
 

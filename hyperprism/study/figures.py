@@ -96,6 +96,8 @@ def _figure(study: Study, page: Page) -> Figure:
             own = [point for point in points if point.values.get(spec.lines or "") == value]
             (_curves if page.is_curve else _means)(axes, study, page, own, place)
         if not any(np.isfinite(line.get_xydata()).all(axis=1).any() for line in axes.lines):
+            for note in axes.texts:
+                note.remove()
             axes.text(0.5, 0.5, _why_empty(page, points), transform=axes.transAxes, ha="center", va="center")
         if number + columns >= len(page.panels):
             axes.set_xlabel(_wrapped(page.varied if page.names is None else page.measure.label, letters / columns))
@@ -157,9 +159,24 @@ def _means(axes: Axes, study: Study, page: Page, points: list[Point], place: int
         elif len(each.values) > 1:
             plot([spot] * len(each.values), each.values, linestyle="", marker=".", zorder=3, **thin)
     for point, where in zip(points, plot(spots, [each.mean for each in found], **look), strict=True):
-        if 0 < (counted := study._counted(point, y)) < len(point.runs):
+        counted = study._counted(point, y)
+        if y in TO_TARGET and point.complete and not counted:
+            _mark_missed(axes, where[0 if names is None else 1], names is None, DODGE * aside, look["color"])
+        elif 0 < counted < len(point.runs):
             words = f"{counted}/{len(point.runs)}"
             axes.annotate(words, tuple(where), (3, 3), xycoords=moved, textcoords="offset points", fontsize=8)
+
+
+def _mark_missed(axes: Axes, spot: float, upright: bool, aside: float, colour: str) -> None:
+    """At the far end of the measure's axis, beyond all that did reach the target."""
+    look: Any = {"color": colour, "fontsize": 7.5, "fontstyle": "italic", "textcoords": "offset points"}
+    if upright:
+        axes.update_datalim([(spot, 0)], updatey=False)
+        place, look = (spot, 1.0), look | {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "top"}
+        axes.annotate(tables.NOT_REACHED, place, (2.4 * aside, 0), rotation=90, **look)
+    else:
+        look |= {"xycoords": ("axes fraction", "data"), "ha": "right", "va": "center"}
+        axes.annotate(tables.NOT_REACHED, (1.0, spot), (0, 0), **look)
 
 
 def _why_empty(page: Page, points: list[Point]) -> str:

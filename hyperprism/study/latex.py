@@ -28,7 +28,7 @@ def table(study: Study) -> tuple[str, list[str]]:
     limit = spec.width * POINTS_PER_INCH
     # Of the usual columns, the least important give way.
     while not spec.columns and columns[-1].name != study.measure and _width(columns, WRAPS[-1]) > limit:
-        columns = columns[: -2 if columns[-1].name == "baseline" else -1]
+        columns = columns[:-1]
     wrap = next((wrap for wrap in WRAPS if _width(columns, wrap) <= limit), WRAPS[-1])
     width, kinds = _width(columns, wrap), "".join("l" if column.name in WORDY else "r" for column in columns)
     frame = pd.concat([_typeset(column, wrap) for column in columns], axis="columns")

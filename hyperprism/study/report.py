@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from bridge.support.errors import InputError
 from bridge.support.files import write_text
-from hyperprism.report import downloads, page, terms
+from hyperprism.report import downloads, page, settings, terms
 from hyperprism.report.downloads import Download
 from hyperprism.report.page import TextTable, readable
-from hyperprism.study import answer, console, figures, latex, methods, tables
+from hyperprism.study import answer, console, definition, figures, latex, methods, tables
+from hyperprism.study.definition import cell
 from hyperprism.study.results import Study
 
 MAX_ROWS = 2_000
@@ -34,6 +36,8 @@ def publish(study: Study, file: Path) -> Path:
         title=study.name,
         verdict=verdict,
         by_setting=answer.by_setting(study),
+        fixed=_fixed(source),
+        tuned=(tuned := tables.tuned(study)) and _table(tuned, {}),
         notices=[*study._manifest.notices, *flaws, *console.notices(study)],
         unfinished=list(console.unfinished(study)),
         pictures=[_picture(png, offered) for png in drawn],
@@ -43,9 +47,20 @@ def publish(study: Study, file: Path) -> Path:
         notes=tables.notes(study, means),
         differences=_table(differences, {}),
         limit=MAX_ROWS * any(len(column.cells) > MAX_ROWS for column in means + differences + targets),
-        files=[each for each in offered if each.meaning],
+        files=offered,
         terms=terms.general("ideal links"),
         source=source.read_text(encoding="utf-8", errors="replace") if source.is_file() else "",
+    )
+
+
+def _fixed(source: Path) -> TextTable:
+    """What the study's file has under [set]."""
+    try:
+        fixed = definition.read(str(source)).fixed
+    except InputError:
+        fixed = {}
+    return settings.given_table(
+        {name: value if isinstance(value, list) else cell(value) for name, value in fixed.items()}
     )
 
 

@@ -70,7 +70,8 @@ class Study:
 
         In the `_to_target` columns, a run that missed the target counts with all that it spent, so they are lower
         bounds unless all complete runs `reached` it. They are NaN if none did. `difference` is the row's `measure`
-        minus that of `baseline`, paired by seed. The baseline is the first row with the same radio histories.
+        minus that of `baseline`, paired by seed. It is the first row that differs only in what leaves some runs the
+        same deliveries, or the first of all if one thing varies.
         """
         rows = []
         for point, base in zip(self._points, self._baselines, strict=True):
@@ -183,9 +184,12 @@ class Study:
 
     @cached_property
     def _baselines(self) -> list[Point]:
-        """For each point, the first one that has the same radio histories."""
+        """For each point, the one with the first value of whatever varies alone, or varies on the same deliveries."""
+        axes = [name for name, values in self.varied.items() if len(values) > 1]
+        shared = {each.axis for each in self._comparisons if each.point.histories == each.base.histories}
+        kept = [name for name in axes if name not in shared and len(axes) > 1]
         first: dict[tuple[str, ...], Point] = {}
-        return [first.setdefault(point.histories, point) for point in self._points]
+        return [first.setdefault(tuple(str(point.values[name]) for name in kept), point) for point in self._points]
 
     @cached_property
     def _comparisons(self) -> list[Comparison]:

@@ -11,7 +11,7 @@ from tabulate import tabulate
 
 from bridge.support.files import write_text
 from hyperprism.analysis.estimates import MIN_SEEDS, Estimate
-from hyperprism.analysis.labels import setting_label, value_label
+from hyperprism.analysis.labels import choice_label, setting_field, setting_label, value_label
 from hyperprism.analysis.measures import ANY, TO_TARGET, Measure, of_score
 from hyperprism.report.page import capitalised
 from hyperprism.report.settings import meaning
@@ -19,7 +19,7 @@ from hyperprism.storage.folder import csv_text
 from hyperprism.study.points import Point
 from hyperprism.study.results import Study
 
-NOT_REACHED = "not reached"
+NOT_REACHED, BASELINE = "not reached", "baseline"
 CENSORED = "A run that missed the target counts with all that it spent, so such a mean is a lower bound."
 EXCLUDES_ZERO = (
     "If not, these seeds do not show a difference. Where there is no true difference, about one interval in 20 still "
@@ -144,9 +144,20 @@ def _difference_columns(study: Study) -> list[Column]:
     pairs = list(zip(study._points, study._baselines, strict=True))
     if all(point is base for point, base in pairs):
         return []
-    columns = [_difference(measure(study), [study._difference(*pair) for pair in pairs])]
-    names = [", ".join(value_label(*each) for each in study._apart(*pair).items()) for pair in pairs]
-    return columns + [Column("baseline", "baseline", names)] * (len(set(names) - {""}) > 1)
+    column = _difference(measure(study), [study._difference(*pair) for pair in pairs])
+    cells = [BASELINE if point is base else cell for (point, base), cell in zip(pairs, column.cells, strict=True)]
+    return [replace(column, cells=cells)]
+
+
+def _baseline(study: Study) -> str:
+    """Its values, which are the same in all rows that are a baseline."""
+    apart = {
+        name: value
+        for pair in zip(study._points, study._baselines, strict=True)
+        for name, value in study._apart(*pair).items()
+    }
+    others = any(len(values) > 1 for name, values in study.varied.items() if name not in apart)
+    return " with ".join(choice_label(*each) for each in apart.items()) + ", with all else equal" * others
 
 
 def _difference(shown: Measure, found: list[Estimate]) -> Column:
@@ -187,6 +198,20 @@ def targets(study: Study) -> list[Column]:
     ]
 
 
+def tuned(study: Study) -> list[Column]:
+    """What `[tune]` chose for each row of the summary."""
+    rows = study._manifest.tuned
+    names = dict.fromkeys(name for row in rows for name in row if name not in study.varied and setting_field(name))
+    chosen = [
+        Column(
+            name, setting_label(name), ["" if row.get(name) is None else value_label(name, row[name]) for row in rows]
+        )
+        for name in names
+    ]
+    edges = [Column("at_edge", "at the edge of its values", [str(row.get("at_edge") or "") for row in rows])]
+    return chosen and [*_names(study, study._points), *chosen, *edges * any(edges[0].cells)]
+
+
 def data(study: Study) -> str:
     """Words that name the data set, so that a fallback is never taken for the one asked for."""
     names = study.runs["dataset"].dropna().unique()
@@ -214,6 +239,10 @@ def measure_notes(study: Study, names: Iterable[str], points: Iterable[Point]) -
     lines = [f"{capitalised(words)} is the mean over the last fifth of the rounds." for words in late]
     if any(name in TO_TARGET for name in names):
         lines += [CENSORED] * any(0 < study._reached(point) < len(point.complete) for point in points)
+        missed = [run["finished_rounds"] for point in points for run in point.complete if not run.get("reached")]
+        if missed:
+            span = f"{min(missed):,}" + f" to {max(missed):,}" * (min(missed) < max(missed))
+            lines += [f"A run that missed the target had {span} rounds."]
         gaps = study.curves["round"] - study.curves.groupby("point")["round"].shift(fill_value=0)
         if any(map(study._reached, points)) and gaps.max() > 1:
             lines += [f"Scored rounds are up to {gaps.max()} apart, so the target may have been reached earlier."]
@@ -231,5 +260,5 @@ def notes(study: Study, columns: list[Column]) -> list[str]:
         lines += ["An interval in square brackets is cut off at what is possible."]
     if "difference" in names:
         words = measure(study).words
-        lines += [f"Difference: {words} minus that of the first row with the same radio histories, paired by seed."]
+        lines += [f"Difference: {words} minus that of {_baseline(study)}, paired by seed."]
     return lines + measure_notes(study, names, study._points)

@@ -209,6 +209,7 @@ def test_the_caption_says_what_became_of_a_devices_messages_and_names_stay_text(
     links, deliveries, messages = (
         table.query("round == 5") for table in (radio.links, radio.deliveries, radio.messages)
     )
+    deliveries = deliveries.query("addressed or outcome == 'delivered'")
     for device, name in names.items():
         page.press("#device", "ArrowDown")
         assert reader.settled().inner_text(".followed b") == f"Following {name}"
@@ -267,7 +268,9 @@ def test_the_charts_hold_the_runs_numbers(radio):
     assert line["x"] == pytest.approx((metrics["bytes_on_air"].cumsum()[1::2] / 1e6).tolist())
     assert line["y"] == pytest.approx((100 * metrics["accuracy"][1::2]).tolist())
     (bars,) = chart(file, "Losses by cause")
-    counts, possible = radio.deliveries["outcome"].value_counts(), radio.messages["others"].sum()
+    counted = radio.deliveries.query("addressed or outcome == 'delivered'")
+    assert len(counted) < len(radio.deliveries)
+    counts, possible = counted["outcome"].value_counts(), radio.messages["others"].sum()
     missed = {"out of range": possible - counts.sum(), **counts.drop("delivered")}
     assert dict(zip(bars["y"], bars["customdata"], strict=True)) == missed
     assert sum(bars["x"]) == pytest.approx(100 * (1 - counts["delivered"] / possible))
@@ -313,9 +316,9 @@ def test_a_comparison_says_who_is_ahead_and_all_its_maps_follow_one_device(reade
         "HyperPrism (70.0%)."
     )
     assert page.inner_text(".notice").startswith("Each side is one seed")
-    assert page.inner_text("tr.marked th") == "second highest"
+    assert page.inner_text("tr.marked th") == "D-PSGD highest"
     assert rows(page, "#changes")[1:] == [["algorithm learning.algorithm", "HyperPrism", "D-PSGD"]]
-    assert page.locator("figure:has(h3:text-is('Density')) .legend span").all_inner_texts() == [MARKUP[1], "second"]
+    assert page.locator("figure:has(h3:text-is('Density')) .legend span").all_inner_texts() == ["HyperPrism", "D-PSGD"]
     reader.show(1, device=2)
     assert page.locator(".followed b").all_inner_texts() == ["Following device 2"] * 2
     assert [text.split(",")[0] for text in page.locator(".frame").all_inner_texts()] == ["Round 2"] * 2
@@ -332,7 +335,10 @@ def test_a_comparison_pools_seeds_and_ranks_only_what_is_comparable(protocol, tm
         for period, seed, rmse in ((1, 0, 3.0), (1, 1, 4.0), (1, 2, 5.0), (2, 0, 2.0), (2, 1, 3.1), (2, 2, 3.9))
     ]
     text = report(folders, tmp_path / "seeds.html").read_text()
-    assert "The lowest mean final RMSE is 3.000, for local steps 2: 1.000 below local steps 1 (4.000)." in text
+    assert "The lowest mean final RMSE is 3.000 ± 2.370, for local steps 2: 1.000 below local steps 1 (4.000)." in text
+    assert "local steps 2, seed 1" in text
+    two = report(folders[:2], tmp_path / "two.html").read_text()
+    assert "The mean final RMSE is 3.500 for seed 0 and seed 1, from 3.000 and 4.000." in two
     assert text.count("<mark>best</mark>") == 3
     assert "so none is ranked" in report([protocol.folder, STORED / "gossip"], tmp_path / "unlike.html").read_text()
 
@@ -411,17 +417,44 @@ def test_a_study_names_its_best_row_and_a_phone_shows_names_and_results_together
     page = reader.resize(NARROW)
     answer = page.inner_text(".answer")
     assert f"varies {MARKUP[2]} in 8 runs of the scenario adhoc50 on mnist-5k, of which 7 completed." in answer
-    assert f"is 75.0%, for {MARKUP[1]}: 10.0 points above {MARKUP[0]} (65.0%)" in answer
+    assert f"is 75.0% ± 6.0 points, for {MARKUP[1]}: 10.0 points above {MARKUP[0]} (65.0%)" in answer
     assert "Over 3 paired seeds, the gap has a 95% interval of 7.5 to 12.5 points" in answer
     name, result = (page.locator("tr.marked > *").nth(place) for place in (0, 1))
     assert (name.inner_text(), result.inner_text()) == (f"{MARKUP[1]} best", "75.0 ± 6.0")
     assert result.evaluate("cell => cell.getBoundingClientRect().right") < NARROW
     assert page.inner_text("#means .more").startswith("Scroll sideways for")
+    assert f"against {MARKUP[2]}: {MARKUP[0]}" in page.locator("#differences ~ .table .narrow").all_inner_texts()
     assert "repeat runs/0-3" in page.inner_text("pre.notice")
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
     assert (folder / "figures/means.txt").read_text().strip() in page.text_content("figcaption")
     for file in (folder / "summary.tex", folder / "figures/means.pdf"):
-        assert reader.download(page.get_by_role("link", name=file.name)) == (file.name, file.read_bytes())
+        assert reader.download(page.locator(".files").get_by_role("link", name=file.name)) == (file.name, file.read_bytes())
+
+
+def test_a_study_shows_what_was_fixed_and_tuned_and_prints_without_controls(reader, tmp_path):
+    tuned = [{"method": name, "learning.learning_rate": rate, "at_edge": ""} for name, rate in (("a", 0.1), ("b", 3))]
+    folder = made_up(tmp_path, {"a": [[0.5, 0.9]], "b": [[0.5, 0.6]]}, tuned=tuned)
+    (folder / "study.toml").write_text('scenario = "adhoc50"\n[set]\ndevices = 16\n')
+    page = reader.open(report([folder], None))
+    assert rows(page, "h2:text('Settings of every run') + .table")[1:] == [["devices", "16"]]
+    assert rows(page, "h2:text('Tuned settings') + .note + .table")[1:] == [["a", "0.1"], ["b", "3"]]
+    assert "A run that missed the target had 2 rounds." in page.inner_text("body")
+    page.emulate_media(media="print")
+    shown = page.locator("nav, button, summary").filter(visible=True).count()
+    page.emulate_media(media="screen")
+    assert shown == 0 < page.locator("nav, button, summary").filter(visible=True).count()
+
+
+def test_a_run_that_fails_leaves_a_page_that_says_why(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import hyperprism\nclass Fails(hyperprism.Protocol):\n    def on_tick(self):\n"
+        "        assert self.time < 17, '<b>late</b>'\n"
+    )
+    with pytest.raises(hyperprism.InputError):
+        run(tmp_path / "run", IDEAL | {"learning.algorithm": f"{tmp_path / 'own.py'}:Fails"}, draw=True)
+    text = (tmp_path / "run/report.html").read_text()
+    assert re.search("The run failed after [23] rounds", text)
+    assert "AssertionError: &lt;b&gt;late&lt;/b&gt;" in text
 
 
 def test_bad_input_is_refused_and_nothing_else_is_overwritten(tmp_path):

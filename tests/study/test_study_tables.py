@@ -49,7 +49,7 @@ def test_means_intervals_and_paired_differences_are_students(tmp_path, shared):
     (row,) = study.differences.to_dict("records")
     assert (row["difference"], row["difference_ci95"]) == pytest.approx(((high + low) / 2, (high - low) / 2))
     assert (row["method"], row["baseline"], row["same_history"]) == ("b", "a", shared)
-    assert study.summary["difference"].notna().tolist() == [False, shared]
+    assert study.summary["difference"].notna().tolist() == [False, True]
     assert study.curves["accuracy"].tolist() == pytest.approx([0.1, np.mean(FIRST), 0.1, np.mean(SECOND)])
 
 
@@ -91,7 +91,7 @@ def test_a_table_says_how_coarsely_it_knows_the_effort(tmp_path, curve, gap):
     assert re.findall(r"up to (\d+) apart", notes) == ([str(gap)] if gap else [])
 
 
-def test_with_a_server_the_table_has_bytes_on_the_air_and_names_each_baseline(tmp_path):
+def test_with_a_server_the_table_has_bytes_on_the_air_and_names_its_baseline(tmp_path):
     made_up(tmp_path, {name: [[0.5, 0.9]] for name in ("gossip", "other gossip", "server", "other server")})
     manifest = json.loads((tmp_path / "study.json").read_text())
     for entry in manifest["runs"]:
@@ -101,10 +101,18 @@ def test_with_a_server_the_table_has_bytes_on_the_air_and_names_each_baseline(tm
         file.write_text(json.dumps(json.loads(file.read_text()) | more))
     (tmp_path / "study.json").write_text(json.dumps(manifest))
     columns = cells(tables.summary(hyperprism.load(tmp_path)))
-    assert columns["baseline"] == ["", "gossip", "", "server"]
+    assert columns["difference (points)"] == ["baseline", "+0.0", "+0.0", "+0.0"]
+    assert "minus that of gossip, paired by seed" in " ".join(tables.text(hyperprism.load(tmp_path)))
     assert (columns["link density"], columns["updates in time (%)"]) == (["0.250"] * 4, ["", "", "75.0", "75.0"])
     assert columns["frames on the air to 80% (MB)"] == ["6.00"] * 4
     assert hyperprism.load(tmp_path).summary["mean_density"].isna().tolist() == [False, False, True, True]
+
+
+def test_a_variant_that_missed_the_target_stays_in_its_figure(tmp_path):
+    study = hyperprism.load(made_up(tmp_path, {"a": [[0.5, 0.9]], "b": [[0.5, 0.6]]}))
+    (page,) = panels.pages(study, FigureSpec(x="method", y="rounds_to_target"))
+    (note,) = figures._figure(study, page).axes[0].texts
+    assert (note.get_text(), note.xy[1]) == ("not reached", 1)
 
 
 def test_runs_that_did_not_complete_are_named_and_break_no_pair(tmp_path):
