@@ -1,7 +1,7 @@
 """All devices of a run: their paths, when they are present, and how they differ."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +13,12 @@ from bridge.contract.plan import MAX_DEVICES
 from bridge.contract.report import DEVICES, SCHEMAS, Facts, Roster, table
 from bridge.support import seeds
 from bridge.support.errors import InputError
-from ns3_scenarios.mobility.one_map import bounds, far_groups, in_metres
+from ns3_scenarios.mobility.one_map import bounds, far_groups, in_metres, places_in_metres
 from ns3_scenarios.mobility.paths import paths, with_churn
 from ns3_scenarios.mobility.request import PathRequest
 from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.radio.link_budget import expected_range
-from ns3_scenarios.settings import CLOUD, NetworkSettings
+from ns3_scenarios.settings import CLOUD, Group, NetworkSettings
 from ns3_scenarios.trajectory import Floats, Trajectory, always
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class Fleet:
     """The seconds that each device's training takes, before its slowdown."""
     cloud: int | None = None
     """It has no radio, so its path is never present."""
+    background: list[list[float]] = field(default_factory=list)
+    """`background.positions` in metres."""
 
     def __len__(self) -> int:
         return len(self.trajectories)
@@ -97,6 +99,8 @@ class Fleet:
 
 def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
     """The fleet for a run of `rounds` rounds, or of fewer if a trace ends sooner."""
+    if not settings.has_positions:
+        return _of_contacts(settings, rounds)
     period, block = settings.schedule.period, settings.network.block_rounds
     members = settings.members()
     traces = {
@@ -113,11 +117,8 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
         duration = min(trace.window for trace in traces.values())
         if len(traces) == len(members):
             duration = min(duration, max(trace.duration for trace in traces.values()))
-        if duration < period:
-            raise InputError(f"The trace lasts {duration:g} s, less than one schedule.period ({period:g} s).")
-        if duration < rounds * period - 1e-6:
-            rounds = math.floor(duration / period + 1e-9)
-            notices.append(f"The trace ends after {duration:g} s, so the run has {rounds} rounds.")
+        rounds, remarks = _rounds_within(duration, rounds, period)
+        notices += remarks
     if len({trace.centre for trace in traces.values()} - {None}) > 1:
         notices.append(
             "The groups' traces are in degrees and each is centred on (0, 0), so the distances between groups are not "
@@ -139,10 +140,7 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
             rise = np.eye(7)[3] * (group.antenna_height - settings.radio.antenna_height)
             own = [replace(trajectory, legs=trajectory.legs + rise) for trajectory in own]
         trajectories += [with_churn(trajectory, request, device) for device, trajectory in enumerate(own)]
-        power = settings.radio.tx_power if group.tx_power is None else group.tx_power
-        share = None if group.share is None else group.share / len(own)
-        common = {"group": name, "slowdown": group.slowdown, "tx_power": power, "data_share": share}
-        rows += [common | _describe(trajectory) for trajectory in own]
+        rows += [_of_group(settings, name, group, len(own)) | _describe(trajectory) for trajectory in own]
         if name in traces and all(np.ptp(t.position(_turns(t, rounds * period)), axis=0).max() == 0 for t in own):
             notices.append(
                 f"Nobody in {Path(mobility.file or '').name} moves during the run's {rounds * period:g} s. "
@@ -152,15 +150,6 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
     if len(members) > 1 and settings.network.origin.simulated:
         metres = expected_range(settings.radio, max(row["tx_power"] for row in rows)) or LONG_RANGE
         notices += far_groups(by_group, {name for name, group, _ in members if group.roadside}, rounds * period, metres)
-    if settings.backhaul.cloud:
-        trajectories.append(Trajectory.through(CLOUD, [0.0], [[0.0, 0.0]], np.empty((0, 2))))
-        rows.append({"group": CLOUD, "slowdown": 1.0, "tx_power": 0.0, "data_share": 0.0} | _describe(trajectories[-1]))
-    if len(rows) > MAX_DEVICES:
-        raise InputError(f"The scenario has {len(rows)} devices, and the limit is {MAX_DEVICES}.")
-    vehicles = sum(row["group"] in [name for name, group, _ in members if not group.roadside] for row in rows)
-    settings.check_count(len(rows), vehicles)
-    devices, times = _devices(rows, settings), np.array([settings.train_time(row["group"]) for row in rows])
-    notices += _slow_training(settings, {row["group"] for row in rows if row["data_share"] != 0})
     buildings = None
     if settings.radio.buildings != "none":
         from ns3_scenarios.buildings.placement import place_buildings
@@ -168,10 +157,76 @@ def assemble(settings: NetworkSettings, rounds: int) -> Fleet:
         centres = {trace.centre for trace in traces.values()}
         buildings, remarks = place_buildings(settings, trajectories, rounds * period, centres)
         notices += remarks
-    facts = Facts(rounds=rounds, period=period, settled=settled | {"devices": len(rows)}, notices=notices)
-    return Fleet(
-        trajectories, Roster(facts, devices, buildings), times, len(rows) - 1 if settings.backhaul.cloud else None
-    )
+    background, remarks = places_in_metres(settings.background.positions, "background.positions", traced)
+    facts = Facts(rounds=rounds, period=period, settled=settled, notices=notices + remarks)
+    return replace(_fleet(settings, trajectories, rows, facts, buildings), background=background)
+
+
+def _of_contacts(settings: NetworkSettings, rounds: int) -> Fleet:
+    """Groups take the trace's devices in turn. A path tells only when its device is present."""
+    network, period = settings.network, settings.schedule.period
+    trace = network.trace()
+    rounds, notices = _rounds_within(trace.duration, rounds, period)
+    if rounds < math.floor(trace.duration / period + 1e-9):
+        met = np.union1d(*(trace.links[end][trace.links["start"] < rounds * period] for end in ("sender", "receiver")))
+        notices.append(
+            f"The run covers {rounds * period:,g} s of the trace's {trace.duration:,.0f} s, in which {len(met):,} of "
+            f"its {len(trace.names):,} devices meet anybody. Raise rounds or schedule.period, or choose a part with "
+            "network.start and network.end."
+        )
+    groups = [(name, group) for name, group, _ in settings.members() for _ in range(group.count or len(trace.names))]
+    if len(groups) != len(trace.names):
+        raise InputError(
+            f"groups have {len(groups)} devices, but the trace has {len(trace.names)}. Change their counts, or choose "
+            "devices with network.ids or network.max_devices."
+        )
+    spans = trace.presence(network.idle_timeout) if network.idle_timeout else [always()] * len(groups)
+    trajectories = [Trajectory(name, np.zeros((1, 7)), own) for name, own in zip(trace.names, spans, strict=True)]
+    rows = [
+        _of_group(settings, name, group, group.count or len(groups)) | _describe(trajectory)
+        for (name, group), trajectory in zip(groups, trajectories, strict=True)
+    ]
+    settled = {"network.format": trace.format} | ({"network.sighting": trace.sighting} if trace.sighting else {})
+    facts = Facts(rounds=rounds, period=period, settled=settled, notices=trace.notices + notices)
+    return _fleet(settings, trajectories, rows, facts)
+
+
+def _rounds_within(duration: float, rounds: int, period: float) -> tuple[int, list[str]]:
+    """With a notice if they are fewer than were asked for."""
+    if duration < period:
+        raise InputError(f"The trace lasts {duration:g} s, less than one schedule.period ({period:g} s).")
+    if duration >= rounds * period - 1e-6:
+        return rounds, []
+    rounds = math.floor(duration / period + 1e-9)
+    return rounds, [f"The trace ends after {duration:g} s, so the run has {rounds} rounds."]
+
+
+def _of_group(settings: NetworkSettings, name: str, group: Group, count: int) -> dict[str, Any]:
+    power = settings.radio.tx_power if group.tx_power is None else group.tx_power
+    share = None if group.share is None else group.share / count
+    return {"group": name, "slowdown": group.slowdown, "tx_power": power, "data_share": share}
+
+
+def _fleet(
+    settings: NetworkSettings,
+    trajectories: list[Trajectory],
+    rows: list[dict[str, Any]],
+    facts: Facts,
+    buildings: pa.Table | None = None,
+) -> Fleet:
+    """From the devices with a radio. `rows` are theirs in the device table."""
+    if settings.backhaul.cloud:
+        trajectories = [*trajectories, Trajectory.through(CLOUD, [0.0], [[0.0, 0.0]], np.empty((0, 2)))]
+        cloud = {"group": CLOUD, "slowdown": 1.0, "tx_power": 0.0, "data_share": 0.0}
+        rows = [*rows, cloud | _describe(trajectories[-1])]
+    if len(rows) > MAX_DEVICES:
+        raise InputError(f"The scenario has {len(rows)} devices, and the limit is {MAX_DEVICES}.")
+    settings.check_count(len(rows), sum(settings.role(row["group"]) == "device" for row in rows))
+    devices, times = _devices(rows, settings), np.array([settings.train_time(row["group"]) for row in rows])
+    slow = _slow_training(settings, {row["group"] for row in rows if row["data_share"] != 0})
+    roster = Roster(facts, devices, buildings)
+    roster = roster.with_facts(settled=facts.settled | {"devices": len(rows)}, notices=facts.notices + slow)
+    return Fleet(trajectories, roster, times, len(rows) - 1 if settings.backhaul.cloud else None)
 
 
 def _slow_training(settings: NetworkSettings, groups: set[str]) -> list[str]:
@@ -224,4 +279,5 @@ def _devices(rows: list[dict[str, Any]], settings: NetworkSettings) -> pa.Table:
     shares = np.array(columns["data_share"], dtype=np.float64)
     if (unset := np.isnan(shares)).any():
         shares[unset] = max(0.0, round(1 - np.nansum(shares), 9)) / unset.sum()
+    columns |= {} if settings.has_positions else dict.fromkeys("xyz")
     return table(DEVICES, columns | {"device": np.arange(count), "slowdown": slowdown, "data_share": shares})

@@ -2,7 +2,8 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
@@ -15,11 +16,15 @@ from bridge.support.plugins import REFERENCE
 from bridge.support.settings import Seeded, Share, Table, setting
 from ns3_scenarios.mobility.propulsion import Propulsion
 from ns3_scenarios.mobility.registry import needs_ns3
-from ns3_scenarios.mobility.settings import Mobility, prefix
+from ns3_scenarios.mobility.settings import Mobility, checked_columns, prefix
 from ns3_scenarios.radio.engine import Engine, needs_stock
 from ns3_scenarios.radio.loss_models import has_memory
 from ns3_scenarios.radio.settings import Background, Energy, Joules, Pcap, Radio, Watts
 from ns3_scenarios.radio.standards import UDP_IP_BYTES
+from ns3_scenarios.traces.registry import CONTACT_ROLES
+
+if TYPE_CHECKING:
+    from ns3_scenarios.traces.contacts.reading import ContactTrace
 
 CLOUD = "cloud"
 DEVICES = 50
@@ -38,18 +43,23 @@ class SourceKind:
     recorded: bool = False
     """Whether its reports come from `network.recording`, whatever the seed and the mobility."""
     has_frames: bool = True
+    traced: bool = False
+    """Whether its devices and links are those of `network.contacts`, so that nobody has a position."""
 
 
 SOURCES = {
     "ns3": SourceKind("simulated:SimulatedSource", simulated=True),
     "replay": SourceKind("replay:ReplaySource", recorded=True),
     "ideal": SourceKind("ideal:IdealSource", has_frames=False),
+    "contacts": SourceKind("contacts:ContactSource", traced=True),
 }
 
 
 class Network(Table):
-    kind: Literal["ns3", "replay", "ideal"] = setting("ns3", label="kind of network")
-    """Where the deliveries come from: the ns-3 radio, the recording of an earlier run, or ideal (lossless) links."""
+    kind: Literal["ns3", "replay", "ideal", "contacts"] = setting("ns3", label="kind of network")
+    """Where the deliveries come from: the ns-3 radio, the recording of an earlier run, ideal (lossless) links, or a
+    contact trace.
+    """
     block_rounds: int = Field(10, ge=1, le=1000)
     """The number of rounds in each independent ns-3 simulation. Changing it changes the results."""
     engine: Engine = "auto"
@@ -58,12 +68,62 @@ class Network(Table):
     """
     recording: str | None = None
     """The run folder to replay."""
-    recorded: Literal["ns3", "ideal"] | None = None
+    recorded: Literal["ns3", "ideal", "contacts"] | None = None
     """The kind of network that made the recording. A replay takes it from there."""
     graph: Literal["random", "ring", "complete"] = "random"
     """The topology. A random graph is drawn anew for each round."""
     density: Share = 0.5
     """The probability that two devices are linked in a random graph."""
+    contacts: str | None = setting(None, label="contact trace")
+    """The file of contacts, relative to the scenario file."""
+    rate: float = setting(24.0, "Mb/s", label="rate of a contact", ge=1e-6, le=1e6)
+    """The rate in Mb/s of a contact for which the trace states none."""
+    format: Literal["auto", "haggle", "sociopatterns", "one", "table"] = setting("auto", label="format of the contacts")
+    """The file's format, which "auto" detects from its content."""
+    columns: dict[str, Any] = Field({})
+    """Which columns of a table hold device, other, start, end, duration, time, date, rate and delivery_ratio. Give each
+    by its title or by its number from 1, or as "" if the table has no such column.
+    """
+    time_unit: float | None = Field(None, ge=1e-12, le=1e9)
+    """The seconds in one unit of the trace's time, such as 60 for minutes."""
+    sighting: float | None = setting(None, "s", label="length of a sighting", ge=0.001, le=1e6)
+    """The seconds for which a contact lasts if the trace gives it a time and no length. The default is 20 for
+    SocioPatterns and 120 for Haggle.
+    """
+    one_way: bool = setting(False, label="one-way contacts")
+    """Whether a row lets only its first device reach the other. In Haggle's files the observer is the receiver."""
+    ids: list[str] = Field([], max_length=MAX_DEVICES)
+    """Use only the devices with these ids, and number them in this order."""
+    max_devices: int | None = Field(None, ge=1, le=MAX_DEVICES)
+    """Use only this many devices, in the order of their first contacts."""
+    start: float = setting(0.0, "s", label="start in the trace", ge=0)
+    """Seconds after the trace's start at which the run starts."""
+    end: float | None = setting(None, "s", label="end in the trace", gt=0)
+    """Seconds after the trace's start at which the run ends at the latest."""
+    idle_timeout: float | None = setting(None, "s", gt=0)
+    """If set, a device is absent until its first contact, and whenever it has had none for this many seconds."""
+
+    @field_validator("columns")
+    @classmethod
+    def _known_columns(cls, columns: dict[str, Any]) -> dict[str, Any]:
+        return checked_columns(columns, CONTACT_ROLES)
+
+    @field_validator("ids", mode="before")
+    @classmethod
+    def _as_text(cls, ids: object) -> object:
+        names = [str(each) if type(each) is int else each for each in ids] if isinstance(ids, list) else []
+        if twice := [name for place, name in enumerate(names[: MAX_DEVICES + 1]) if name in names[:place]]:
+            raise ValueError(f"has {twice[0]!r} twice.")
+        return names or ids
+
+    def trace(self, device_limit: float = MAX_DEVICES) -> "ContactTrace":
+        """Read `contacts`, or raise InputError."""
+        from ns3_scenarios.traces.contacts.options import ContactOptions
+        from ns3_scenarios.traces.contacts.reading import read_contacts
+
+        given = {name: getattr(self, name) for name in ContactOptions.__annotations__}
+        given.update(columns=tuple(self.columns.items()), ids=tuple(self.ids))
+        return read_contacts(Path(self.contacts or ""), ContactOptions(**given), device_limit)
 
     @property
     def source(self) -> SourceKind:
@@ -227,8 +287,13 @@ class NetworkSettings(Seeded):
     def members(self) -> list[tuple[str, Group, Mobility]]:
         """Each group with its whole mobility. A scenario without groups is one group without a name."""
         if not self.groups:
-            return [("", _only_group((self.devices or DEVICES) if self.mobility.fills_area else None), self.mobility)]
+            counted = self.mobility.fills_area and self.has_positions
+            return [("", _only_group((self.devices or DEVICES) if counted else None), self.mobility)]
         return [(name, group, self._mobility_of(group)) for name, group in self.groups.items() if group.count != 0]
+
+    @property
+    def has_positions(self) -> bool:
+        return not self.network.origin.traced
 
     @property
     def counted(self) -> int | None:
@@ -248,7 +313,8 @@ class NetworkSettings(Seeded):
                 if self.mobility.positions
                 else "trace has"
             )
-            advice = ", or take only some with mobility.max_devices" * (decider == "trace has")
+            table = "mobility" if self.has_positions else "network"
+            advice = f", or take only some with {table}.max_devices" * (decider == "trace has")
             raise InputError(f"devices is {self.devices}, but the {decider} {total}. Remove it{advice}.")
 
     def _mobility_of(self, group: Group) -> Mobility:
@@ -295,7 +361,7 @@ class NetworkSettings(Seeded):
 
     @property
     def needs_ns3(self) -> bool:
-        moves_in_ns3 = any(needs_ns3(mobility.model) for _, _, mobility in self.members())
+        moves_in_ns3 = self.has_positions and any(needs_ns3(mobility.model) for _, _, mobility in self.members())
         return self.network.source.simulated or (moves_in_ns3 and not self.network.source.recorded)
 
     def check_traffic(self, plan: Plan) -> None:
@@ -330,6 +396,10 @@ class NetworkSettings(Seeded):
     def _complete(self) -> Self:
         if self.network.source.recorded and self.network.recording is None:
             raise ValueError('network.kind = "replay" needs network.recording, the run folder to replay.')
+        if self.network.source.traced and self.network.contacts is None:
+            raise ValueError('network.kind = "contacts" needs network.contacts, the file of contacts.')
+        if self.network.end is not None and self.network.end <= self.network.start:
+            raise ValueError("network.end must come after network.start.")
         if self.network.engine == "parked" and (setting := needs_stock(self.radio)):
             raise ValueError(f'network.engine is "parked", which does not cover {setting}. Use "auto" or "stock".')
         if (size := self.transport.frame_bytes) > (most := self.radio.mtu - FRAME_HEADER_BYTES):
@@ -340,7 +410,7 @@ class NetworkSettings(Seeded):
             raise ValueError(f"groups.{CLOUD} has the name of backhaul.cloud's group. Rename it.")
         if all(group.roadside for _, group, _ in self.members()):
             raise ValueError("groups must have devices that are not roadside units, as in groups.cars.count = 50.")
-        for name, group, mobility in self.members():
+        for name, group, mobility in self.members() if self.groups or self.has_positions else ():
             _check_member(prefix(name), group, mobility)
         self._check_totals()
         return self

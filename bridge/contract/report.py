@@ -18,7 +18,10 @@ Traffic = Literal["models", "control", "wired"]
 """The first two go by radio."""
 BROADCAST = -1
 # The settings that a roster may set. None of them names a file or code, because a roster can come from another host.
-DECIDED = r'^(devices|mobility\.(area|target_density)|(groups\.".*"\.)?mobility\.(format|coordinates))$'
+DECIDED = (
+    r"^(devices|network\.(format|sighting)|mobility\.(area|target_density)|"
+    r'(groups\.".*"\.)?mobility\.(format|coordinates))$'
+)
 # In `deliveries.frames` each frame on the air is one letter, which gives its fate at that receiver.
 FATES = {
     "+": "delivered", "w": "weak", "c": "collision", "h": "half-duplex", "e": "expired", "o": "off", "n": "no-route",

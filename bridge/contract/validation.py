@@ -14,7 +14,7 @@ Rules = Iterator[tuple[np.typing.ArrayLike, str]]
 """For each rule: whether it holds (for all rows, or row by row), and its wording for the error message."""
 # All other columns must have a finite value in each row.
 OPTIONAL = {
-    "devices": {"entry", "exit"},
+    "devices": {"entry", "exit", "x", "y", "z"},
     "radios": {"busy_time", "train_time", "battery", "spent_at"},
     "links": {"rx_power"},
     "messages": {"acked_at", "bytes_on_air", "tx_power", "rate"},
@@ -53,6 +53,9 @@ def _of_roster(roster: Roster, plan: Plan) -> Rules:
         yield from _filled("buildings", roster.buildings, arrays(roster.buildings))
     yield 1 <= count <= MAX_DEVICES, f"there must be 1 to {MAX_DEVICES} devices"
     yield devices["device"] == np.arange(count), "devices must be numbered from 0, in order"
+    places = np.array([devices[axis] for axis in "xyz"])
+    placed = np.isfinite(places).all() or np.isnan(places).all()
+    yield placed, "devices.x, y and z must have a finite value in each row, or be empty in all"
     yield ~(devices["tx_power"] > 100), "devices.tx_power must be at most 100 dBm"
     shares = devices["data_share"]
     yield (shares >= 0) & (shares <= 1) & shares.any(), "devices.data_share must be from 0 to 1, and not all 0"

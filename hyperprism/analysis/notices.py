@@ -18,6 +18,7 @@ EXPLODED = 10
 MAX_DELIVERIES = 1_000_000
 # Of the way from guessing to being always right.
 NEAR_CHANCE = 0.02
+MORE_CONTACTS = "a network.start at which more devices meet"
 
 
 def warnings(run: Run, plan: Plan) -> list[str]:
@@ -138,7 +139,9 @@ def _of_network(run: Run, plan: Plan) -> list[str]:
         )
         only_control = "control_bytes_sent" in metrics and metrics["control_bytes_sent"].any()
         return [f"{'Only control traffic' if only_control else 'No message'} was sent. {why}"]
-    if not (metrics["mean_degree"] > 0).any():
+    if not run.reader.scenario.has_positions and not metrics[list(LOSSES.values())].any(axis=None):
+        return [f"No message was sent during a contact. Try {MORE_CONTACTS}, or a shorter schedule.period."]
+    if not (metrics["mean_degree"] > 0).any() and run.reader.scenario.has_positions:
         return ["Nobody was ever in range of anybody. Check the area or the trace's units, and radio.tx_power."]
     return ["Devices were in range, but no message arrived whole. The lost_ columns of metrics.csv say why."]
 
@@ -156,12 +159,15 @@ def _late_updates(run: Run) -> list[str]:
     period, routing = settings["schedule"]["period"], settings["server"]["routing"]
     ideal = metrics["bytes_on_air"].isna().all()
     closer = "a higher network.density" if ideal else "a smaller area, more devices or a higher radio.tx_power"
+    closer = closer if run.reader.scenario.has_positions else MORE_CONTACTS
     advice = {
         "expired": f"ran out of time. Try schedule.period = {2 * period:g} and server.upload_delay = {1.5 * period:g}, "
         "or a smaller server.participation",
         "no-route": f"had no route to the server. Try {closer}"
         + ', or server.routing = "computed"' * (routing == "none" if ideal else routing != "computed"),
-        "weak": 'were out of the server\'s range. Try server.routing = "computed"',
+        "weak": 'were out of the server\'s range. Try server.routing = "computed"'
+        if run.reader.scenario.has_positions
+        else "lost frames, or their contact ended. Try a smaller learning.model",
         "off": "had left, or the server had. Try a shorter schedule.period, or a server that stays",
     }[max(lost, key=lost.__getitem__)]
     return [f"Only {share:.0%} of the selected devices' updates arrived in time. Most of the others {advice}."]

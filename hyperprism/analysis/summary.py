@@ -31,7 +31,9 @@ def links(run: Run) -> str:
         return "another simulator's links"
     scenario = run.reader.scenario
     radio = run.metrics["bytes_on_air"].notna().any() or scenario.network.origin.simulated
-    kind = f"802.11{scenario.radio.standard}" if radio else "ideal links"
+    kind = (
+        f"802.11{scenario.radio.standard}" if radio else "ideal links" if scenario.has_positions else "a contact trace"
+    )
     return kind + stated_size(run.settings)
 
 

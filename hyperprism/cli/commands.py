@@ -191,6 +191,12 @@ def show(name: Name, changes: Changes = None) -> None:
             *(f"Warning: {warning}" for warning in load.warnings(scenario, scenario.plan().closed_loop)),
         ]:
             print(f"# {line}", flush=True)
+    elif scenario.network.source.traced:
+        from ns3_scenarios.schedule import contact_load
+
+        warnings = scenario.network.trace().notices + contact_load.warnings(scenario, scenario.plan())
+        for line in [*contact_load.describe(scenario, scenario.plan()), *(f"Warning: {each}" for each in warnings)]:
+            print(f"# {line}", flush=True)
     from hyperprism.runs.estimate import describe
 
     for line in describe(scenario):
@@ -199,16 +205,25 @@ def show(name: Name, changes: Changes = None) -> None:
 
 @app.command()
 def trace(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A mobility trace, or a folder of them.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A trace of positions or contacts, or a folder.")],
     changes: Changes = None,
-    plot: Annotated[Path | None, typer.Option(metavar="PICTURE", help="Draw the paths in a .png or .pdf file.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="PICTURE", help="Draw it in a .png or .pdf file.")] = None,
 ) -> None:
-    """Show what is understood of a mobility trace: format, columns, units, devices, duration, area and speeds."""
-    own = [("mobility.model", "trace"), ("mobility.file", file), *map(scenarios.parse_change, changes or [])]
-    mobility = scenarios.resolve("adhoc50", own, network_only=True).mobility
+    """Show what is understood of a trace: its format, columns, units, devices, duration, and movement or contacts."""
     from hyperprism.cli.trace import show
 
-    print("\n".join(show(mobility, plot)))
+    print("\n".join(show(file, list(map(scenarios.parse_change, changes or [])), plot)))
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("contacts.txt"),
+) -> None:
+    """Write a run's contacts as the connection events of the ONE simulator."""
+    from hyperprism.cli.export import export
+
+    print(export(folder, out))
 
 
 @app.command()

@@ -17,7 +17,7 @@ def result_lines(run: Run) -> list[str]:
     if "updates_in_time" in summary:
         density = f"updates in time {shown('updates_in_time', '{:.1%}')} over {summary['rounds']} rounds"
         routes = "computed routes (idealised)" if run.settings["server"]["routing"] == "computed" else ""
-        density += f" on {routes}" if routes and summary["bytes_on_air"] is not None else ""
+        density += f" on {routes}" if routes and run.reader.scenario.network.origin.has_frames else ""
     density += stated_size(run.settings)
     # As the setting spells it, but FedHC keeps its mark.
     name = algorithm_label("fedhc") if summary["algorithm"] == "fedhc" else summary["algorithm"]

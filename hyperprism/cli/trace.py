@@ -1,34 +1,65 @@
 """`hyperprism trace`: what was understood of a trace, in words and as a picture."""
 
+import contextlib
+import functools
 import math
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bridge.contract.plan import MAX_DEVICES
 from bridge.support.errors import InputError, RunError
 from bridge.support.input_file import some
+from hyperprism.cli import contact_trace
+from hyperprism.scenario import resolve
 from ns3_scenarios.mobility.settings import Mobility
+from ns3_scenarios.traces.contacts.recognition import HoldsContacts
 from ns3_scenarios.traces.reading import Trace, read_trace
 from ns3_scenarios.traces.registry import FORMATS
 from ns3_scenarios.trajectory import Floats, Trajectory
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 NAMED_IN_LEGEND = 10
 
 
-def show(mobility: Mobility, picture: Path | None) -> list[str]:
+def show(file: Path, changes: list[tuple[str, Any]], picture: Path | None) -> list[str]:
+    """A file is read as contacts if it is seen to hold them, or if a setting of `[network]` is given."""
     if picture and picture.suffix not in (".png", ".pdf"):
         raise InputError(f"--plot takes a file that ends in .png or .pdf, not {picture.name}.")
+    if not any(name.partition(".")[0] == "network" for name, _ in changes):
+        own = [("mobility.model", "trace"), ("mobility.file", file), *changes]
+        with contextlib.suppress(HoldsContacts):
+            return _of_positions(resolve("adhoc50", own, network_only=True).mobility, picture)
+    network = resolve("adhoc50", [("network.contacts", file), *changes], network_only=True).network
+    trace = network.trace(device_limit=math.inf)
+    notices = _too_many(len(trace.names), "network") + trace.notices
+    if picture:
+        notices += _save(functools.partial(contact_trace.picture, trace, file.name), picture)
+    return _lines(contact_trace.facts(trace), picture, notices)
+
+
+def _of_positions(mobility: Mobility, picture: Path | None) -> list[str]:
     file = Path(mobility.file or "")
     trace = read_trace(file, **mobility.trace_arguments(), device_limit=math.inf)
     moves = [_moves(path, trace.duration) for path in trace.trajectories]
-    lines = [f"{label:12}{text}" for label, text in _facts(trace, moves).items() if text]
     notices = [notice.removeprefix(str(file)).lstrip(",: ") for notice in trace.notices]
-    if len(moves) > MAX_DEVICES:
-        notices.append(f"a run takes at most {MAX_DEVICES:,} devices. Choose some with mobility.max_devices.")
+    notices += _too_many(len(moves), "mobility")
     if picture:
         notices += _draw(trace, moves, file.name, picture)
-        lines.append(f"{'Picture':12}{picture}")
+    return _lines(_facts(trace, moves), picture, notices)
+
+
+def _too_many(devices: int, table: str) -> list[str]:
+    notice = f"a run takes at most {MAX_DEVICES:,} devices. Choose some with {table}.max_devices."
+    return [notice] * (devices > MAX_DEVICES)
+
+
+def _lines(facts: dict[str, str], picture: Path | None, notices: list[str]) -> list[str]:
+    lines = [f"{label:12}{text}" for label, text in (facts | {"Picture": str(picture or "")}).items() if text]
     return lines + [f"Notice: {notice}" for notice in notices]
 
 
@@ -84,8 +115,6 @@ def _number(value: float) -> str:
 def _draw(trace: Trace, moves: list[Floats], title: str, picture: Path) -> list[str]:
     from matplotlib.figure import Figure
 
-    from hyperprism.report import drawing
-
     def make() -> Figure:
         figure = Figure(figsize=(7.5, 6), layout="constrained")
         axes = figure.subplots()
@@ -109,6 +138,12 @@ def _draw(trace: Trace, moves: list[Floats], title: str, picture: Path) -> list[
         if few:
             figure.legend(lines, [path.name[:30] for path in trace.trajectories], loc="outside right upper")
         return figure
+
+    return _save(make, picture)
+
+
+def _save(make: Callable[[], "Figure"], picture: Path) -> list[str]:
+    from hyperprism.report import drawing
 
     notices = drawing.save(make, [picture], 120, {"agg.path.chunksize": 2000})
     if not picture.is_file():

@@ -12,7 +12,9 @@ from learner.registry import DATASETS
 from learner.settings import is_builtin
 from ns3_scenarios.radio.propagation import names_a_file
 
-PATHS = {("mobility", "file"), ("mobility", "activity"), ("data", "test"), ("learning", "weights")}
+PATHS = {
+    ("mobility", "file"), ("mobility", "activity"), ("network", "contacts"), ("data", "test"), ("learning", "weights"),
+}  # fmt: skip
 
 
 def map_files(tree: Tree, change: Callable[[str, str], str], *, recordings: bool = False, prefix: str = "") -> Tree:

@@ -13,6 +13,7 @@ SWITCHES: dict[Key, tuple[str, str]] = {
     ("mobility", "file"): ("model", "trace"),
     ("mobility", "positions"): ("model", "static"),
     ("network", "recording"): ("kind", "replay"),
+    ("network", "contacts"): ("kind", "contacts"),
 }
 OFF: tuple[object, ...] = (0, "none", "mean", "sgd", "constant", "equal", "start", "auto", [], [0, 0])
 """Values that ask for nothing."""

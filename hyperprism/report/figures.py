@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
@@ -18,16 +20,17 @@ from hyperprism.analysis.scores import scores_of
 from hyperprism.analysis.summary import attackers, headcount, links
 from hyperprism.report import drawing, learning_charts, network_charts, part_charts, printed
 from hyperprism.report.charts import Chart
-from hyperprism.report.maps import infrastructure, outlines, roles
+from hyperprism.report.maps import circle, infrastructure, outlines, roles, time_together
 from hyperprism.report.sample import SampledRun, evenly_spaced
 
 PATH_ROUNDS, PATH_DEVICES = 40, 12
+MAX_PAIRS, MAX_NAMES = 3000, 100
 # The total length of the links that are drawn, in widths of the map. More would only fill it with grey.
 MAX_LINK_LENGTH = 500
 # With a fixed height for titles, matplotlib need not lay out the ticks a second time.
 STYLE = {"agg.path.chunksize": 2000, "axes.titley": 1.0, "font.size": 11.5}
 Places = NDArray[np.float64]
-# The charts of each figure, side by side. `topology` and `paths` are maps, and are drawn only for print.
+# The charts of each figure, side by side. The maps and the graph of contacts are drawn only for print.
 CHARTS: dict[str, Callable[[Sequence[SampledRun]], list[Chart]]] = {
     "density": lambda run: [network_charts.density(run), *[network_charts.updates(run)] * run[0].served],
     "delivery_times": lambda run: [network_charts.delivery_times(run)],
@@ -52,12 +55,25 @@ def pictures_of(run: Run) -> list[str]:
     if run.metrics.empty:
         return []
     pictures, gossip = ["density", "topology", "paths"], "updates" not in run.metrics
-    if run.metrics["bytes_on_air"].notna().any():
+    if run.devices["x"].isna().all():
+        pictures = [
+            "density",
+            "contact_graph",
+            "delivery_times",
+            "losses",
+            "contacts",
+            *["age_of_information"] * gossip,
+        ]
+    elif run.metrics["bytes_on_air"].notna().any():
         pictures += ["delivery_times", "losses", "contacts", *["delivery_by_distance", "age_of_information"] * gossip]
     if run.summary.get("mean_busy_ratio") is not None:
         pictures += ["busy_ratio"]
     if run.metrics[scores_of(run.summary)[0].name].notna().any():
-        pictures += ["accuracy", *["cost"] * ("losses" in pictures), *["accuracy_spread"] * gossip]
+        pictures += [
+            "accuracy",
+            *["cost"] * ("delivery_times" in pictures and "paths" in pictures),
+            *["accuracy_spread"] * gossip,
+        ]
     return pictures + ["parts"] * (has_parts(run.reader) or "coordinate_delivery_ratio" in run.metrics)
 
 
@@ -79,7 +95,7 @@ def _figure(run: Run, picture: str) -> Figure:
         for axes, chart in zip(figure.subplots(1, len(charts), squeeze=False)[0], charts, strict=True):
             printed.draw(axes, chart)
     else:
-        {"topology": topology, "paths": paths}[picture](figure, SampledRun(run))
+        {"topology": topology, "paths": paths, "contact_graph": contact_graph}[picture](figure, SampledRun(run))
     return figure
 
 
@@ -146,6 +162,30 @@ def paths(figure: Figure, sample: SampledRun) -> None:
         _segments(axes, segments[owners == number], color="black", linewidth=2.2, zorder=4)
         axes.plot(server["x"], server["y"], "*", color="black", markersize=14, zorder=4, label="server")
         axes.legend(loc="upper right")
+
+
+def contact_graph(figure: Figure, sample: SampledRun) -> None:
+    seconds, places = time_together(sample), circle(sample)
+    pairs = np.argwhere(np.triu(seconds))
+    shown = pairs[np.argsort(seconds[tuple(pairs.T)], kind="stable")][-MAX_PAIRS:]
+    some = f": the top {len(shown):,} of {len(pairs):,}" if len(shown) < len(pairs) else ""
+    figure.subplots_adjust(left=0.02, right=0.96, bottom=0.03, top=0.88)
+    axes = figure.subplots()
+    axes.set(title=f"Pairs that met in the run{some}", xlim=(-1.25, 1.25), ylim=(-1.25, 1.25), aspect="equal")
+    axes.set_axis_off()
+    if len(shown):
+        times = seconds[tuple(shown.T)]
+        scale = LogNorm(min(times.min() / 2, times.max() / 10), times.max())
+        lines = LineCollection(list(places[shown]), array=times, cmap="Blues", norm=scale, linewidths=1)
+        bar = figure.colorbar(axes.add_collection(lines), label="time in contact (s)", shrink=0.8, format="{x:,g}")
+        bar.ax.yaxis.set_minor_formatter("")
+    axes.scatter(places[:, 0], places[:, 1], s=min(30, 2000 / len(places)), color="0.2", zorder=3)
+    for name, (x, y) in zip(sample.run.devices["name"], places, strict=True) if len(places) <= MAX_NAMES else ():
+        look: dict[str, Any] = {
+            "rotation": np.degrees(np.arctan(y / x)) if x else 90,
+            "ha": "right" if x < 0 else "left",
+        }
+        axes.text(1.05 * x, 1.05 * y, name[:10], va="center", rotation_mode="anchor", fontsize=7, **look)
 
 
 def _draw_infrastructure(axes: Axes, units: Places, cloud: Places, wires: Places, cover: Places) -> None:

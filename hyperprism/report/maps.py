@@ -1,4 +1,7 @@
-"""What the maps show: buildings, roadside units, and each round's positions, scores, links and outcomes."""
+"""What the maps show: buildings, roadside units, and each round's positions, scores, links and outcomes.
+
+Where devices have no positions they stand on a circle, and the map is a graph.
+"""
 
 import base64
 import zlib
@@ -10,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bridge.contract.report import BROADCAST
+from bridge.contract.rows import Rows
 from hyperprism.analysis.results import Run
 from hyperprism.analysis.sampling import shrunk
 from hyperprism.report.sample import SampledRun, evenly_spaced, numbers
@@ -34,6 +38,24 @@ def outlines(run: Run) -> list[NDArray[np.float64]]:
 
 def _svg_path(rings: list[NDArray[np.float64]]) -> str:
     return "".join("M" + "L".join(f"{x:.1f},{y:.1f}" for x, y in ring[:-1].tolist()) + "Z" for ring in rings)
+
+
+def time_together(sample: SampledRun) -> NDArray[np.float64]:
+    """By device and device, the seconds that they were in contact."""
+    seconds, found = np.zeros((len(sample.run.devices),) * 2), sample.run.contacts
+    np.add.at(seconds, (found["device"], found["other"]), found["duration"])
+    return seconds + seconds.T
+
+
+def circle(sample: SampledRun) -> NDArray[np.float64]:
+    """A place (x, y) on the unit circle for each device. Those that are long in contact are near each other."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    closeness = np.log1p(time_together(sample))
+    apart = (closeness.max() - closeness)[np.triu_indices(len(closeness), 1)]
+    order = leaves_list(linkage(apart, "average")) if len(apart) else [0]
+    angles = 2 * np.pi * np.argsort(order) / len(closeness)
+    return np.column_stack([np.sin(angles), np.cos(angles)])
 
 
 def _pairs(sample: SampledRun, number: int) -> str:
@@ -65,7 +87,7 @@ def infrastructure(sample: SampledRun) -> dict[str, NDArray[np.float64]]:
     ended, so it holds for any channel and any buildings.
     """
     run, special = sample.run, roles(sample)
-    if not (ours := special["roadside unit"]):
+    if not (ours := special["roadside unit"]) or run.devices["x"].isna().all():
         return {}
     positions, links = (run.reader.read(f"network/{name}", sample.rounds) for name in ("positions", "links"))
     heard = links[links["sender"].isin(ours) & ~links["receiver"].isin(ours)]
@@ -88,9 +110,16 @@ def animation(sample: SampledRun) -> dict[str, Any]:
     values = scores.pivot(index="round", columns="device", values=score.name)
     values = score.scale * values.reindex(columns=range(len(run.devices)))
     shown = dict(zip(values.index, values.to_numpy(float), strict=True))
+    graph = circle(sample) if run.devices["x"].isna().all() else None
+
+    def places(number: int) -> Rows:
+        if graph is None:
+            return run.reader.rows("network/positions", number)
+        present = run.reader.rows("network/presence", number)["device"]
+        return {"device": present, "x": 100 * graph[present, 0], "y": 100 * graph[present, 1]}
 
     def frame(number: int) -> dict[str, Any]:
-        positions, sent = run.reader.rows("network/positions", number), run.reader.on_air("network/messages", number)
+        positions, sent = places(number), run.reader.on_air("network/messages", number)
         senders, to_all = sent["sender"].to_numpy(), sent["destination"].to_numpy() == BROADCAST
         return {
             "round": number,
@@ -112,6 +141,7 @@ def animation(sample: SampledRun) -> dict[str, Any]:
         "name": sample.name,
         "names": [name[:MAX_NAME] for name in run.devices["name"]],
         "roles": {device: role for role, devices in roles(sample).items() for device in devices},
+        "graph": graph is not None,
         "churn": sample.has_churn,
         "buildings": _svg_path(outlines(run)),
         "score": {"name": score.label, "unit": "%" * score.percent},

@@ -36,6 +36,10 @@ def memory() -> int:
 def count_devices(scenario: Scenario, read_traces: bool = False) -> int:
     """A trace's devices count only with `read_traces`. An unreadable trace counts as 0, and its run reports why."""
     members = scenario.members()
+    if not scenario.has_positions:
+        with contextlib.suppress(InputError):
+            return scenario.devices or (len(scenario.network.trace().names) if read_traces else 0)
+        return 0
     traced = [name for name, group, mobility in members if mobility.model == "trace" and not group.count]
     count = sum(group.count or len(mobility.positions) for name, group, mobility in members if name not in traced)
     if traced and scenario.network.source.recorded:

@@ -9,6 +9,7 @@ from ns3_scenarios.mobility.settings import Mobility, prefix
 from ns3_scenarios.trajectory import Floats, Trajectory
 
 Centre = tuple[float, float]
+Places = list[list[float]]
 # Places that would be within so many metres of a trace as degrees are not meant as metres.
 BESIDE = 50_000.0
 
@@ -22,22 +23,28 @@ def bounds(paths: Sequence[Trajectory], end: float) -> Floats:
 def in_metres(mobility: Mobility, group: str, traced: Mapping[Centre, Floats]) -> tuple[Mobility, list[str]]:
     """With its places projected if they are degrees, and the notices. `traced` has the bounds of traces in degrees."""
     name = "positions" if mobility.positions else "road"
-    if mobility.model != "static" or not (given := getattr(mobility, name)):
+    if mobility.model != "static":
         return mobility, []
-    setting, places = f"{prefix(group)}mobility.{name}", np.array([place[:2] for place in given])
+    places, notices = places_in_metres(getattr(mobility, name), f"{prefix(group)}mobility.{name}", traced)
+    return mobility.model_copy(update={name: places}), notices
+
+
+def places_in_metres(given: Places, setting: str, traced: Mapping[Centre, Floats]) -> tuple[Places, list[str]]:
+    if not given:
+        return given, []
+    places = np.array([place[:2] for place in given])
     for centre, area in traced.items():
         if (metres := _beside(places, centre, area)) is not None:
             moved = [[*point, *place[2:]] for point, place in zip(metres.tolist(), given, strict=True)]
-            notice = f"{setting} is read as longitude and latitude, like the trace that it lies beside."
-            return mobility.model_copy(update={name: moved}), [notice]
+            return moved, [f"{setting} is read as longitude and latitude, like the trace that it lies beside."]
         if _beside(places[:, ::-1], centre, area) is not None:
             raise InputError(f"{setting} has the latitude first ({given[0]}). Write [longitude, latitude].")
     if np.abs(places).max() <= 180 and 0 < np.ptp(places, axis=0).max() < 1:
-        return mobility, [
+        return given, [
             f"{setting} is read as metres, so its places are less than 1 m apart. Longitude and latitude are "
             f"understood only within {BESIDE / 1000:g} km of a trace in degrees."
         ]
-    return mobility, []
+    return given, []
 
 
 def far_groups(

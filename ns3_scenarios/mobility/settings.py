@@ -105,12 +105,7 @@ class Mobility(Table):
     @field_validator("columns")
     @classmethod
     def _known_columns(cls, columns: dict[str, Any]) -> dict[str, Any]:
-        for role, column in columns.items():
-            if role not in COLUMN_ROLES:
-                raise ValueError(f"must name only {', '.join(COLUMN_ROLES)}, not {role!r}.")
-            if not (isinstance(column, str) or (type(column) is int and 1 <= column <= 10_000)):
-                raise ValueError(f"must give {role} as a title or as a number that counts from 1, not {column!r}.")
-        named = {role for role, column in columns.items() if column}
+        named = {role for role, column in checked_columns(columns, COLUMN_ROLES).items() if column}
         if (named & {"x", "y"} and named & {"lat", "lon"}) or {"z", "alt"} <= named:
             raise ValueError("must name either x and y or lat and lon, and only one of z and alt.")
         return columns
@@ -157,6 +152,15 @@ class Mobility(Table):
     def fills_area(self) -> bool:
         """Whether the area decides where devices are, and `devices` how many."""
         return self.model != "trace" and not (self.model == "static" and self.positions)
+
+
+def checked_columns(columns: dict[str, Any], roles: tuple[str, ...]) -> dict[str, Any]:
+    for role, column in columns.items():
+        if role not in roles:
+            raise ValueError(f"must name only {', '.join(roles)}, not {role!r}.")
+        if not (isinstance(column, str) or (type(column) is int and 1 <= column <= 10_000)):
+            raise ValueError(f"must give {role} as a title or as a number that counts from 1, not {column!r}.")
+    return columns
 
 
 def prefix(group: str) -> str:

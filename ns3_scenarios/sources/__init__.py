@@ -1,1 +1,1 @@
-"""The three sources of reports, behind one interface: the ns-3 radio, a recording, and ideal links."""
+"""The sources of reports, behind one interface: the ns-3 radio, a recording, ideal links, and a contact trace."""

@@ -133,8 +133,9 @@ class ClosedLoop:
             spans = spans[spans[:, 1] >= 0].clip(0)
             for entry, leaves in spans[(spans[:, 0] >= start) & (spans[:, 0] < end)].tolist():
                 entries.append((entry, device, leaves if leaves < math.inf else None))
-            first, last = path.leg_at([start, end])
-            legs += [(device, *leg) for leg in path.legs[first : last + 1].tolist()]
+            if self._channel.has_positions:
+                first, last = path.leg_at([start, end])
+                legs += [(device, *leg) for leg in path.legs[first : last + 1].tolist()]
         busy = ((self._busy - before) / period).tolist()
         cycles = self._channel.timetable.ticks(start, end)
         ticks, windows = [each[:2] for each in cycles], [each[2:] for each in cycles]

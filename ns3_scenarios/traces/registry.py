@@ -11,6 +11,8 @@ from typing import Any
 
 # What `mobility.columns` can name.
 COLUMN_ROLES = ("id", "time", "date", "x", "y", "z", "lat", "lon", "alt")
+# What `network.columns` can name.
+CONTACT_ROLES = ("device", "other", "start", "end", "duration", "time", "date", "rate", "delivery_ratio")
 # The metres in each unit that `mobility.coordinates` can name beside metres and degrees.
 OTHER_LENGTHS = {"millimetres": 1e-3, "centimetres": 1e-2, "feet": 0.3048, "kilometres": 1e3}
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from support import scenario
+from support import channel, scenario
 
 from bridge.support.errors import InputError
+from ns3_scenarios.engines.scene import stage
 from ns3_scenarios.fleet import assemble
 
 DEGREES = "id,time,lat,lon\na,0,50,8\na,60,50,8.02\n"
@@ -30,6 +31,17 @@ def test_places_beside_a_trace_in_degrees_may_be_degrees_or_metres(tmp_path):
     assert (places[:, :2].tolist(), notices) == ([[100, 10], [8, 50]], [])
     with pytest.raises(InputError, match=r"latitude first .* \[longitude, latitude\]"):
         units(tmp_path, DEGREES, mobility={"positions": [[50, 8.003]]})
+
+
+def test_background_senders_beside_a_trace_in_degrees_may_be_degrees_too(tmp_path):
+    (tmp_path / "cars.csv").write_text(DEGREES)
+    changes = {"mobility.file": tmp_path / "cars.csv", "background.positions": [[8.003, 50]]}
+    source = channel(settings := scenario(changes))
+    (station,) = stage(settings, source.timetable, range(1, 2)).background_senders
+    assert station.legs[0, 1:3] == pytest.approx([215.09, 0], abs=0.02)
+    assert "background.positions is read as longitude and latitude" in " ".join(source.roster.facts.notices)
+    with pytest.raises(InputError, match=r"background\.positions has the latitude first"):
+        assemble(scenario(changes | {"background.positions": [[50, 8.003]]}), 6)
 
 
 def test_units_on_another_map_get_a_notice(tmp_path):

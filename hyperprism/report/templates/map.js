@@ -120,12 +120,12 @@ function mapView(holder, animation, colours, follow) {
     const view = { visible: new Set(frame.devices.filter(inView)), pixels: Math.min(...room), pixelsPerMetre };
     // With "domain", equal scales are kept by making the plot smaller, and never by widening a range.
     const [xaxis, yaxis] = ["x", "y"].map((name, axis) =>
-      axisOf({ name, unit: "m" }, theme, { range: [...ranges[axis]], constrain: "domain", constraintoward: axis ? "top" : "center", tickformat: ",~r", nticks: 7 }),
+      axisOf({ name, unit: "m" }, theme, { range: [...ranges[axis]], constrain: "domain", constraintoward: axis ? "top" : "center", tickformat: ",~r", nticks: 7, visible: !animation.graph }),
     );
     const buildings = { type: "path", path: animation.buildings, layer: "below", fillcolor: theme.building, line: { width: 0 } };
     const layers = [...infrastructureLayers(animation.infrastructure, theme), ...lineLayers(state, places), ...deviceLayers(animation, state, places, view, colours, theme)];
     return {
-      title: `Map of ${animation.name}, round ${frame.round}`,
+      title: `${animation.graph ? "Graph" : "Map"} of ${animation.name}, round ${frame.round}`,
       traces: layers.filter((each) => each.x.length),
       // A part that was dragged out with the mouse stays in view until the buttons zoom.
       layout: { xaxis, yaxis: { ...yaxis, scaleanchor: "x" }, shapes: animation.buildings ? [buildings] : [], uirevision: `${zoom} ${middle}` },

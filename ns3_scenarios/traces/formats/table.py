@@ -9,6 +9,8 @@ from bridge.support.input_file import InputFile
 from bridge.support.numbers import is_number
 from bridge.support.parquet import is_parquet
 from bridge.support.tables import Table
+from ns3_scenarios.traces.contacts.columns import fit
+from ns3_scenarios.traces.contacts.recognition import HoldsContacts
 from ns3_scenarios.traces.detection import unknown_columns
 from ns3_scenarios.traces.options import ReadOptions
 from ns3_scenarios.traces.samples import Samples
@@ -27,6 +29,8 @@ def read(file: InputFile, options: ReadOptions) -> Samples:
     if options.format == "parquet":
         if not roles_in((table := Table(file, None)).titles, options.columns):
             table.add_points()
+        if not (options.names_columns or roles_in(table.titles, {})) and fit(table.titles, {}):
+            raise HoldsContacts.of(file)
         return read_positions(table, options)
     if not (header := _header(file, options)):
         raise unknown_columns(file, options)
