@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from bridge.contract.plan import Plan
-from bridge.support.conditions import Condition, owned
+from bridge.support.conditions import Condition, either, owned
 from ns3_scenarios.mobility import registry
 from ns3_scenarios.mobility.settings import Mobility
 from ns3_scenarios.radio.attributes import ALSO_SET_BY
 from ns3_scenarios.radio.loss_models import LOSSES, TYPE_ID_SETTINGS, has_memory
 from ns3_scenarios.radio.propagation import FADING, names_a_file
 from ns3_scenarios.radio.settings import Radio
+from ns3_scenarios.radio.sidelink import Sidelink
+from ns3_scenarios.radio.standards import SIDELINKS
+from ns3_scenarios.radio.transceiver import Transceiver
 from ns3_scenarios.settings import Group, NetworkSettings
 
 RADIO = 'network.kind = "ns3"'
@@ -39,6 +42,7 @@ def of_network(settings: NetworkSettings) -> Iterator[Condition]:
     yield Condition("compute.power compute.operations", "compute.gflops, or groups with a speed", settings.has_speeds)
     yield Condition("background", "background.senders or background.positions", settings.background.count)
     yield Condition("background.senders", "no background.positions", not settings.background.positions)
+    yield from _of_technology(settings.radio)
     yield from _of_propagation(settings)
     yield from _of_mobility(settings)
     yield from _of_groups(settings)
@@ -89,6 +93,20 @@ def of_traffic(settings: NetworkSettings, plan: Plan) -> Iterator[Condition]:
     yield Condition("server.sampling", "server.participation below 1", server.participation < 1)
     yield Condition("server.overhear server.timeout", RADIO, radio)
     yield Condition("server.routing", f'{RADIO} for "olsr" and "aodv"', radio or server.routing in ("computed", "none"))
+
+
+def _of_technology(radio: Radio) -> Iterator[Condition]:
+    wifi, sidelink = "an 802.11 radio.standard", either("radio.standard", SIDELINKS)
+    yield Condition("radio.error_model radio.aifsn network.engine network.block_rounds", wifi, not radio.is_sidelink)
+    yield Condition(
+        "radio.rate radio.carrier_sense radio.attributes radio.setup pcap", wifi, not radio.is_sidelink, notable=True
+    )
+    own = " ".join(f"radio.{name}" for name in Sidelink.model_fields if name not in Transceiver.model_fields)
+    yield Condition(own, sidelink, radio.is_sidelink)
+    yield Condition("radio.subcarrier_spacing", 'radio.standard = "nr-v2x"', radio.is_nr)
+    yield Condition(
+        "radio.rsrp_threshold", 'radio.resource_selection = "sensing"', radio.resource_selection == "sensing"
+    )
 
 
 def _of_propagation(settings: NetworkSettings) -> Iterator[Condition]:

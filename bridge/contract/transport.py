@@ -10,14 +10,17 @@ from bridge.support.settings import Table, setting
 
 # The header holds the message's number, the frame's index and the sender's degree, so that a frame can be used alone.
 FRAME_HEADER_BYTES = 12
+SMALLEST_FRAME = 64
 MAX_FRAMES = 2**16 - 1
 MAX_SEGMENTS = 100_000
 Numbers = TypeVar("Numbers", bound=Any)
 
 
 class Transport(Table):
-    frame_bytes: int = setting(2250, "bytes", label="frame size", ge=64, le=MAX_MESSAGE_BYTES)
-    """How many bytes of a message go into one frame: on 802.11 at most 2,284, or 2,256 with a server."""
+    frame_bytes: int = setting(2250, "bytes", label="frame size", ge=SMALLEST_FRAME, le=MAX_MESSAGE_BYTES)
+    """How many bytes of a message go into one frame: on 802.11 at most 2,284, or 2,256 with a server. On the
+    sidelink the default is the most that a transport block holds.
+    """
     segments: Literal["auto"] | int = 1
     """Into how many parts a model is cut, of which a device sends one in a cycle. "auto" takes the fewest that the
     airtime, the period and the contact time allow.

@@ -4,8 +4,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from bridge.contract.plan import MAX_DEVICES
+from bridge.contract.transport import FRAME_HEADER_BYTES
 from bridge.support.errors import InputError
 from learner import defaults, planning
+from ns3_scenarios.radio.standards import SIDELINK_LIFETIMES
+
+BEACON_BYTES, BEACON_HERTZ = 190, 10
 
 
 class Derived(NamedTuple):
@@ -29,6 +33,25 @@ def _mode(scenario: Any) -> str:
     return "rounds" if scenario.outline and scenario.outline.in_step else "async"
 
 
+def _lifetime(own: Any) -> float:
+    schedule = own.schedule
+    room = min(schedule.period / SIDELINK_LIFETIMES, schedule.period - schedule.train_time) * own.radio.is_sidelink
+    return float(max(schedule.expiry, room))
+
+
+def _frame_bytes(own: Any) -> int:
+    return int(min(own.transport.frame_bytes, own.radio.mtu - FRAME_HEADER_BYTES))
+
+
+def _background_bytes(own: Any) -> int:
+    sized = "frame_bytes" in own.background.model_fields_set or not own.radio.is_sidelink
+    return int(own.background.frame_bytes if sized else min(BEACON_BYTES, own.radio.mtu))
+
+
+def _background_load(own: Any) -> float:
+    return round(8e-6 * BEACON_HERTZ * _background_bytes(own), 8) if own.radio.is_sidelink else own.background.load
+
+
 def _forgetting(table: str, *, fixed_graph: bool = False) -> Derived:
     """Only where both ends of a link always give it the same weight does a method's sum stay right without it."""
 
@@ -45,11 +68,13 @@ def _forgetting(table: str, *, fixed_graph: bool = False) -> Derived:
 LEARNING_RATE_FOLLOWS = ("data.normalise", "hyperprism.scale")
 """These are derived before the others."""
 CHANNEL = "radio.standard radio.band radio.width"
+POOL = f"{CHANNEL} radio.subcarrier_spacing radio.subchannel_size"
+BLOCK = f"{POOL} radio.subchannels radio.mcs"
 TRACE = "mobility.file mobility.columns"
 DERIVED = {
     "devices": Derived("groups mobility backhaul.cloud data.dataset data.owner data.partition", _devices),
     "schedule.max_age": Derived("schedule.period", lambda own: own.schedule.oldest),
-    "schedule.lifetime": Derived("schedule.period", lambda own: own.schedule.expiry),
+    "schedule.lifetime": Derived("schedule.period schedule.train_time radio.standard", _lifetime),
     "schedule.mode": Derived("learning.algorithm plugin", _mode),
     "mobility.format": Derived(TRACE, lambda own: own.mobility.format),
     "mobility.coordinates": Derived(TRACE, lambda own: own.mobility.coordinates),
@@ -58,12 +83,18 @@ DERIVED = {
     "radio.width": Derived("radio.standard", lambda own: own.radio.megahertz),
     "radio.rate": Derived(CHANNEL, lambda own: own.radio.mbps),
     "radio.reference_loss": Derived(CHANNEL, lambda own: own.radio.loss_at_one_metre),
-    "radio.sensitivity": Derived("radio.standard", lambda own: own.radio.weakest_preamble),
+    "radio.subchannels": Derived(POOL, lambda own: own.radio.subchannel_count),
+    "radio.sensitivity": Derived(
+        "radio.standard", lambda own: None if own.radio.is_sidelink else own.radio.weakest_preamble
+    ),
     "radio.carrier_sense": Derived("radio.standard radio.sensitivity", lambda _: None),
     "radio.aifsn": Derived("radio.standard", lambda own: own.radio.spec.aifsn),
     "radio.antenna_height": Derived("radio.loss", lambda own: own.radio.antenna_height),
     "radio.wall_loss": Derived("radio.loss", lambda own: own.radio.building_losses[0]),
     "radio.indoor_loss": Derived("radio.loss", lambda own: own.radio.building_losses[1]),
+    "transport.frame_bytes": Derived(BLOCK, _frame_bytes),
+    "background.frame_bytes": Derived(BLOCK, _background_bytes),
+    "background.load": Derived(f"{BLOCK} background.frame_bytes", _background_load),
     "energy.follow_tx_power": Derived("energy.sending", lambda own: own.energy.follows),
     "data.normalise": Derived("data.dataset learning.model learning.weights", defaults.normalise),
     "hyperprism.scale": Derived("learning.model learning.weights", defaults.weight_scale),

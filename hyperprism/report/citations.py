@@ -23,6 +23,7 @@ KEYS = {
         "random-direction": "camp2002mobility", "gauss-markov": "liang1999gauss", "manhattan": "bai2003manhattan",
     },
     "mobility.format": {"fcd": "lopez2018sumo"},
+    "radio.standard": {"lte-v2x": "3gpp36213", "nr-v2x": "3gpp38214"},
     "radio.loss": {
         "two-ray-interference": "sommer2012tworay", "winner-b1": "winner2010", "3gpp-v2v-urban": "3gpp2019v2x",
         "3gpp-v2v-highway": "3gpp2019v2x",

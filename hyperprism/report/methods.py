@@ -17,13 +17,16 @@ from hyperprism.report.failures import failure_as_notice
 from hyperprism.report.page import listed
 from hyperprism.report.settings import RunSettings, shown
 from learner.algorithm_settings import AlgorithmSettings
+from ns3_scenarios.radio import standards
 
 NAME, REFERENCES = "methods.md", "references.bib"
 # The table has these where they are used, the algorithm's own, and all that differ from the nearest built-in scenario.
 USUAL = (
     "devices", "rounds", "schedule.mode", "schedule.period", "schedule.train_time", "schedule.stragglers",
     "schedule.straggler_slowdown", "schedule.max_age", "mobility.model", "mobility.area", "mobility.speed",
-    "steering.top_speed",
+    "steering.top_speed", "radio.mcs", "radio.subcarrier_spacing", "radio.subchannel_size", "radio.subchannels",
+    "radio.reservation_period", "radio.keep_probability", "radio.rsrp_threshold", "radio.retransmissions",
+    "radio.congestion_control", "radio.in_band_emission", "radio.bler",
     "network.graph", "network.density", "radio.standard", "radio.band", "radio.width", "radio.rate", "radio.tx_power",
     "radio.sensitivity", "radio.noise_figure", "radio.loss", "radio.exponent", "radio.reference_loss", "radio.fading",
     "radio.buildings", "radio.wall_loss", "radio.indoor_loss", "transport.frame_bytes", "server.participation",
@@ -62,6 +65,8 @@ SPLITS = {
     "dirichlet": "by Dirichlet-distributed shares of each label", "shards": "in shards that are sorted by label",
     "equal-dirichlet": "in equal sizes, with Dirichlet-distributed labels", "place": "by place", "owner": "by owner",
 }  # fmt: skip
+MODES = {"lte-v2x": "LTE-V2X mode 4", "nr-v2x": "NR-V2X mode 2"}
+SELECTIONS = {"sensing": "sensing", "random": "random selection"}
 OPTIMISERS = {"sgd": "SGD", "momentum": "SGD with momentum", "adam": "Adam", "adahessian": "AdaHessian"}
 
 
@@ -74,6 +79,7 @@ class Described:
         self.external = run.summary.get("network") == "external"
         self.radio = not self.external and bool(run.metrics["bytes_on_air"].notna().any())
         self.served, self.headcount = "updates" in run.metrics, headcount(run.settings)
+        self.sidelink = self.radio and self.settings["radio.standard"] in standards.SIDELINKS
         self.sliced = "accuracy_se" in run.metrics
         self.steers = any(name.endswith("top_speed") for name in self.used)
         self.retunes = self.radio and "control_delivered" in run.metrics and _retunes(run)
@@ -108,7 +114,7 @@ class Described:
 
 def _retunes(run: Run) -> bool:
     """Whether a message went at another power or rate than the settings give its sender."""
-    rate, powers = run.settings["radio"]["rate"], run.devices["tx_power"].to_numpy()
+    rate, powers = run.reader.scenario.radio.mbps, run.devices["tx_power"].to_numpy()
     with contextlib.suppress(InputError):
         for number in run.metrics["round"]:
             sent = run.reader.rows("network/messages", number)
@@ -146,13 +152,8 @@ def _network(runs: Sequence[Described]) -> Iterable[str]:
         yield f"The devices {moving}{', except where the protocol steered them' * any(run.steers for run in runs)}."
     if any(name.endswith(".propulsion") and run.used[name] == "rotary-wing" for run in runs for name in run.used):
         yield "Drones drew the propulsion power of a rotary wing [@zeng2019rotary]."
-    if on_air := [run for run in runs if run.radio]:
-        standard = _choices(on_air, lambda run: f"802.11{run.settings['radio.standard']}")
-        yield (
-            f"{'In the runs with a radio, every' if len(on_air) < len(runs) else 'Every'} frame was sent over "
-            f"{standard} in ad hoc mode, as simulated by the Yans model [@lacage2006yans] of ns-3 "
-            f"{_versions(on_air, 'ns3')} [@riley2010ns3], with {_choices(on_air, Described.channel)}."
-        )
+    on_air = [run for run in runs if run.radio]
+    yield from _radios(on_air, len(runs))
     if any(run.retunes for run in runs):
         yield "The protocol changed the transmit power or the data rate from the values in the table."
     if ideal := [run for run in runs if not run.radio and not run.external]:
@@ -166,6 +167,27 @@ def _network(runs: Sequence[Described]) -> Iterable[str]:
         yield f"The server was reached by {_choices(routed, lambda run: run.named('server.routing', words))}."
     if sizes:
         yield f"On the air, messages were given a size of {sizes} in place of the model's own."
+
+
+def _radios(on_air: Sequence[Described], total: int) -> Iterable[str]:
+    def every(some: Sequence[Described], kind: str) -> str:
+        which = f"In the runs with {'a radio' if len(some) == len(on_air) else kind}, every"
+        return f"{which if len(some) < total else 'Every'} frame was sent over"
+
+    if wifi := [run for run in on_air if not run.sidelink]:
+        standard = _choices(wifi, lambda run: standards.label(run.settings["radio.standard"]))
+        yield (
+            f"{every(wifi, '802.11')} {standard} in ad hoc mode, as simulated by the Yans model [@lacage2006yans] of "
+            f"ns-3 {_versions(wifi, 'ns3')} [@riley2010ns3], with {_choices(wifi, Described.channel)}."
+        )
+    if cellular := [run for run in on_air if run.sidelink]:
+        selection = _choices(cellular, lambda run: SELECTIONS[run.settings["radio.resource_selection"]])
+        yield (
+            f"{every(cellular, 'a sidelink')} {_choices(cellular, lambda run: run.named('radio.standard', MODES))} as "
+            f"one transport block, under semi-persistent scheduling with {selection}. The sidelink was the testbed's "
+            f"own model of slots and subchannels on the simulator ns-3 {_versions(cellular, 'ns3')} [@riley2010ns3], "
+            f"with {_choices(cellular, Described.channel)}."
+        )
 
 
 def _learning(runs: Sequence[Described]) -> Iterable[str]:

@@ -197,6 +197,49 @@ struct BusyTime
     double busy_time;
 };
 
+/// The sidelink's resource pool, and how its stations select from it.
+struct SidelinkSetup
+{
+    int64_t is_nr, seed;
+    int64_t slot; // nanoseconds. LTE calls it a subframe
+    int64_t resource_blocks, subchannels, subchannel_size;
+    int64_t period, background_period; // of reservations, in slots
+    int64_t retransmissions, sensing, congestion_control, in_band_emission;
+    double keep_probability, rsrp_threshold;
+    double noise;        // on one subchannel
+    double sensitivity;  // a weaker signal is not decoded
+    double floor;        // a weaker signal is ignored altogether
+    double control_sinr; // the dB from which a control message is decoded
+    double background_interval;
+    int64_t background_bytes;
+};
+
+/// A transport block at one rate on so many subchannels.
+struct BlockFormat
+{
+    double rate;
+    int64_t subchannels, bytes;
+    double data_noise, control_noise; // the power of the whole signal at which that part has an SNR of 0 dB
+    double subcarrier_share;          // of the power, on one subcarrier of the data
+    double sinr;                      // the dB that are added to those of each ErrorPoint
+    double evm;                       // the error vector magnitude of its modulation
+};
+
+/// The block error rate at an SINR in dB.
+struct ErrorPoint
+{
+    double sinr, bler;
+};
+
+/// A station's choice of a sidelink resource, which it first uses at `first_use`.
+struct ResourceSelection
+{
+    int64_t station;
+    double time, first_use;
+    int64_t subchannel, counter;
+    double rsrp_threshold; // as far as it had to be raised
+};
+
 /// How a server and its devices exchange the model.
 struct ServerSetup
 {

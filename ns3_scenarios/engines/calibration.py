@@ -12,6 +12,7 @@ from ns3_scenarios.bindings.preflight import in_child
 from ns3_scenarios.engines import wifi
 from ns3_scenarios.engines.scene import Scene, Station
 from ns3_scenarios.engines.simulation import simulate
+from ns3_scenarios.radio import block_errors
 from ns3_scenarios.radio.engine import Engine, choose_engine
 from ns3_scenarios.radio.settings import Radio
 from ns3_scenarios.trajectory import Floats
@@ -27,6 +28,8 @@ def threshold(radio: Radio, frame_bytes: int, engine: Engine = "auto", *, aside:
 
     Measuring restarts ns-3, so while a simulation is under way it must be done `aside`, in a child process.
     """
+    if radio.is_sidelink:
+        return block_errors.threshold(radio, frame_bytes)
     if (key := (radio.model_dump_json(), frame_bytes, engine)) not in _thresholds:
         measure = functools.partial(_measure_threshold, radio, frame_bytes, engine)
         _thresholds[key] = in_child(measure, f"a rate of {radio.mbps:g} Mb/s") if aside else measure()

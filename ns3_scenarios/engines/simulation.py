@@ -13,7 +13,7 @@ from bridge.contract.report import SCHEMAS, Tables, table
 from bridge.contract.rows import select
 from ns3_scenarios.bindings.loader import load
 from ns3_scenarios.bindings.records import from_cpp
-from ns3_scenarios.engines import gossip, server, wifi
+from ns3_scenarios.engines import gossip, server, sidelink, wifi
 from ns3_scenarios.engines.pcap import cut
 from ns3_scenarios.engines.scene import Scene
 from ns3_scenarios.engines.setup import check_clock
@@ -38,6 +38,8 @@ def build(scene: Scene, threshold: float, captures: Path = Path(), skip_far: boo
     """Restart ns-3, and make the scene's C++ `Technology` and its nodes. This alone knows which technology it is."""
     strongest = max(station.tx_power for station in scene.devices + scene.background_senders)
     reach = link_budget.reach(scene.radio, strongest) if skip_far and threshold > -math.inf else math.inf
+    if scene.radio.is_sidelink:
+        return sidelink.build(scene, threshold, reach)
     defaults = server.defaults(scene.selections.server) if scene.selections else {}
     return wifi.build(scene, threshold, reach, captures, defaults)
 

@@ -4,7 +4,7 @@ import functools
 import math
 from typing import Any
 
-from bridge.support.errors import RunError
+from bridge.support.errors import InputError, RunError
 from ns3_scenarios.bindings.records import to_cpp
 from ns3_scenarios.engines import medium
 from ns3_scenarios.engines.calibration import threshold
@@ -35,6 +35,8 @@ class Tunings:
         if rate not in scene.radio.rates:
             raise RunError(f"Device {device} is to send at {rate:g} Mb/s, which its radio does not have.")
         radio = scene.radio.at_rate(rate)
+        if lack := radio.lack_of_room(scene.transport.frame_bytes):
+            raise InputError(f"Device {device} has set self.rate = {rate:g}. {lack} Lower it, or keep a higher rate.")
         weakest = threshold(radio, scene.transport.frame_bytes, scene.engine, aside=True)
         tuning = to_cpp(
             medium.bindings().Tuning,

@@ -22,7 +22,7 @@ def airtime(radio: Radio, payload: int) -> float:
 
 def longest_frame(radio: Radio, payload: int) -> float:
     """Seconds by which a frame has surely ended and reached its receivers."""
-    return airtime(radio, payload) + 5e-5
+    return radio.slot_seconds if radio.is_sidelink else airtime(radio, payload) + 5e-5
 
 
 def slot(radio: Radio, payload: int) -> float:

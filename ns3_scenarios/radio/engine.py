@@ -17,7 +17,9 @@ PARKED_ATTRIBUTES = (
 
 
 def needs_stock(radio: Radio) -> str | None:
-    """The first setting that the parked engine does not cover, if there is one."""
+    """The first setting that the parked engine does not cover, if there is one. The sidelink has neither engine."""
+    if radio.is_sidelink:
+        return None
     if radio.standard not in PARKED_STANDARDS:
         return f'radio.standard = "{radio.standard}"'
     if radio.setup:

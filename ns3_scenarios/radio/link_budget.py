@@ -3,6 +3,7 @@
 import math
 
 from bridge.contract.transport import FRAME_HEADER_BYTES, Transport
+from ns3_scenarios.radio import block_errors
 from ns3_scenarios.radio.airtime import subcarrier_bits, symbol_bits, symbols
 from ns3_scenarios.radio.loss_models import LossModel, is_random
 from ns3_scenarios.radio.settings import Radio
@@ -33,6 +34,8 @@ def expected_range(radio: Radio, tx_power: float, frame_bytes: int = Transport()
     """Metres at which half of all lone frames get through in the open, if the settings tell."""
     if not (model := _known_model(radio)) or model.has_nlos or radio.error_model != "table":
         return None
+    if radio.is_sidelink:
+        return model.distance(radio, tx_power - block_errors.threshold(radio, frame_bytes))
     # ns-3 counts the padding of the last symbol among the bits that can go wrong.
     padded = symbols(radio, frame_bytes + FRAME_HEADER_BYTES) * symbol_bits(radio) / 8
     needed = SNR_NEEDED.get(subcarrier_bits(radio), -math.inf) + SNR_BY_LENGTH * math.log(padded / 2300)
@@ -42,7 +45,9 @@ def expected_range(radio: Radio, tx_power: float, frame_bytes: int = Transport()
 
 def reach(radio: Radio, tx_power: float) -> float:
     """Metres beyond which ns-3 ignores a signal altogether, with a margin. Infinite where chance has a say."""
-    ignored = IGNORED + 10 * math.log10(radio.megahertz / 20)
+    ignored = (
+        block_errors.weakest_signal(radio) if radio.is_sidelink else IGNORED + 10 * math.log10(radio.megahertz / 20)
+    )
     return farthest(radio, tx_power - ignored) if radio.fading == "none" else math.inf
 
 

@@ -1,4 +1,4 @@
-"""The 802.11 standards: their bands, widths and rates, and ns-3's names for them."""
+"""The standards: the bands, widths and rates of 802.11 with ns-3's names for them, and the grids of the sidelink."""
 
 from dataclasses import dataclass
 
@@ -60,3 +60,47 @@ STANDARDS = {
     "ac": Standard("VhtMcs{index}", (5.0,), {20: 52, 40: 108, 80: 234}, MCS[:10], 3, 4, 36, qos=True, delimiter=4),
     "ax": Standard("HeMcs{index}", (5.0, 2.4), {20: 234, 40: 468, 80: 980}, MCS, 3, 13.6, 44, qos=True, delimiter=4),
 }
+
+
+@dataclass(frozen=True)
+class SidelinkStandard:
+    label: str
+    resource_blocks: dict[int, dict[int, int]]
+    """By width in megahertz, and then by subcarrier spacing in kilohertz."""
+    subchannel_sizes: tuple[int, ...]
+    periods: tuple[int, ...]
+    """Of reservations, in milliseconds."""
+    highest_mcs: int
+    retransmissions: int
+    """As many as one control message can announce."""
+
+
+SIDELINK_BAND, SIDELINK_WIDTH = 5.9, 10
+# By default a message may wait for one in so many parts of a round, since it has one frame in each reservation period.
+SIDELINK_LIFETIMES = 2
+LONG_PERIODS = range(100, 1001, 100)
+SIDELINKS = {
+    # Its MCS goes up to 20, but from 18 on a block has about as many bits as its symbols hold, or more. A subchannel of
+    # 12 belongs to pools that keep their control messages apart, and is here because published studies use it.
+    "lte-v2x": SidelinkStandard(
+        "LTE-V2X",
+        {10: {15: 50}, 20: {15: 100}},
+        (5, 6, 10, 12, 15, 20, 25, 50, 75, 100),
+        (20, 50, *LONG_PERIODS),
+        17,
+        1,
+    ),
+    "nr-v2x": SidelinkStandard(
+        "NR-V2X",
+        {10: {15: 52, 30: 24, 60: 11}, 20: {15: 106, 30: 51, 60: 24}, 40: {15: 216, 30: 106, 60: 51}},
+        (10, 12, 15, 20, 25, 50, 75, 100),
+        (*range(1, 100), *LONG_PERIODS),
+        28,
+        2,
+    ),
+}
+NAMES = (*STANDARDS, *SIDELINKS)
+
+
+def label(standard: str) -> str:
+    return SIDELINKS[standard].label if standard in SIDELINKS else f"802.11{standard}"

@@ -8,7 +8,7 @@ from bridge.contract.plan import HEADER_BYTES, Exchange
 from bridge.contract.transport import MAX_SEGMENTS
 from ns3_scenarios.fleet import Fleet
 from ns3_scenarios.radio.airtime import airtime, slot
-from ns3_scenarios.radio.standards import BANDS
+from ns3_scenarios.radio.standards import BANDS, SIDELINK_LIFETIMES
 from ns3_scenarios.schedule.neighbourhood import Neighbourhood, neighbourhood
 from ns3_scenarios.settings import NetworkSettings, Schedule
 
@@ -36,6 +36,8 @@ class OfferedLoad:
     background_load: float
     interruptions: float
     """How many background frames are offered around a device while one message is sent."""
+    lifetimes: int = 10
+    """How many default lifetimes make a period."""
     segments: int | None = None
     """How many would let the models cross, if the method can send segments."""
 
@@ -53,15 +55,15 @@ class OfferedLoad:
 
     def period(self, schedule: Schedule) -> int:
         """Seconds in which the load is easy, and a message fits twice in the default lifetime."""
+        sending = 1 - 1 / self.lifetimes
         window = (
             self.load
             * _window(schedule, self.copies * self.message_seconds)
             / (EASY * (1 - self.background_load / BUSY))
         )
-        for_load = (window + schedule.train_time) / 0.9 if schedule.mode == "rounds" else window
-        return math.ceil(
-            max(for_load, 20 * self.copies * self.message_seconds, schedule.train_time / 0.9, schedule.period)
-        )
+        for_load = (window + schedule.train_time) / sending if schedule.mode == "rounds" else window
+        for_message = 2 * self.lifetimes * self.copies * self.message_seconds
+        return math.ceil(max(for_load, for_message, schedule.train_time / sending, schedule.period))
 
     def warnings(self, settings: NetworkSettings, decides: bool = False) -> list[str]:
         """A protocol `decides` how often it sends, so its load is not known."""
@@ -92,9 +94,11 @@ class OfferedLoad:
             ways.append(f"transport.segments = {self.segments}")
         if self.message_seconds <= LONG * self.around.contact:
             period = self.period(schedule)
-            lifetime = f" and schedule.lifetime = {period / 10:g}" * (schedule.expiry != schedule.period / 10)
+            is_own = schedule.expiry != schedule.period / self.lifetimes
+            lifetime = f" and schedule.lifetime = {period / self.lifetimes:g}" * is_own
             ways.append(f"schedule.period = {period}{lifetime}")
-        others = 'learning.compression = "8-bit", a smaller learning.model or a higher radio.rate'
+        rate = "radio.mcs" if settings.radio.is_sidelink else "radio.rate"
+        others = f'learning.compression = "8-bit", a smaller learning.model or a higher {rate}'
         return f"Try {', or '.join(ways) or others}."
 
 
@@ -123,6 +127,8 @@ def fewest_segments(
 
 
 def _offered(settings: NetworkSettings, exchanges: list[Exchange], around: Neighbourhood, size: int) -> OfferedLoad:
+    if settings.radio.is_sidelink:
+        return _on_sidelink(settings, exchanges, around, size)
     radio, background, sizes = settings.radio, settings.background, settings.transport.frames(size)
     acknowledgement = BANDS[radio.gigahertz].sifs / 1e6 + airtime(radio, 0) if exchanges[0].unicast else 0.0
     seconds = sum((slot(radio, size) + acknowledgement) * sizes.count(size) for size in set(sizes))
@@ -137,6 +143,20 @@ def _offered(settings: NetworkSettings, exchanges: list[Exchange], around: Neigh
         background_frames * slot(radio, background.frame_bytes),
         0.0 if exchanges[0].unicast or not copies else background_frames * seconds,
     )
+
+
+def _on_sidelink(settings: NetworkSettings, exchanges: list[Exchange], around: Neighbourhood, size: int) -> OfferedLoad:
+    """A message waits half a reservation period on average, and then has one frame in each."""
+    radio, background, sizes = settings.radio, settings.background, settings.transport.frames(size)
+
+    def pool_seconds(frame: int) -> float:
+        return (1 + radio.retransmissions) * radio.slot_seconds * radio.subchannels_for(frame) / radio.subchannel_count
+
+    seconds, copies = (len(sizes) - 0.5) * radio.reservation_period, len(exchanges) * exchanges[0].copies
+    taken = around.share * around.devices * copies * len(sizes) * pool_seconds(sizes[0])
+    beacons = around.share * background.count * pool_seconds(background.frame_bytes) / background.interval
+    load = taken / _window(settings.schedule, copies * seconds)
+    return OfferedLoad(around, len(sizes), seconds, copies, load, beacons, 0.0, SIDELINK_LIFETIMES)
 
 
 def _window(schedule: Schedule, message_seconds: float) -> float:

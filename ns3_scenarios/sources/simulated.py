@@ -1,6 +1,8 @@
 """Reports from the ns-3 radio."""
 
 import functools
+import itertools
+import time
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -9,8 +11,9 @@ from numpy.typing import NDArray
 
 from bridge.contract.plan import Plan
 from bridge.contract.report import Report, Tables, arrays, with_tunings
-from bridge.contract.rows import Rows
+from bridge.contract.rows import Rows, select
 from bridge.contract.steps import Notification, Part, Retuning
+from ns3_scenarios.bindings.preflight import in_child
 from ns3_scenarios.bindings.records import from_cpp
 from ns3_scenarios.engines import medium, setup, simulation
 from ns3_scenarios.engines.cache import Cache
@@ -51,7 +54,8 @@ class SimulatedSource(Channel):
             settled = {"mobility.area": settings.mobility.area, "mobility.target_density": None}
             notices.append(f"An area of {settings.mobility.area} m gives the target density of {target:g}.")
         super().__init__(settings, plan, assemble(settings, plan.rounds))
-        facts, engine = self.roster.facts, choose_engine(settings.network.engine, settings.radio)
+        facts = self.roster.facts
+        engine = "sidelink" if settings.radio.is_sidelink else choose_engine(settings.network.engine, settings.radio)
         notices += [] if plan.closed_loop else self._open_loop_notices()
         notices += estimate(settings, plan, self.fleet).warnings(settings, plan.closed_loop)
         if not settings.radio.model and not loss_grows(settings.radio):
@@ -111,6 +115,12 @@ class SimulatedSource(Channel):
         settings, first, last = self.settings, self.plan.first_round, self.roster.facts.rounds
         batteries, in_turn = Batteries(settings, self.fleet, self.plan), settings.has_batteries
         length = 1 if in_turn else last if has_memory(settings.radio) else settings.network.block_rounds
+        if settings.radio.is_sidelink:
+            if in_turn:
+                yield from itertools.islice(self._round_by_round(batteries), first - 1, None)
+                return
+            # Reservations and sensing outlive any round. The round after the last shares the air with its messages.
+            length = last + 1
         # Only the rounds before a resumed run's first can tell what is left in its batteries.
         wanted = list(blocks(1 if in_turn else first, last, length))
         for together in [[block] for block in wanted] if in_turn else [wanted]:
@@ -123,6 +133,21 @@ class SimulatedSource(Channel):
     def reports_of(self, block: range, tables: Mapping[str, pa.Table], seconds: float = 0.0) -> Iterator[Report]:
         messages = with_tunings(tables["messages"], self.roster.devices, self.settings.radio.mbps)
         return super().reports_of(block, {**tables, "messages": messages}, seconds)
+
+    def _round_by_round(self, batteries: Batteries) -> Iterator[Report]:
+        """An open loop as one simulation, which pauses for each round's energy to decide who goes off."""
+        schedule, now = self.settings.schedule, -np.inf
+        for number in range(1, self.roster.facts.rounds + 1):
+            started, until = time.perf_counter(), number * schedule.period + schedule.expiry
+            while batteries.exits:
+                self.switch_off(*batteries.exits.pop())
+            messages = self.timetable.messages(range(number, number + 2))
+            due = select(messages, (messages["sent_at"] >= now) & (messages["sent_at"] < until))
+            self._live.simulation.Add(self._live.to_cpp(due, due["bytes"], True), len(due["bytes"]))
+            now, _ = self.run_until(until, False, False)
+            tables = self.tables(number, select(messages, messages["round"] == number))
+            (report,) = self.reports_of(range(number, number + 1), tables, time.perf_counter() - started)
+            yield batteries.account(report)
 
     @functools.cached_property
     def _tunings(self) -> Tunings:
@@ -139,11 +164,17 @@ class SimulatedSource(Channel):
         """The scene holds no message, so it costs next to nothing, and is cached like any other."""
         length = self.settings.network.block_rounds
         scene = silent(self.settings, self.fleet, range(block * length, (block + 1) * length))
+        if "_live" in vars(self):
+            # ns-3 has one simulator, and this process is using it.
+            edge = threshold(scene.radio, scene.transport.frame_bytes)
+            return in_child(lambda: arrays(simulation.simulate(scene, edge)["links"]), "the links of this scenario")
         ((tables, _),) = self._workers.play([scene])
         return arrays(tables["links"])
 
     def _open_loop_notices(self) -> Iterator[str]:
         settings = self.settings
+        if settings.radio.is_sidelink:
+            return
         if settings.has_batteries:
             yield "A round's energy decides who is on in the next, so each round is a block, on one core."
         elif has_memory(settings.radio):

@@ -79,6 +79,9 @@ SECOND_ORDER = {"federated.optimiser": "adahessian"}
 ADAM = {"learning.optimiser": "adam"}
 # Broadcasts expire, and uploads meet the deadline, when they are half sent.
 CUT_SHORT = {"learning.model": "mlp-100", "schedule": {"lifetime": 0.01, "period": 0.26}, "wafl.beacon": 0.1}
+# A message outlasts a reselection counter, and the devices' messages overlap.
+LTE = {"radio.standard": "lte-v2x", "transport.message_bytes": 30_000, "event_triggered.threshold": 0, "rounds": 2}
+NR = LTE | {"radio.standard": "nr-v2x"}
 STEPWISE = {"learning.schedule": "step", "learning.decay_cycles": 1}
 
 
@@ -137,6 +140,11 @@ TRIALS = {
     **of("radio", {"radio.fading": "log-normal"}, fading_sigma=9),
     **of("radio", {"radio.shadowing": 4}, shadowing_distance=2),
     **of("radio", under("manhattan"), buildings="blocks"),
+    **of("radio", LTE, mcs=9, subchannel_size=15, subchannels=4, reservation_period=0.05, keep_probability=0.8),
+    **of("radio", LTE, resource_selection="random", retransmissions=1, bler=[[30, 1], [40, 0]]),
+    **of("radio", NR | {"radio.reservation_period": 0.002}, congestion_control=True),
+    **of("radio", LTE | {"transport.frame_bytes": 64}, in_band_emission=False),
+    **of("radio", NR, subcarrier_spacing=30, rsrp_threshold=0),
     **of("radio", BLOCKS, wall_loss=1, indoor_loss=0, street_width=10),
     **of("transport", {"radio.rate": 54}, frame_bytes=64),
     **of("transport", segments=2, repeats=1, parity_frames=2, message_bytes=3000),

@@ -210,6 +210,15 @@ void ClosedLoopSimulation::NotifyOutcome(uint64_t packet, bool acked)
     }
 }
 
+void ClosedLoopSimulation::NotifyAcknowledgement(uint64_t packet)
+{
+    GossipSimulation::NotifyAcknowledgement(packet);
+    if (const MessageState* message = FindFrame(packet).message)
+    {
+        FinishMessage(message);
+    }
+}
+
 void ClosedLoopSimulation::FinishMessage(const MessageState* message)
 {
     if (!m_framesLeft.erase(message->message))
@@ -235,7 +244,8 @@ void ClosedLoopSimulation::NotifyTransmission(int sender, const Transmission& tr
         m_network.AddRadioTime(sender, &RadioTime::extra_tx_energy, now, TimeStep(transmission.duration).GetSeconds(),
                                watts);
     }
-    if (frame.message && frame.message->destination < 0 && frame.index + 1 == std::ssize(frame.message->onAir))
+    if (frame.message && frame.message->destination < 0 && frame.index + 1 == std::ssize(frame.message->onAir) &&
+        !transmission.willRepeat)
     {
         Simulator::Schedule(TimeStep(transmission.duration), &ClosedLoopSimulation::FinishMessage, this, frame.message);
     }
@@ -244,6 +254,22 @@ void ClosedLoopSimulation::NotifyTransmission(int sender, const Transmission& tr
 void ClosedLoopSimulation::NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end)
 {
     GossipSimulation::NotifySignal(receiver, packet, power, start, end);
+    OccupyIfInRange(receiver, packet, power, start, end);
+}
+
+void ClosedLoopSimulation::NotifyFate(int receiver,
+                                      uint64_t packet,
+                                      double power,
+                                      int64_t start,
+                                      int64_t end,
+                                      char fate)
+{
+    GossipSimulation::NotifyFate(receiver, packet, power, start, end, fate);
+    OccupyIfInRange(receiver, packet, power, start, end);
+}
+
+void ClosedLoopSimulation::OccupyIfInRange(int receiver, uint64_t packet, double power, int64_t start, int64_t end)
+{
     const MessageState* message = FindFrame(packet).message;
     if (power >= m_network.block.threshold || (message && power >= message->sentWith->threshold))
     {

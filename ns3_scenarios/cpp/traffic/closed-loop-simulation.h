@@ -49,10 +49,13 @@ class ClosedLoopSimulation final : public GossipSimulation
     void NotifyParts(const MessageState* message);
     void PauseForReaction();
     void FinishMessage(const MessageState* message);
+    void OccupyIfInRange(int receiver, uint64_t packet, double power, int64_t start, int64_t end);
     void Occupy(int device, int64_t start, int64_t end);
     void NotifyTransmission(int sender, const Transmission& transmission) override;
     void NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end) override;
+    void NotifyFate(int receiver, uint64_t packet, double power, int64_t start, int64_t end, char fate) override;
     void NotifyOutcome(uint64_t packet, bool acked) override;
+    void NotifyAcknowledgement(uint64_t packet) override;
     void NotifyDelivery(const Message& message, int receiver, const Reception& reception) override;
     void Withdraw(const MessageState* message) override;
 

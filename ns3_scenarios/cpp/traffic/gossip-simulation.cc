@@ -120,6 +120,8 @@ void GossipSimulation::Send(MessageState* state)
 
     // The last frame must end, not start, before the message expires or its sender leaves.
     double left = Deadline(message) - frames.longest_frame - message.sent_at;
+    Time wait = Seconds(std::max(left, 0.0));
+    message.withdrawal = (Simulator::Now() + wait).GetTimeStep();
     for (int frame = 0; left > 0 && frame < std::ssize(frames.bytes); ++frame)
     {
         Ptr<Packet> packet;
@@ -138,9 +140,9 @@ void GossipSimulation::Send(MessageState* state)
         }
         m_frames.resize(uint32_t(packet->GetUid() - m_firstPacket));
         m_frames.push_back({&message, frame});
-        m_network.Send(message.sender, message.destination, packet, *message.sentWith);
+        m_network.Send(message.sender, message.destination, packet, *message.sentWith, message.withdrawal);
     }
-    Simulator::Schedule(Seconds(std::max(left, 0.0)), &GossipSimulation::Withdraw, this, &message);
+    Simulator::Schedule(wait, &GossipSimulation::Withdraw, this, &message);
 }
 
 void GossipSimulation::Withdraw(const MessageState* message)
@@ -228,6 +230,13 @@ void GossipSimulation::NotifyTransmission(int sender, const Transmission& transm
             reception->second.fates[frame.index] = 'w';
         }
     }
+    else if (transmission.answers)
+    {
+        if (MessageState* answered = FindFrame(*transmission.answers).message)
+        {
+            answered->result.bytes_on_air += transmission.bytes;
+        }
+    }
     else if (transmission.destination >= 0)
     {
         // An acknowledgement counts for the message that it serves.
@@ -267,6 +276,20 @@ void GossipSimulation::NotifySignal(int receiver, uint64_t packet, double power,
     state.signals.push_back({end, fate});
 }
 
+void GossipSimulation::NotifyFate(int receiver, uint64_t packet, double power, int64_t, int64_t, char fate)
+{
+    FrameId frame = FindFrame(packet);
+    MessageState* message = frame.message;
+    if (fate != '+' && message && message->reported && (message->destination < 0 || message->destination == receiver) &&
+        (power >= message->sentWith->threshold || message->receptions.contains(receiver)))
+    {
+        if (char& letter = ReceptionOf(*message, receiver).fates[frame.index]; letter != '+')
+        {
+            letter = fate;
+        }
+    }
+}
+
 void GossipSimulation::NotifyFrame(int receiver, uint64_t packet, int64_t now)
 {
     FrameId frame = FindFrame(packet);
@@ -294,6 +317,10 @@ void GossipSimulation::NotifyFrame(int receiver, uint64_t packet, int64_t now)
         {
             reception.arrived = now;
             NotifyDelivery(message, receiver, reception);
+            if (message.destination >= 0)
+            {
+                m_network.Acknowledge(receiver, message.sender, packet, message.withdrawal);
+            }
         }
     }
 }
@@ -308,6 +335,16 @@ void GossipSimulation::NotifyOutcome(uint64_t packet, bool acked)
         {
             message.result.acked_at = m_network.clock.Now();
         }
+    }
+}
+
+void GossipSimulation::NotifyAcknowledgement(uint64_t packet)
+{
+    if (MessageState* message = FindFrame(packet).message)
+    {
+        message->result.acked_at = m_network.clock.Now();
+        m_network.Withdraw(message->sender, message->onAir.size(),
+                           [&](uint64_t spare) { return FindFrame(spare).message == message; });
     }
 }
 

@@ -61,6 +61,7 @@ class GossipSimulation : protected TransmissionObserver, protected ReceptionObse
         std::vector<std::pair<double, double>> onAir; // the start and end of each frame's latest attempt, or NaN
         std::set<int> acked;
         std::map<int, Reception> receptions;
+        int64_t withdrawal = 0; // when its frames leave the queue
     };
 
     struct FrameId
@@ -84,7 +85,9 @@ class GossipSimulation : protected TransmissionObserver, protected ReceptionObse
 
     void NotifyTransmission(int sender, const Transmission& transmission) override;
     void NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end) override;
+    void NotifyFate(int receiver, uint64_t packet, double power, int64_t start, int64_t end, char fate) override;
     void NotifyOutcome(uint64_t packet, bool acked) override;
+    void NotifyAcknowledgement(uint64_t packet) override;
 
     /// Take the message's frames out of its sender's queue.
     virtual void Withdraw(const MessageState* message);

@@ -59,6 +59,13 @@ void Technology::AddRadioTime(int device, double RadioTime::* column, int64_t st
     AddTime(device, column, from, from + seconds, block.rounds, factor);
 }
 
+std::span<RadioTime> Technology::RadioTimesAt(double time)
+{
+    int64_t round = std::floor(time / block.period) + 1 - block.first_round;
+    bool isInside = round >= 0 && round < block.rounds;
+    return isInside ? std::span(m_radioTimes).subspan(round * block.devices, block.devices) : std::span<RadioTime>();
+}
+
 void Technology::AddBusyTime(int device, int rounds)
 {
     auto [from, until] = m_busyPeriods[device];

@@ -7,6 +7,7 @@
 #include "ns3/packet.h"
 
 #include <functional>
+#include <optional>
 
 namespace hyperprism
 {
@@ -18,6 +19,8 @@ struct Transmission
     int64_t bytes, duration;
     int destination; // a device, or -1
     bool isBroadcast, isAck;
+    bool willRepeat = false;                        // a blind retransmission will follow
+    std::optional<uint64_t> answers = std::nullopt; // the packet that was given to Technology::Acknowledge
 };
 
 /// Is told what the devices send.
@@ -37,11 +40,17 @@ class ReceptionObserver
     /// A signal above the radio's sensitivity has begun, with this power in dBm.
     virtual void NotifySignal(int receiver, uint64_t packet, double power, int64_t start, int64_t end) = 0;
 
+    /// In place of NotifySignal, from a technology that knows why a frame is lost: a signal has ended with this fate.
+    virtual void NotifyFate(int receiver, uint64_t packet, double power, int64_t start, int64_t end, char fate) = 0;
+
     /// The MAC has handed a frame up.
     virtual void NotifyFrame(int receiver, uint64_t packet, int64_t now) = 0;
 
     /// The sender of a unicast frame has had its acknowledgement, or has given up.
     virtual void NotifyOutcome(uint64_t packet, bool acked) = 0;
+
+    /// What Technology::Acknowledge sent for this packet has arrived.
+    virtual void NotifyAcknowledgement(uint64_t packet) = 0;
 };
 
 /// Radios on a medium. A subclass decides who may send and what is decoded, and this adds up how long each is busy.
@@ -60,8 +69,19 @@ class Technology : public Medium
     virtual void Run() = 0;
 
     /// Queue a frame for a device, or for all if the destination is -1. Each attempt has the power and the rate of this
-    /// tuning. A frame of the technology's own, such as an acknowledgement, has the power of TuningOf.
-    virtual void Send(int sender, int destination, ns3::Ptr<ns3::Packet> packet, const Tuning& tuning) = 0;
+    /// tuning. A frame of the technology's own, such as an acknowledgement, has the power of TuningOf. The frame will
+    /// be withdrawn at the deadline.
+    virtual void Send(int sender,
+                      int destination,
+                      ns3::Ptr<ns3::Packet> packet,
+                      const Tuning& tuning,
+                      int64_t deadline) = 0;
+
+    /// This packet has made a unicast message whole at the receiver. A technology that does not acknowledge each frame
+    /// tells the sender so, if it can before the deadline.
+    virtual void Acknowledge(int /* receiver */, int /* sender */, uint64_t /* packet */, int64_t /* deadline */)
+    {
+    }
 
     /// Empty the sender's queue.
     virtual void Flush(int sender) = 0;
@@ -75,6 +95,9 @@ class Technology : public Medium
 
     /// Count a time of sending or receiving, times the factor, towards the device's rounds.
     void AddRadioTime(int device, double RadioTime::* column, int64_t start, double seconds, double factor = 1);
+
+    /// By device, the rows of the round that holds this time. There are none outside the block.
+    std::span<RadioTime> RadioTimesAt(double time);
 
     /// From now until then the device sends, receives, or senses that the channel is busy.
     void NotifyBusy(int device, int64_t now, int64_t until)

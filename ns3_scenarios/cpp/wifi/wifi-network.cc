@@ -133,7 +133,7 @@ void WifiNetwork::SilenceAbsentDevices()
     m_sharedChannel->SetPropagationLossModel(loss);
 }
 
-void WifiNetwork::Send(int sender, int destination, Ptr<Packet> packet, const Tuning& tuning)
+void WifiNetwork::Send(int sender, int destination, Ptr<Packet> packet, const Tuning& tuning, int64_t)
 {
     if (&tuning != &stations[sender].tuning)
     {

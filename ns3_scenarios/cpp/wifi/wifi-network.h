@@ -59,7 +59,7 @@ class WifiNetwork : public Technology
     /// Let nothing get to or from a device while it is absent.
     void SilenceAbsentDevices();
 
-    void Send(int sender, int destination, ns3::Ptr<ns3::Packet> packet, const Tuning& tuning) override;
+    void Send(int sender, int destination, ns3::Ptr<ns3::Packet> packet, const Tuning& tuning, int64_t) override;
     void Flush(int sender) override;
     void Withdraw(int sender, size_t count, const std::function<bool(uint64_t)>& isChosen) override;
 
