@@ -16,6 +16,9 @@ from ns3_scenarios.radio.transceiver import Transceiver
 from ns3_scenarios.settings import Group, NetworkSettings
 
 RADIO = 'network.kind = "ns3"'
+FRAMES = 'network.kind = "ns3" or "contacts"'
+POSITIONS = 'positions, which network.kind = "contacts" lacks'
+OF_CONTACTS = "contacts rate format columns time_unit sighting one_way ids max_devices start end idle_timeout"
 INHERITED = "one of the groups to have no value of its own"
 STEERED = "a protocol as learning.algorithm whose file steers devices"
 # Maps show these on ideal links too.
@@ -26,11 +29,19 @@ def of_network(settings: NetworkSettings) -> Iterator[Condition]:
     network, schedule, radio = settings.network, settings.schedule, settings.network.origin.simulated
     members = settings.members()
     yield Condition("network.recording network.recorded", 'network.kind = "replay"', network.source.recorded)
-    yield Condition("network.graph network.density", 'network.kind = "ideal"', not radio)
+    yield Condition("network.graph network.density", 'network.kind = "ideal"', not network.origin.has_frames)
+    traced = " ".join(f"network.{name}" for name in OF_CONTACTS.split())
+    yield Condition(traced, 'network.kind = "contacts"', network.origin.traced)
+    placed = " ".join(f"radio.{name}" for name in GEOMETRY)
+    yield Condition(f"mobility steering {placed}", POSITIONS, settings.has_positions)
+    for name, _, _ in members if settings.groups else ():
+        yield Condition("mobility antenna_height top_speed", POSITIONS, settings.has_positions, name)
     yield Condition("network.density", 'network.graph = "random"', network.graph == "random")
     on_air = " ".join(f"radio.{name}" for name in Radio.model_fields if name not in GEOMETRY)
     yield Condition(f"{on_air} network.block_rounds network.engine compute.power energy pcap", RADIO, radio)
-    yield Condition("transport.frame_bytes transport.repeats transport.parity_frames background", RADIO, radio)
+    framing = "transport.frame_bytes transport.repeats transport.parity_frames"
+    yield Condition(framing, FRAMES, network.origin.has_frames)
+    yield Condition("background", RADIO, radio)
     yield Condition("energy.battery pcap.devices", RADIO, radio, notable=True)
     in_blocks = not (settings.has_batteries or has_memory(settings.radio))
     yield Condition("network.block_rounds", "no energy.battery, and a radio.loss without a memory", in_blocks)
@@ -72,7 +83,7 @@ def of_traffic(settings: NetworkSettings, plan: Plan) -> Iterator[Condition]:
         notable=True,
     )
     yield Condition(
-        "transport.repeats transport.parity_frames transport.message_bytes",
+        "transport.repeats transport.parity_frames transport.message_bytes network.rate",
         "a learning.algorithm that sends messages",
         pattern != "none",
     )

@@ -22,6 +22,7 @@ class Derived(NamedTuple):
 def _devices(scenario: Any) -> int | None:
     """Each owner of the data is a device, unless something else decides which devices there are."""
     decided = scenario.groups or scenario.network.recording or not scenario.mobility.fills_area
+    decided = decided or not scenario.has_positions
     if decided or scenario.data.partition != "owner" or not scenario.outline:
         return scenario.counted and int(scenario.counted + scenario.backhaul.cloud * bool(scenario.groups))
     if (owners := planning.count_owners(scenario)) > MAX_DEVICES:
@@ -56,7 +57,7 @@ def _forgetting(table: str, *, fixed_graph: bool = False) -> Derived:
     """Only where both ends of a link always give it the same weight does a method's sum stay right without it."""
 
     def value(own: Any) -> float:
-        lossless = not own.network.origin.simulated and not own.schedule.stragglers and not own.groups
+        lossless = not own.network.origin.has_frames and not own.schedule.stragglers and not own.groups
         together = "rounds" in (own.schedule.mode, _mode(own)) and own.mobility.fills_area and not own.mobility.mean_off
         known = own.learning.mixing == "oracle" and not fixed_graph
         symmetric = (known or own.network.graph != "random") and own.learning.aggregation == "mean"
@@ -71,8 +72,12 @@ CHANNEL = "radio.standard radio.band radio.width"
 POOL = f"{CHANNEL} radio.subcarrier_spacing radio.subchannel_size"
 BLOCK = f"{POOL} radio.subchannels radio.mcs"
 TRACE = "mobility.file mobility.columns"
+CONTACTS = "network.contacts network.columns"
+WHO_MEETS = f"{CONTACTS} network.format network.ids network.max_devices network.start network.end"
 DERIVED = {
-    "devices": Derived("groups mobility backhaul.cloud data.dataset data.owner data.partition", _devices),
+    "devices": Derived(f"groups mobility {WHO_MEETS} backhaul.cloud data.dataset data.owner data.partition", _devices),
+    "network.format": Derived(CONTACTS, lambda own: own.network.format),
+    "network.sighting": Derived(f"{CONTACTS} network.format", lambda own: own.network.sighting),
     "schedule.max_age": Derived("schedule.period", lambda own: own.schedule.oldest),
     "schedule.lifetime": Derived("schedule.period schedule.train_time radio.standard", _lifetime),
     "schedule.mode": Derived("learning.algorithm plugin", _mode),

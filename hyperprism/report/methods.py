@@ -27,6 +27,7 @@ USUAL = (
     "steering.top_speed", "radio.mcs", "radio.subcarrier_spacing", "radio.subchannel_size", "radio.subchannels",
     "radio.reservation_period", "radio.keep_probability", "radio.rsrp_threshold", "radio.retransmissions",
     "radio.congestion_control", "radio.in_band_emission", "radio.bler",
+    "network.contacts", "network.rate", "network.sighting", "network.one_way",
     "network.graph", "network.density", "radio.standard", "radio.band", "radio.width", "radio.rate", "radio.tx_power",
     "radio.sensitivity", "radio.noise_figure", "radio.loss", "radio.exponent", "radio.reference_loss", "radio.fading",
     "radio.buildings", "radio.wall_loss", "radio.indoor_loss", "transport.frame_bytes", "server.participation",
@@ -78,6 +79,7 @@ class Described:
         self.used, self.algorithm = self.settings.used, run.summary.get("algorithm")
         self.external = run.summary.get("network") == "external"
         self.radio = not self.external and bool(run.metrics["bytes_on_air"].notna().any())
+        self.traced = not self.external and "network.contacts" in self.used
         self.served, self.headcount = "updates" in run.metrics, headcount(run.settings)
         self.sidelink = self.radio and self.settings["radio.standard"] in standards.SIDELINKS
         self.sliced = "accuracy_se" in run.metrics
@@ -156,13 +158,20 @@ def _network(runs: Sequence[Described]) -> Iterable[str]:
     yield from _radios(on_air, len(runs))
     if any(run.retunes for run in runs):
         yield "The protocol changed the transmit power or the data rate from the values in the table."
-    if ideal := [run for run in runs if not run.radio and not run.external]:
+    if traced := [run for run in runs if run.traced]:
+        files = _choices(traced, lambda run: escaped(Path(run.settings["network.contacts"]).name))
+        yield (
+            f"{'In some runs, the' if len(traced) < len(runs) else 'The'} devices met as in the contact trace {files}. "
+            "Each sent one message at a time, and a frame could arrive only if a contact lasted while it was sent. "
+            "Interference was not simulated."
+        )
+    if ideal := [run for run in runs if not (run.radio or run.traced or run.external)]:
         graphs = {"random": "a random graph that was drawn anew in each round", "ring": "a ring"}
         graph = _choices(ideal, lambda run: graphs.get(run.settings["network.graph"], "a complete graph"))
-        yield f"{'In the other runs, messages' if on_air else 'Messages'} went without loss over {graph}."
+        yield f"{'In the other runs, messages' if on_air or traced else 'Messages'} went without loss over {graph}."
     if any(run.external for run in runs):
         yield "Another simulator decided which messages arrived."
-    if routed := [run for run in on_air if run.served]:
+    if routed := [run for run in on_air + traced if run.served]:
         words = {"computed": "computed routes that cost no traffic", "olsr": "OLSR", "aodv": "AODV"}
         yield f"The server was reached by {_choices(routed, lambda run: run.named('server.routing', words))}."
     if sizes:

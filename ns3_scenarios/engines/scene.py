@@ -163,4 +163,4 @@ def _background(settings: NetworkSettings, fleet: Fleet) -> list[Station]:
         starts = np.column_stack([fleet.column("x"), fleet.column("y")])
         low, high = starts.min(axis=0), starts.max(axis=0)
     drawn = seeds.stream(settings.seed, "background").uniform(low, high, (settings.background.senders, 2))
-    return [Station.fixed(place, settings.radio.tx_power) for place in settings.background.positions or drawn.tolist()]
+    return [Station.fixed(place, settings.radio.tx_power) for place in fleet.background or drawn.tolist()]

@@ -28,9 +28,15 @@ class View:
     time: float
     round: int
     device: int
-    position: tuple[float, float, float]
+    _position: tuple[float, float, float] | None
     neighbours: list[int]
     rng: np.random.Generator
+
+    @property
+    def position(self) -> tuple[float, float, float]:
+        if self._position is None:
+            raise ValueError('view.position is unknown, because network.kind = "contacts" has no positions.')
+        return self._position
 
 
 @dataclass(frozen=True)
@@ -77,12 +83,12 @@ class Partners:
     def _by_policy(
         self, sends: Rows, rows: NDArray[np.intp], linked: NDArray[np.bool_], _: np.random.Generator
     ) -> Iterator[tuple[int, int]]:
-        reference = self.schedule.policy or ""
+        reference, placed = self.schedule.policy or "", not self.fleet.roster.devices["x"].null_count
         for row in rows:
             time, number, device, cycle, exchange = (
                 sends[name][row].item() for name in ("sent_at", "round", "sender", "cycle", "exchange")
             )
-            position = tuple(self.fleet.trajectories[device].position(time).tolist())
+            position = tuple(self.fleet.trajectories[device].position(time).tolist()) if placed else None
             rng = seeds.stream(self.seed, "policy", device, cycle, exchange)
             view = View(time, number, device, position, np.flatnonzero(linked[device]).tolist(), rng)
             with plugins.blaming(reference):

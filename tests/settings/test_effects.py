@@ -25,6 +25,7 @@ from learner.registry import METHODS
 from ns3_scenarios.energy import EnergyMeter
 from ns3_scenarios.engines.cache import Cache
 from ns3_scenarios.sources.closed_loop import ClosedLoop
+from ns3_scenarios.sources.contacts import ContactSource
 from ns3_scenarios.sources.ideal import IdealSource
 from ns3_scenarios.sources.replay import ReplaySource
 from ns3_scenarios.sources.simulated import SimulatedSource
@@ -51,6 +52,8 @@ def channel(scenario):
     if scenario.network.source.simulated:
         # If the cache's key missed a setting, the second run of a pair would get the first one's blocks.
         return SimulatedSource(scenario, scenario.plan(), 0, Cache.from_environment())
+    if scenario.network.source.traced:
+        return ContactSource(scenario, scenario.plan())
     return (ReplaySource if scenario.network.source.recorded else IdealSource)(scenario, scenario.plan())
 
 

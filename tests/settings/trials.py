@@ -42,6 +42,11 @@ class Eastwards(hyperprism.Protocol):
 """,
     "a.csv": "id,time,x,y\n1,0,0,0\n1,9,0.0002,0\n1,20,0.0001,0\n2,0,0.0003,0\n2,20,0,0\n3,0,0,0.0001\n3,20,0,0\n",
     "b.csv": "id,time,x,y\n1,0,0,0\n1,20,9,0\n2,0,20,0\n2,20,0,0\n",
+    **{
+        name: "a,b,start,end,w\n"
+        + "".join(f"{n % 5},{(n + 1 + n // 5 % k) % 5},{n / 9},{n / 9 + n % 7 / 3},9\n" for n in range(90))
+        for name, k in (("met.csv", 4), ("ring.csv", 1))
+    },
     "a.tcl": "".join(
         f'$node_({n}) set X_ {n}\n$node_({n}) set Y_ 0\n$ns_ at 0 "$node_({n}) setdest 50 9 1"\n' for n in (0, 1)
     ),
@@ -66,6 +71,7 @@ ROADSIDE = {
 }  # fmt: skip
 GROUP = {"groups.a.count": 3, "groups.b.count": 2}
 TRACE = {"mobility.file": "a.csv", "mobility.coordinates": "degrees"}
+CONTACTS = {"network.contacts": "met.csv", "network.kind": "contacts", "network.rate": 0.1}
 NS2 = {"mobility.file": "a.tcl"}
 TABLE = {"data": {"dataset": "rows.csv", "target": "y", "features": ["u", "v"], "missing": "drop"}}
 TIMED = {"data": TABLE["data"] | {"time": "t"}}
@@ -99,6 +105,8 @@ TRIALS = {
     "devices": (6, {}),
     "rounds": (3, {}),
     **of("network", kind=("ideal", "ns3"), block_rounds=2, graph="ring", density=0.9),
+    **of("network", CONTACTS, contacts="ring.csv", rate=0.05, columns={"end": "", "duration": "w"}, time_unit=2),
+    **of("network", CONTACTS, sighting=3, one_way=True, ids=[1, 2], max_devices=3, start=1, end=5, idle_timeout=0.1),
     **of("schedule", mode=("rounds", "async"), period=3, train_time=0.4, stragglers=0.6, straggler_slowdown=6),
     **of("schedule", {"transport.message_bytes": 30_000, "server.upload_delay": 1.7}, lifetime=0.002),
     **of("schedule", max_age=0.3, reaction=1.5, policy="network.py:decide"),
@@ -227,6 +235,7 @@ EXCEPTIONS = {
     "learning.backend": "It says where the numbers are kept, and a GPU may be absent.",
     "data.fallback": "It acts only where MNIST is missing, as in tests/learning/test_data.py.",
     "mobility.format": "It confirms what is detected, and a file of another format is refused.",
+    "network.format": "It confirms what is detected, or says it where a file leaves doubt, as in tests/contacts.",
     "evaluation.stop_at": "It ends the loop over the rounds, which a whole run has and these in-process ones lack.",
     "radio.setup": "Its effect is that of the user's code, as in tests/radio/test_radio_manual.py.",
     "radio.setup_library": "The same holds for it.",
