@@ -15,13 +15,15 @@ SECONDS_EACH ?= 600
 FUZZ_BYTES ?= 3000000000
 
 BIN := .venv/bin
+# Twice quiet, so that pip prints its errors and no warnings.
+PIP := $(BIN)/pip install -qq --disable-pip-version-check -c requirements.lock
 REFERENCE := results/reference/adhoc50
 BUILD = $(ENGINE) build --platform linux/amd64 -f docker/Dockerfile --build-arg TORCH_INDEX="$(TORCH_INDEX)" \
 	--build-arg COMMIT="$$(git describe --always --dirty --abbrev=40 --exclude '*' 2> /dev/null)" $(BUILD_ARGS)
 # Rootless podman would otherwise map the user to another id on the host. As root it refuses keep-id. Docker ignores it.
 RUN = PODMAN_USERNS=$$([ "$$(id -u)" = 0 ] || echo keep-id) $(ENGINE) run --rm --user "$$(id -u):$$(id -g)" $(RUN_ARGS)
 
-.PHONY: sim sweep install test lint validate bench fuzz kills reference dist lock image docker-sim docker-verify docker-halves docker-test
+.PHONY: sim sweep install test lint docs validate bench fuzz kills reference dist lock image docker-sim docker-verify docker-halves docker-test
 
 sim: install
 	@$(BIN)/hyperprism run "$(SCENARIO)" $(ARGS)
@@ -47,6 +49,9 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $$(find ns3_scenarios/cpp -type f)
 	$(BIN)/python -m ns3_scenarios.bindings.compiler -Wall -Wextra -Wpedantic -Werror
+
+docs: install
+	$(BIN)/mkdocs build
 
 validate: install
 	$(BIN)/python -m benchmarks.validate $(ARGS)
@@ -109,10 +114,10 @@ docker-test:
 	@rm -f $@
 	@echo "Setting up .venv, once. If this is interrupted, run the same command again."
 	@echo "[1/3] Fetching PyTorch."
-	@$(BIN)/pip install -q -c requirements.lock --no-deps $(addprefix --retries 1 --extra-index-url ,$(TORCH_INDEX)) \
+	@$(PIP) --no-deps $(addprefix --retries 1 --extra-index-url ,$(TORCH_INDEX)) \
 		torch torchvision
 	@echo "[2/3] Fetching ns-3 and the rest, and compiling its Python bindings. This takes several minutes."
-	@$(BIN)/pip install -q -c requirements.lock -e ".[dev]"
+	@$(PIP) -e ".[dev]"
 	@echo "[3/3] Compiling the radio, and loading ns-3."
 	@$(BIN)/python -c "from ns3_scenarios.engines.wifi import bindings; bindings()"
 	@touch $@

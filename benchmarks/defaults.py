@@ -16,6 +16,8 @@ from learner.registry import METHODS
 KEPT = Path(__file__).parents[1] / "results/reference/defaults.csv"
 RATES = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]
 SEEDS = [1000, 1001, 1002]
+# Without an agent, power-control is D-PSGD, whose rate it takes.
+TUNED = {name: method for name, method in METHODS.items() if name != "power-control"}
 
 
 def around(rate: float) -> list[float]:
@@ -48,12 +50,12 @@ def means(kept: Path = KEPT) -> Mapping[str, pd.Series]:
 def table() -> Rows:
     yield ["`learning.algorithm`", "Default rate", "At the next lower", "At the default", "At the next higher"]
     found, seeds = means(), pd.read_csv(KEPT).groupby("algorithm")["seed"].nunique()
-    for name, method in METHODS.items():
+    for name, method in TUNED.items():
         cells = (f"{100 * found[name][rate]:.1f}{'*' * int(seeds[name] == 1)}" for rate in around(method.learning_rate))
         yield [f"`{name}`", f"{method.learning_rate:g}", *cells]
 
 
 if __name__ == "__main__":
-    for each in sys.argv[1:] or METHODS:
+    for each in sys.argv[1:] or TUNED:
         measure(each, around(METHODS[each].learning_rate))
     print(markdown(table()), end="")

@@ -1,4 +1,4 @@
-"""The tables of docs/reproduction.md, as Markdown, from the studies' results in results/reference.
+"""The tables of the papers' claims in results/README.md, as Markdown, from results/reference.
 
 Run from the repository root: python -m benchmarks.paper
 """
@@ -40,7 +40,7 @@ def cell(row: dict[Any, Any]) -> str:
 
 
 def beside_the_paper() -> Rows:
-    """ADOM is not run on raw data at the paper's step size."""
+    """ADOM is not run on raw data at the paper's learning rate."""
     ideal, normalised, radio = (
         best_accuracies(f"paper-{name}", "condition", "method") for name in ("ideal", "normalised", "radio")
     )

@@ -1,4 +1,4 @@
-"""Which property of a way of moving predicts the accuracy? The table and the figure of docs/findings.md.
+"""Which property of a way of moving predicts the accuracy? Its table and figure are in results/README.md.
 
 Run from the repository root: python -m benchmarks.predictors
 """

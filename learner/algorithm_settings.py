@@ -18,7 +18,7 @@ class HyperPrismSettings(Table):
     weights. The paper has 1, which is the default for a model of one layer that starts at random.
     """
     hypernetwork_rate: float = Field(0.01, ge=0, le=1000)
-    """The hypernetwork's step size."""
+    """The hypernetwork's learning rate."""
     gradient_input: bool = False
     """Whether the hypernetwork also sees the gradient, as in the paper's prose."""
     order: Literal["step-then-mix", "mix-then-step"] = "step-then-mix"
@@ -90,7 +90,7 @@ class FederatedSettings(Table):
     local_epochs: int | None = Field(None, ge=1, le=1000)
     """The number of passes over a device's data in each round. If set, it replaces learning.local_steps."""
     step_decay: float = Field(1.0, gt=0, le=1)
-    """The factor by which the step size is multiplied after each round."""
+    """The factor by which the learning rate is multiplied after each round."""
     weighting: Literal["samples", "equal"] = "samples"
     """Whether the server weights devices by their number of samples, or equally. Buffers, such as batch norm's
     statistics, are always weighted equally.
@@ -206,7 +206,7 @@ class FedBuffSettings(StalenessSettings):
     buffer: int = Field(5, ge=1, le=10_000)
     """How many updates the server collects before it applies them (K)."""
     step: float = Field(1.0, gt=0, le=1000)
-    """The server's step size."""
+    """The server's learning rate."""
 
 
 class HierFAVGSettings(Table):

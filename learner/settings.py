@@ -152,11 +152,11 @@ class Learning(Table):
     schedule: Literal["constant", "step", "exponential", "cosine"] = setting("constant", label="learning rate schedule")
     """How the learning rate falls from round to round. All devices follow the same clock, however slow they are."""
     decay_cycles: int = Field(100, ge=1)
-    """The number of rounds over which the schedule takes the step size down by learning.decay_factor."""
+    """The number of rounds over which the schedule takes the learning rate down by learning.decay_factor."""
     decay_factor: float = Field(0.1, ge=0, le=1)
-    """What the schedule has multiplied the step size by after learning.decay_cycles."""
+    """What the schedule has multiplied the learning rate by after learning.decay_cycles."""
     warmup_cycles: int = Field(0, ge=0)
-    """The number of rounds over which the step size first rises to learning.learning_rate. The schedule follows."""
+    """The number of rounds over which the learning rate first rises to learning.learning_rate. The schedule follows."""
     weighting: Literal["equal", "samples"] = "equal"
     """Whether in gossip all devices count equally, or each one's gradient is scaled by its samples over their mean."""
     mixing: Literal["metropolis", "oracle", "uniform"] = "metropolis"

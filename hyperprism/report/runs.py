@@ -49,7 +49,7 @@ def write(runs: Sequence[Run], file: Path, finish_files: Callable[[], object] = 
         for run, name, own in zip(runs, names, chosen, strict=True)
     ]
     radios = {sample.has_radio for sample in samples}
-    unneeded = ["radio history", *["point", "95% interval", "paired seeds"] * (not several)]
+    unneeded = ["delivery trace", *["point", "95% interval", "paired seeds"] * (not several)]
     unneeded += ["ideal links"] * (False not in radios) + ["in range"] * (True not in radios)
     content = {
         "title": f"{len(runs)} runs side by side" if several else names[0],

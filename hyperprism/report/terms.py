@@ -19,7 +19,7 @@ GENERAL = {
     "ideal links": "A graph without loss or delay in place of the radio. Its links do not depend on the positions.",
     "scenario": "The settings of one simulation.",
     "seed": "The number that decides every random draw of a run. Another seed gives another result.",
-    "radio history": "All that happened on the radio in a run. A study's runs that have the same traffic share one.",
+    "delivery trace": "All that happened on the radio in a run. A study's runs that have the same traffic share one.",
     "point": "A percentage point. From 80% to 82% is 2 points.",
     "95% interval": "The range, often given as ±, in which the true mean lies. About one in 20 misses it.",
     "paired seeds": "Runs with the same seed are compared with each other, so that the luck they share cancels.",

@@ -22,16 +22,16 @@ def preview(work: PendingWork, workers: int, planned: Design) -> Iterator[str]:
     yield "Runs:"
     for entry in manifest.runs:
         state = "to do" if entry.folder.removeprefix("runs/") in missing else "done "
-        yield f"  {state}  history {entry.history}  {_described(entry.values, list(manifest.varied), entry.seed)}"
-    yield "Radio histories:" if work.histories else "No run needs the ns-3 radio."
+        yield f"  {state}  trace {entry.history}  {_described(entry.values, list(manifest.varied), entry.seed)}"
+    yield "Delivery traces:" if work.histories else "No run shares a delivery trace."
     for folder, runs in work.histories.items():
         common = [name for name in manifest.varied if len({run.values[name] for run in runs}) == 1]
         described = _described(runs[0].values, common, runs[0].scenario.seed)
-        yield f"  {'to do' if folder.name in missing else 'done '}  history {runs[0].history}  {described}"
+        yield f"  {'to do' if folder.name in missing else 'done '}  trace {runs[0].history}  {described}"
     learned = sum(task.learn for task in work.missing)
     yield (
         f"{counted(len(manifest.runs), 'run')} and "
-        f"{counted(len(work.histories), 'radio history', 'radio histories')}; "
+        f"{counted(len(work.histories), 'delivery trace')}; "
         f"{learned} and {len(work.missing) - learned} to do."
     )
     if seconds := [task.seconds for task in work.missing]:
@@ -51,7 +51,7 @@ def results(study: Study, done: list[Task]) -> Iterator[str]:
     yield from unfinished(study)
     counts = ", ".join(f"{count} {status}" for status, count in Counter(study.runs["status"]).items())
     learned = sum(task.learn for task in done)
-    simulated = counted(len(done) - learned, "radio history", "radio histories")
+    simulated = counted(len(done) - learned, "delivery trace")
     yield f"Runs: {counts}. This call took on {counted(learned, 'run')} and {simulated}."
     yield f"Results: {study.folder}"
 

@@ -1,4 +1,4 @@
-"""The study folder: study.json, which lists the runs, and a run folder for each run and each radio history."""
+"""The study folder: study.json, which lists the runs, and a run folder for each run and each delivery trace."""
 
 import contextlib
 import fcntl

@@ -27,13 +27,13 @@ class StudyJob:
     folder: Path
     settings: Tree
     learn: bool
-    """True for a run, and False for a radio history."""
+    """True for a run, and False for a delivery trace."""
     memory: int
     """The bytes that it is estimated to need."""
     code: str
     """The digest of the source that is to do it."""
     history: Path | None = None
-    """The folder of the radio history that it replays."""
+    """The folder of the delivery trace that it replays."""
     cores: int = 1
 
 

@@ -47,7 +47,7 @@ def specs(study: Study) -> dict[str, FigureSpec]:
 
 
 def _defaults(study: Study) -> dict[str, FigureSpec]:
-    """The figures of a study that names none. Values that share a radio history become the lines, if any do."""
+    """The figures of a study that names none. Values that share a delivery trace become the lines, if any do."""
     axes = [name for name, values in study.varied.items() if len(values) > 1]
     paired = study.differences.groupby("compared")["same_history"].all()
     lines = next(iter([name for name in axes if paired[name]] or axes[::-1]), None)

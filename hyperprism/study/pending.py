@@ -1,4 +1,4 @@
-"""Which of a study's runs and radio histories its folder still lacks."""
+"""Which of a study's runs and delivery traces its folder still lacks."""
 
 import contextlib
 import dataclasses

@@ -191,7 +191,7 @@ def _work(planned: Design, work: PendingWork, folder: Path, executor: Executor, 
             for entry in work.manifest.runs:
                 entry.error = error if folder / entry.folder == task.folder else entry.error
         for other in [other for other in waiting.values() if error and other.history == task.folder]:
-            end(waiting.pop(other.folder), f"Its radio history failed: {error}")
+            end(waiting.pop(other.folder), f"Its delivery trace failed: {error}")
 
     with StudyDisplay(work.missing) as display:
         while waiting or running:

@@ -175,7 +175,7 @@ def differences(study: Study) -> list[Column]:
         Column("", "baseline", against),
         _difference(replace(shown, decimals=shown.decimals + 1), found),
         Column("excludes_zero", "interval excludes 0", verdicts, EXCLUDES_ZERO),
-        Column("same_history", "same radio history", [YES[each] for each in table["same_history"]], SAME_HISTORY),
+        Column("same_history", "same delivery trace", [YES[each] for each in table["same_history"]], SAME_HISTORY),
         Column("pairs", "paired seeds", list(map(str, table["pairs"]))),
     ]
 

@@ -94,7 +94,7 @@ class HyperPrism(Algorithm):
         return weights
 
     def _correction(self, state: State, devices: Tensor, grad: Gradient) -> Tensor:
-        """d is a step size times a gradient, so it shrinks and grows with the step size's schedule."""
+        """d is a learning rate times a gradient, so it shrinks and grows with the learning rate's schedule."""
         learning = self.settings.learning
         if learning.schedule != "constant" or learning.warmup_cycles:
             sizes = ((step_size(learning, now), step_size(learning, before)) for now, before in grad.rounds)

@@ -12,7 +12,7 @@ class QuasiGlobal(Algorithm):
     prepare, from h_i = x_i, `local_steps` times:   h_i <- h_i - eta (g_i(h_i) + beta m_i),   then send h_i
     merge:   x_i' = a_ii h_i + sum_j a_ij h_j,   m_i <- rho m_i + (1 - rho) (x_i - x_i') / (eta local_steps)
 
-    The state "m" is eta m_i, so that a step size of 0 divides nothing.
+    The state "m" is eta m_i, so that a learning rate of 0 divides nothing.
     """
 
     def init(self, weights: Tensor) -> State:

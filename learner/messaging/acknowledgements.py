@@ -22,7 +22,7 @@ class Acknowledgements:
     def of_unicasts(self, events: Rows, messages: Rows) -> NDArray[np.int64]:
         """For each merge, its device's unicasts that were acknowledged since its last merge of that exchange.
 
-        In lock step a cycle ends with its round, and an acknowledgement that comes after it is too late.
+        A synchronous cycle ends with its round, and an acknowledgement that comes after it is too late.
         """
         acked = join([self._waiting, messages])
         acked = select(acked, ~np.isnan(acked["acked_at"]))

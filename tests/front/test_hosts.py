@@ -295,7 +295,7 @@ def test_a_wrong_report_ends_the_run_and_reaches_no_table(tmp_path, meddle, mess
 
 def test_the_protocols_page_has_every_table_as_it_is():
     page, short = (
-        (ROOT / "docs/protocol.md").read_text(),
+        (ROOT / "docs/internals.md").read_text(),
         {"int32": "i4", "int64": "i8", "double": "f8", "string": "str"},
     )
     for name, layout in {"devices": DEVICES, **SCHEMAS}.items():

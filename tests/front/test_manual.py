@@ -13,7 +13,7 @@ from hyperprism import scenario as scenarios
 from ns3_scenarios.fleet import assemble
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def examples(page, language):
@@ -25,9 +25,9 @@ def test_the_settings_page_is_current():
     assert made.stdout == (ROOT / "docs/settings.md").read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]*)#?([^)"]*)', page.read_text()):
         file = page.parent / target if target else page
         assert file.exists(), target
         if anchor:
@@ -35,7 +35,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("text", [*examples("docs/mobility.md", "toml"), *examples("docs/running.md", "toml")])
+@pytest.mark.parametrize("text", [*examples("docs/mobility.md", "toml"), examples("docs/start.md", "toml")[-1]])
 def test_example_scenarios_move_their_devices(tmp_path, text):
     (tmp_path / "walk.py").write_text(examples("docs/mobility.md", "python")[0])
     (tmp_path / "mine.toml").write_text(text)
@@ -48,5 +48,5 @@ def test_example_scenarios_move_their_devices(tmp_path, text):
 def test_the_table_of_message_sizes(kind):
     settings = scenario({"learning.compression": kind})
     size = settings.plan().exchanges[0].bytes
-    row = re.search(rf"^\| `{kind}` .*", (ROOT / "docs/lossy-transport.md").read_text(), re.M)[0]
+    row = re.search(rf"^\| `{kind}` .*", (ROOT / "docs/radio.md").read_text(), re.M)[0]
     assert f"| {size:,} and {settings.transport.needed(size)}" in row

@@ -24,8 +24,8 @@ FLEET = ROOT / "examples/fleet"
 
 
 def test_the_manual_shows_the_examples():
-    assert (FLEET / "fleet.toml").read_text().partition("\n")[2] in (ROOT / "docs/data.md").read_text()
-    manual = (ROOT / "docs/plugins.md").read_text()
+    assert (FLEET / "fleet.toml").read_text().partition("\n")[2] in (ROOT / "docs/learning.md").read_text()
+    manual = (ROOT / "docs/extending.md").read_text()
     assert [part for part in (FLEET / "own.py").read_text().split("\n\n\n") if part not in manual] == []
 
 

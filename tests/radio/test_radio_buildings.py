@@ -271,7 +271,7 @@ def test_a_map_is_not_scaled_and_no_absent_trace_is_blamed(tmp_path):
 
 
 def test_the_guides_channel_has_the_range_of_veins():
-    guide = (Path(__file__).parents[2] / "docs/cities.md").read_text()
+    guide = (Path(__file__).parents[2] / "docs/radio.md").read_text().partition("### From a map to a result")[2]
     settings = tomllib.loads(re.search(r"```toml(.*?)```", guide, re.S)[1])["radio"]
     sends = [(0, 0.1 * number) for number in range(10)]
     played = scene([0, 425, 465], sends, Radio(**settings | {"buildings": "none"}))

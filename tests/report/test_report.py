@@ -428,7 +428,10 @@ def test_a_study_names_its_best_row_and_a_phone_shows_names_and_results_together
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
     assert (folder / "figures/means.txt").read_text().strip() in page.text_content("figcaption")
     for file in (folder / "summary.tex", folder / "figures/means.pdf"):
-        assert reader.download(page.locator(".files").get_by_role("link", name=file.name)) == (file.name, file.read_bytes())
+        assert reader.download(page.locator(".files").get_by_role("link", name=file.name)) == (
+            file.name,
+            file.read_bytes(),
+        )
 
 
 def test_a_study_shows_what_was_fixed_and_tuned_and_prints_without_controls(reader, tmp_path):

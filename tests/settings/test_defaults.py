@@ -60,4 +60,4 @@ def test_a_method_forgets_only_where_links_can_be_unequal(changes, exact):
 
 
 def test_the_manual_has_the_kept_table_of_rates():
-    assert markdown(defaults.table()) in (defaults.KEPT.parents[2] / "docs/learning.md").read_text()
+    assert markdown(defaults.table()) in (defaults.KEPT.parents[1] / "README.md").read_text()

@@ -36,13 +36,12 @@ def test_best50_has_the_radio_the_messages_and_the_data_of_adhoc50():
 
 
 def test_the_manual_has_the_tables_of_the_kept_results():
-    pages = [paper.REFERENCE.parents[1] / f"docs/{name}.md" for name in ("reproduction", "findings", "roadside")]
-    text = "".join(page.read_text() for page in pages)
+    text = (paper.REFERENCE.parent / "README.md").read_text()
     assert [table for table in paper.tables() + findings.tables() if table not in text] == []
 
 
 def test_the_manual_has_the_kept_results_of_the_attacks():
-    page = (paper.REFERENCE.parents[1] / "docs/attacks.md").read_text()
+    page = (paper.REFERENCE.parent / "README.md").read_text()
     for rule, rows in pd.read_csv(paper.REFERENCE / "attacks/summary.csv").groupby("rule"):
         cells = (f"{100 * row.final_accuracy:.1f} ± {100 * row.final_accuracy_ci95:.1f}" for row in rows.itertuples())
         assert f"| {rule} | {' | '.join(cells)} |" in page

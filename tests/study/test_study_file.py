@@ -143,7 +143,8 @@ def test_a_folder_that_is_not_a_studys_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "counts"), [("mobility", "160 runs and 160 radio histories"), ("radio-or-graph", "120 runs and 30 radio")]
+    ("name", "counts"),
+    [("mobility", "160 runs and 160 delivery traces"), ("radio-or-graph", "120 runs and 30 delivery")],
 )
 def test_a_dry_run_lists_a_built_in_study_even_without_its_data(tmp_path, capsys, name, counts):
     _, printed = swept(name, tmp_path / "out", dry_run=True)

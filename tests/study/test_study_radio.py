@@ -45,7 +45,7 @@ def file(tmp_path_factory):
 def here(file):
     well, printed = swept(file, file.parent / "here")
     assert well
-    assert "took on 4 runs and 2 radio histories" in printed
+    assert "took on 4 runs and 2 delivery traces" in printed
     return hyperprism.load(file.parent / "here")
 
 
@@ -84,7 +84,7 @@ def test_a_second_call_simulates_and_trains_nothing(here, file, monkeypatch):
     monkeypatch.setattr(OwnProcessExecutor, "start", lambda *_: pytest.fail("A job was started."))
     well, printed = swept(file, here.folder)
     assert well
-    assert "took on 0 runs and 0 radio histories" in printed
+    assert "took on 0 runs and 0 delivery traces" in printed
     assert stamps(here.folder) == before
     assert [(here.folder / name).read_bytes() for name in TABLES] == tables
 

@@ -91,7 +91,7 @@ def test_bad_runs_stop_no_other_and_are_listed_with_their_commands(tmp_path):
     assert all((out / name).is_file() for name in TABLES)
     again = invoked(*shlex.split(study.runs["command"][0])[1:], cwd=out.parent)
     assert "unlucky" in again.stderr
-    assert "3 runs and 0 radio histories; 1 and 0 to do" in swept(file, out, dry_run=True)[1]
+    assert "3 runs and 0 delivery traces; 1 and 0 to do" in swept(file, out, dry_run=True)[1]
 
 
 def test_a_study_runs_to_a_precision(tmp_path, monkeypatch, capsys):
