@@ -62,6 +62,9 @@ def from_layers(layers: list[Layer], *, network_only: bool = False) -> Scenario:
         return scenario
     if (name := scenario.learning.algorithm) in METHODS and METHODS[name].needs_units and not scenario.has_units:
         raise InputError(f"{name} needs a group with roadside = true, as the built-in scenario roadside has.")
+    for name in ("partition", "arrival"):
+        if getattr(scenario.data, name) == "place" and not scenario.has_positions:
+            raise InputError(f'data.{name} = "place" needs positions, which a contact trace lacks. Choose another.')
     if scenario.network.source.recorded and scenario.has_speeds and not scenario.federated.local_epochs:
         _check_operations(scenario, layers)
     scenario.check_traffic(scenario.plan())

@@ -31,9 +31,10 @@ def of_learner(settings: LearnerSettings, plan: Plan, lossy: bool) -> Iterator[C
         "attack", 'anything but learning.algorithm = "centralized"', learning.algorithm != "centralized", notable=True
     )
     yield Condition("attack.scale", "a learning.algorithm that sends messages", plan.exchanges[0].pattern != "none")
-    yield Condition("learning.partial_merge hyperprism_adaptive.target_busy", 'network.kind = "ns3"', lossy)
+    frames = either("network.kind", ("ns3", "contacts"))
+    yield Condition("learning.partial_merge hyperprism_adaptive.target_busy", frames, lossy)
     waits = learning.algorithm not in METHODS or METHODS[learning.algorithm].sends_at_ticks
-    yield Condition("schedule.lifetime", 'network.kind = "ns3" if a learning.algorithm sends by timers', lossy or waits)
+    yield Condition("schedule.lifetime", f"{frames} if a learning.algorithm sends by timers", lossy or waits)
     yield Condition("evaluation.samples evaluation.local", "no learning.shared", not learning.shared)
     for chooser, owners in CHOICES.items():
         table, name = chooser.split(".")

@@ -151,7 +151,7 @@ class Schedule(Table):
     """
     lifetime: float | None = setting(None, "s", label="lifetime of a message", ge=0.001)
     """How many seconds a message's frames may wait in the queue before they are dropped. The default is a tenth of a
-    period.
+    period, and half a period on the sidelink.
     """
     reaction: float = setting(0.02, "s", label="reaction time", ge=0.0001, le=10_000)
     """Seconds from a protocol's `send` until its message goes to the radio. Algorithms do not use it."""
@@ -378,6 +378,11 @@ class NetworkSettings(Seeded):
                 f"schedule.train_time ({training:g} s) and schedule.lifetime ({schedule.expiry:g} s) do not fit in "
                 f"schedule.period ({schedule.period:g} s). Lengthen the period or shorten them."
             )
+        if plan.served and self.network.source.simulated and self.radio.is_sidelink:
+            raise InputError(
+                f"A learning.algorithm with a server needs IP over 802.11, so it cannot run with radio.standard = "
+                f'"{self.radio.standard}". On the sidelink, use fedasync, fedbuff or hierfavg with roadside units.'
+            )
         routed = self.radio.mtu - UDP_IP_BYTES - FRAME_HEADER_BYTES
         if plan.served and self.network.source.simulated and transport.frame_bytes > routed:
             raise InputError(
@@ -402,8 +407,7 @@ class NetworkSettings(Seeded):
             raise ValueError("network.end must come after network.start.")
         if self.network.engine == "parked" and (setting := needs_stock(self.radio)):
             raise ValueError(f'network.engine is "parked", which does not cover {setting}. Use "auto" or "stock".')
-        if (size := self.transport.frame_bytes) > (most := self.radio.mtu - FRAME_HEADER_BYTES):
-            raise ValueError(f"transport.frame_bytes is {size}, but a frame of this radio holds at most {most}.")
+        self.radio.check_frames(self.transport, self.background)
         if self.has_batteries and has_memory(self.radio):
             raise ValueError(f"A battery makes each round a block, but {self.radio.loss} may remember earlier frames.")
         if self.backhaul.cloud and CLOUD in self.groups:

@@ -18,6 +18,7 @@ from benchmarks.validate import (
     load,
     ranges,
     recovery,
+    sidelink,
     timing,
 )
 from benchmarks.validate.check import Check
@@ -28,6 +29,7 @@ DRAWN = {
     "fading": fading.validate,
     "coherence": coherence.validate,
     "highway": highway.validate,
+    "sidelink": sidelink.validate,
     "contention": contention.validate,
     "accounting": accounting.validate,
     "load": load.validate,

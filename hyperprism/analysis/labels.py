@@ -5,6 +5,7 @@ from typing import Any
 
 from hyperprism.config.resolved import field_of
 from learner.registry import METHODS
+from ns3_scenarios.radio import standards
 
 # A setting of these tables is understood without the table's name.
 PLAIN_TABLES = (
@@ -53,7 +54,7 @@ def value_label(name: str, value: Any) -> str:
     if name == "learning.algorithm":
         return algorithm_label(value)
     if name == "radio.standard":
-        return f"802.11{value}"
+        return standards.label(value)
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 

@@ -13,6 +13,7 @@ from hyperprism.analysis.sampling import DOUBT
 from hyperprism.analysis.scores import scores_of
 from hyperprism.storage.folder import EXTERNAL
 from learner.registry import METHODS
+from ns3_scenarios.radio import standards
 
 TOTALS = ("bytes_sent", "bytes_on_air", "energy", "bytes_wired", "control_bytes_sent", "control_bytes_on_air")
 MEANS = (
@@ -31,9 +32,8 @@ def links(run: Run) -> str:
         return "another simulator's links"
     scenario = run.reader.scenario
     radio = run.metrics["bytes_on_air"].notna().any() or scenario.network.origin.simulated
-    kind = (
-        f"802.11{scenario.radio.standard}" if radio else "ideal links" if scenario.has_positions else "a contact trace"
-    )
+    without = "ideal links" if scenario.has_positions else "a contact trace"
+    kind = standards.label(scenario.radio.standard) if radio else without
     return kind + stated_size(run.settings)
 
 

@@ -148,7 +148,7 @@ def list_() -> None:
     from learner.registry import DATASETS, METHODS, MODELS
     from ns3_scenarios.mobility.settings import NAMED
     from ns3_scenarios.radio.loss_models import LOSSES
-    from ns3_scenarios.radio.standards import STANDARDS
+    from ns3_scenarios.radio.standards import NAMES
     from ns3_scenarios.traces.registry import FORMATS
 
     for heading, builtins in {"Scenarios": scenarios.builtins(), "Studies": definition.builtins()}.items():
@@ -156,7 +156,7 @@ def list_() -> None:
     choices = {
         "mobility.model": [*NAMED, "trace", "an ns-3 TypeId", "file.py:function"],
         "mobility.format": FORMATS,
-        "radio.standard": STANDARDS,
+        "radio.standard": NAMES,
         "radio.loss": [*LOSSES, "an ns-3 TypeId", "a table", "file.py:function"],
         "data.dataset": [*DATASETS, "file.csv", "file.parquet", "file.npz", "a folder of images", "file.py:function"],
         "learning.algorithm": [*METHODS, "file.py:Class"],

@@ -25,7 +25,7 @@ from ns3_scenarios.settings import NetworkSettings
 
 Idle = dict[Key, list[Condition]]
 """Settings and tables that cannot act, each with the conditions that do not hold."""
-COUNTERS = "groups mobility.model mobility.positions"
+COUNTERS = "groups mobility.model mobility.positions network.contacts"
 
 
 class Scenario(LearnerSettings, NetworkSettings):
@@ -142,10 +142,11 @@ class Scenario(LearnerSettings, NetworkSettings):
         return self.applies("transport.segments") and not planning.declared(self).scalars
 
     def _fewest_segments(self) -> int:
-        if not (self.network.origin.simulated and self.outline):
+        if not (self.network.origin.has_frames and self.outline):
             return 1
-        from ns3_scenarios.schedule.offered_load import fewest_segments
+        from ns3_scenarios.schedule import contact_load, offered_load
 
+        fewest_segments = offered_load.fewest_segments if self.has_positions else contact_load.fewest_segments
         whole = self.transport.message_bytes or planning.message_sizes(self, 1)[0]
         return min(fewest_segments(self, self.outline.exchanges, whole), planning.model_size(self)[0])
 
@@ -162,7 +163,7 @@ class Scenario(LearnerSettings, NetworkSettings):
 
     @property
     def traced(self) -> bool:
-        return any(mobility.model == "trace" for _, _, mobility in self.members())
+        return not self.has_positions or any(mobility.model == "trace" for _, _, mobility in self.members())
 
     @property
     def area(self) -> list[float] | None:
@@ -199,6 +200,7 @@ class Scenario(LearnerSettings, NetworkSettings):
     def _devices_are_superseded(self, stack: Stack) -> bool:
         """Groups, a trace, positions and the data's owners all bring a number of their own."""
         layer, counted = stack.giver(("devices",)), bool(self.groups) or not self.mobility.fills_area
+        counted = counted or not self.has_positions
         if not layer.strict and not layer.varied:
             return counted or self.data.partition == "owner"
         return counted and stack.is_superseded(("devices",), COUNTERS)

@@ -22,7 +22,7 @@ def sentence(run: Run) -> str:
     where = f"{headcount(settings)}{attackers(run)}{',' * bool(attackers(run))} over {link}"
     if (in_time := summary.get("updates_in_time")) is not None:
         where += f", and {in_time:.0%} of the updates in time"
-        computed = link.startswith("802.11") and settings["server"]["routing"] == "computed"
+        computed = link.startswith(("802.11", "a contact")) and settings["server"]["routing"] == "computed"
         where += " on computed routes (idealised)" * computed
     elif not has_server(run) and not (density := run.metrics["density"].dropna()).empty:
         where += f", at a measured density of {density.mean():.{2 + (density.mean() < 0.1)}f}"

@@ -58,7 +58,7 @@ def density(samples: Sequence[SampledRun]) -> Chart:
     def curves(sample: SampledRun) -> dict[str, pd.Series]:
         """An upload has one receiver, so the density says nothing about a run with a server."""
         names = [] if sample.served and several else ["density", "link_density", "delivery_ratio"][sample.served :]
-        shown = names if sample.has_radio else names[:1]
+        shown = names if sample.has_frames else names[:1]
         return {IN_METRICS[name].words: sample.metrics.set_index("round")[name] for name in shown}
 
     several = len(samples) > 1
@@ -90,7 +90,9 @@ def delivery_times(samples: Sequence[SampledRun]) -> Chart:
 
     shares = np.union1d(np.linspace(0, 1, 201), 1 - np.geomspace(1e-4, 1e-2, 20))
     x, y, note = Axis("latency", "ms"), Axis.percent("deliveries by then"), LATENCY.meaning
-    return Chart("Delivery times", x, y, lines(samples, _on_radio(curves)), note, covers=_coverage(samples, "rounds"))
+    return Chart(
+        "Delivery times", x, y, lines(samples, _with_frames(curves)), note, covers=_coverage(samples, "rounds")
+    )
 
 
 def delivery_by_distance(samples: Sequence[SampledRun]) -> Chart:
@@ -111,7 +113,7 @@ def busy_ratio(samples: Sequence[SampledRun]) -> Chart:
 
 def age_of_information(samples: Sequence[SampledRun]) -> Chart:
     names = {"mean": "mean over devices", "90%": "90th percentile of devices", "50%": "median device"}
-    curves = _on_radio(lambda each: {} if each.served else {name: each.ages[key] for key, name in names.items()})
+    curves = _with_frames(lambda each: {} if each.served else {name: each.ages[key] for key, name in names.items()})
     y, note = Axis("age", "s", ",.3~r"), "How old a device's newest message from a neighbour is, on average."
     return Chart("Age of information", ROUND, y, lines(samples, curves), note, covers=_first_rounds(samples))
 
@@ -121,7 +123,7 @@ def _contacts(samples: Sequence[SampledRun], name: str, meaning: str) -> Chart:
         shares = sample.contact_distributions[name]
         return {name: 100 * pd.concat([pd.Series({0.0: 1.0}), shares])} if len(shares) else {}
 
-    traces = lines(samples, _on_radio(curves))
+    traces = lines(samples, _with_frames(curves))
     steps = [trace | {"line": trace["line"] | {"shape": "hv"}} for trace in traces]
     note = f"{meaning} Times that the run cuts off count for as long as they are known to last (Kaplan-Meier)."
     x, y = Axis(name, "s", ",.3~r"), Axis.percent("share that lasts longer")
@@ -130,6 +132,10 @@ def _contacts(samples: Sequence[SampledRun], name: str, meaning: str) -> Chart:
 
 def _on_radio(curves: Curves) -> Curves:
     return lambda sample: curves(sample) if sample.has_radio else {}
+
+
+def _with_frames(curves: Curves) -> Curves:
+    return lambda sample: curves(sample) if sample.has_frames else {}
 
 
 def _percent(table: pd.DataFrame, names: dict[str, str]) -> dict[str, pd.Series]:

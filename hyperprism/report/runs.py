@@ -48,7 +48,7 @@ def write(runs: Sequence[Run], file: Path, finish_files: Callable[[], object] = 
         }
         for run, name, own in zip(runs, names, chosen, strict=True)
     ]
-    radios = {sample.has_radio for sample in samples}
+    radios = {sample.has_frames for sample in samples}
     unneeded = ["delivery trace", *["point", "95% interval", "paired seeds"] * (not several)]
     unneeded += ["ideal links"] * (False not in radios) + ["in range"] * (True not in radios)
     content = {
@@ -119,7 +119,8 @@ def _results(runs: Sequence[Run], names: list[str], marks: dict[int, str]) -> Te
 
     def cell(run: Run, key: str) -> str:
         """The density says nothing about a run with a server, nor the contact time about ideal links."""
-        empty = {"mean_density": has_server(run), "link_duration": run.metrics["bytes_on_air"].isna().all()}
+        ideal = run.metrics["bytes_on_air"].isna().all() and run.reader.scenario.has_positions
+        empty = {"mean_density": has_server(run), "link_duration": ideal}
         value = None if empty.get(key) else run.summary.get(key)
         return "" if value is None else (scores.get(key) or IN_SUMMARY[key]).text(value)
 

@@ -33,6 +33,8 @@ class SampledRun:
         self.run, self.name, self.among = run, name, among
         self.metrics = metrics = run.metrics
         self.has_radio = bool(metrics["bytes_on_air"].notna().any())
+        self.has_positions = bool(run.devices["x"].notna().any())
+        self.has_frames = self.has_radio or not run.reader.scenario.has_positions
         self.score = scores_of(run.summary)[0]
         self.served = "updates" in metrics
         rows = max(1, int(metrics[["delivered", *LOSSES.values()]].sum(axis=1).max()))

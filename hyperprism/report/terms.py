@@ -3,7 +3,8 @@
 OUT_OF_RANGE = "out of range"
 CAUSES = {
     OUT_OF_RANGE: "The receiver was not in range of the sender when it sent.",
-    "weak": "The receiver was in range, or was the destination, and the signal was too weak with no other on the air.",
+    "weak": "The receiver was in range, or was the destination, and the signal was too weak with no other on the air. "
+    "On a contact trace, the contact ended or lost a frame.",
     "collision": "The signal was strong enough, but overlapped another one.",
     "half-duplex": "It came while the receiver was transmitting.",
     "expired": "The message's time ran out before all of it was sent.",
@@ -15,7 +16,8 @@ GENERAL = {
     "round": "A window of simulated time, in which a device usually trains, sends and merges once.",
     "message": "What a device sends, usually its model. On the radio it is cut into frames (packets).",
     "delivery": "The complete arrival of one message at one receiver.",
-    "in range": "A pair is in range if at least half of its frames would get through on a quiet channel.",
+    "in range": "A pair is in range if at least half of its frames would get through on a quiet channel, or if a "
+    "contact trace says so.",
     "ideal links": "A graph without loss or delay in place of the radio. Its links do not depend on the positions.",
     "scenario": "The settings of one simulation.",
     "seed": "The number that decides every random draw of a run. Another seed gives another result.",

@@ -124,7 +124,7 @@ def design(definition: Definition, snapshot: Snapshot, dry_run: bool = False) ->
         del facts["seed"]
         whole = _hash(facts, data, code)
         radio = whole if used.learner_decides_radio else _hash(_of_the_radio(used, facts), radio_code)
-        members = repr(used.members())
+        members = repr((used.members(), used.has_positions or used.network))
         devices = counted[members] = counted.get(members) or resources.count_devices(used, read_traces=True)
         copied = Scenario.from_layers([Layer("", snapshot.on_copies(used.tree()), derived=used.stored()["derived"])])
         for seed in definition.seeds + definition.further_seeds:

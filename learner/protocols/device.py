@@ -261,6 +261,8 @@ class Device:
     def motion(self, time: float | None = None) -> tuple[Vector, Vector]:
         """The position and the velocity, by default as the present handler began."""
         legs, time = self.state.legs, self.started_at if time is None else time
+        if not legs:
+            raise ValueError('self.position and self.velocity are unknown: network.kind = "contacts" has no positions.')
         start, x, y, z, vx, vy, vz = legs[max(0, bisect.bisect_right(legs, time, key=lambda leg: leg[0]) - 1)]
         elapsed = max(0.0, time - start)
         return (x + vx * elapsed, y + vy * elapsed, z + vz * elapsed), (vx, vy, vz)

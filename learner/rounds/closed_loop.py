@@ -418,7 +418,7 @@ class ProtocolLearner:
 
     def _collect(self, end: float) -> None:
         present = [device for device in self.devices if device.state.present_until >= end]
-        x, y, _ = np.reshape([device.motion(end)[0] for device in present], (-1, 3)).T
+        x, y, _ = np.reshape([device.motion(end)[0] for device in present if device.state.legs], (-1, 3)).T
         self.workload.collect(np.array([device.number for device in present], int), {"x": x, "y": y})
         self._state.held[self._state.round] = self._count_samples().tolist()
 
