@@ -39,7 +39,7 @@ def costs(row: pd.Series) -> list[str]:
 
 
 def radio_or_graph() -> Rows:
-    index, methods = ("density", "links", "method"), ("HyperPrism", "D-PSGD, rate 0.5")
+    index, methods = ("density", "links", "method"), ("HyperPrism", "D-PSGD, step 0.5")
     means, gaps = read("radio-or-graph", "summary", *index), differences("radio-or-graph", "links", *index)
     yield ["Density", *(words for name in methods for words in (f"{name} on the radio, %", "Random graph minus radio"))]
     for density in means.index.unique("density"):
