@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 WIDE, NARROW = 1280, 390
 # Whether every plot is drawn, and as wide as its place on the page.
 DRAWN = """() => [...document.querySelectorAll('.map, .chart')].every(plot => 'ready' in document.body.dataset
@@ -70,10 +72,42 @@ class Reader:
         self.page.evaluate("new Promise(requestAnimationFrame)")
         return self.page.evaluate("scrollY") - before
 
+    def count_in_print(self, selector):
+        self.page.emulate_media(media="print")
+        count = self.page.locator(selector).filter(visible=True).count()
+        self.page.emulate_media(media="screen")
+        return count
+
     def download(self, locator):
         with self.page.expect_download() as started:
             locator.click()
         return started.value.suggested_filename, started.value.path().read_bytes()
+
+
+class FirefoxReader(Reader):
+    """Playwright drives a released Firefox over WebDriver BiDi, which can do less than its link to Chromium."""
+
+    def __init__(self, browser, downloads):
+        super().__init__(browser)
+        self.downloads = downloads
+
+    def swipe_up(self, locator):
+        pytest.skip("Playwright cannot swipe in Firefox")
+
+    def count_in_print(self, selector):
+        pytest.skip("Playwright cannot apply print styles in Firefox")
+
+    def download(self, locator):
+        """Playwright is not told of a download that a script starts, so this waits for the file."""
+        before = set(self.downloads.iterdir())
+        locator.click()
+        for _ in range(600):
+            new = set(self.downloads.iterdir()) - before
+            if len(new) == 1 and (file := new.pop()).suffix != ".part" and (saved := file.read_bytes()):
+                file.unlink()
+                return file.name, saved
+            self.page.wait_for_timeout(50)
+        pytest.fail("nothing was downloaded")
 
 
 def content(file):

@@ -1,6 +1,7 @@
 """The pages of runs, comparisons and studies, in a real browser."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -13,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from reader import NARROW, WIDE, Reader, chart, content, rows
+from reader import NARROW, WIDE, FirefoxReader, Reader, chart, content, rows
 from study.studies import made_up
 from support import IDEAL, run, with_figures
 
@@ -57,8 +58,14 @@ def protocol(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tab():
+def tab(tmp_path_factory):
     api = pytest.importorskip("playwright.sync_api", reason="the dev extra is not installed")
+    if firefox := os.environ.get("HYPERPRISM_TEST_FIREFOX"):
+        with api.sync_playwright() as playwright:
+            downloads = tmp_path_factory.mktemp("downloads")
+            options = {"channel": "moz-firefox", "executable_path": shutil.which(firefox), "downloads_path": downloads}
+            yield FirefoxReader(playwright.firefox.launch(**options), downloads)
+        return
     # On Ubuntu the second may be a script that only says how to install it.
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium or subprocess.run([chromium, "--version"], capture_output=True).returncode:
@@ -153,11 +160,8 @@ def test_a_swipe_scrolls_the_page_and_a_tap_follows_a_device(sent_alone, reader)
 
 
 def test_a_printed_page_has_no_controls(sent_alone, reader):
-    page = reader.open(sent_alone)
-    page.emulate_media(media="print")
-    controls = page.locator("nav:visible, .save:visible, #play:visible, select:visible, input:visible").count()
-    page.emulate_media(media="screen")
-    assert controls == 0
+    reader.open(sent_alone)
+    assert reader.count_in_print("nav, .save, #play, select, input") == 0
 
 
 def test_the_map_is_the_same_after_a_resize(sent_alone, reader):
@@ -442,10 +446,8 @@ def test_a_study_shows_what_was_fixed_and_tuned_and_prints_without_controls(read
     assert rows(page, "h2:text('Settings of every run') + .table")[1:] == [["devices", "16"]]
     assert rows(page, "h2:text('Tuned settings') + .note + .table")[1:] == [["a", "0.1"], ["b", "3"]]
     assert "A run that missed the target had 2 rounds." in page.inner_text("body")
-    page.emulate_media(media="print")
-    shown = page.locator("nav, button, summary").filter(visible=True).count()
-    page.emulate_media(media="screen")
-    assert shown == 0 < page.locator("nav, button, summary").filter(visible=True).count()
+    controls = "nav, button, summary"
+    assert reader.count_in_print(controls) == 0 < page.locator(controls).filter(visible=True).count()
 
 
 def test_a_run_that_fails_leaves_a_page_that_says_why(tmp_path):
