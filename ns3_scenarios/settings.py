@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from unicodedata import normalize
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
@@ -122,7 +123,7 @@ class Network(Table):
         from ns3_scenarios.traces.contacts.reading import read_contacts
 
         given = {name: getattr(self, name) for name in ContactOptions.__annotations__}
-        given.update(columns=tuple(self.columns.items()), ids=tuple(self.ids))
+        given.update(columns=tuple(self.columns.items()), ids=tuple(normalize("NFC", name) for name in self.ids))
         return read_contacts(Path(self.contacts or ""), ContactOptions(**given), device_limit)
 
     @property

@@ -106,6 +106,11 @@ def test_a_rate_or_a_delivery_ratio_has_the_unit_of_its_title(read, title, cell,
         (FILES["table"] + "1,2,soon,80\n", {}, "line 5: the value of 'start' is not a number"),
         (FILES["table"] + "1,,70,80\n", {}, "line 5: the id in 'node_b' is missing"),
         (FILES["haggle"] + "1 2 700\n", {}, "line 6: the row has 3 cells"),
+        (FILES["haggle"] + "n/a 2 700 720 1 0\n", {}, "line 6: an id is not a number"),
+        ("#DIV/0! 2 0 9 1 0\n" + FILES["haggle"], {}, "line 1: #DIV/0! is a spreadsheet's error"),
+        ("1 2 22.508 22.863\n2 1 23.100 24.000\n", {}, r"line 1: .* group thousands.*network\.time_unit"),
+        ("a,b,start,duration\n1,2,46095.95833,20\n", {}, r"line 2: .* spreadsheet's days.*network\.time_unit"),
+        ("a,b,start,end\nEli,Gus,0,9\nELI,Gus,9,20\n", {}, r"line 3: .* may be one device.*network\.ids"),
         (FILES["one"] + "130 CONN 1 2 sideways\n", {}, "line 11: .* is not like"),
         ("a,b,start,end,pdr\n1,2,0,9,80\n", {}, "line 2: .* from 0 to 1"),
         ("a,b,start,end,rate\n1,2,0,9,0\n", {}, "line 2: .* at least 1 bit"),
@@ -128,6 +133,11 @@ def test_a_rate_or_a_delivery_ratio_has_the_unit_of_its_title(read, title, cell,
 def test_a_bad_file_gets_its_line_and_its_cause(read, text, settings, words):
     with pytest.raises(InputError, match=words):
         read(text, **settings)
+
+
+def test_an_id_is_the_same_however_it_is_encoded(read):
+    assert read("a,b,start,end\nZo\u00eb,x,0,9\nZoe\u0308,x,20,29\n").names == ["Zo\u00eb", "x"]
+    assert listed(read(FILES["haggle"].replace("3 2 ", "3e0 2 "))) == CONTACTS
 
 
 def test_columns_can_be_named(read):

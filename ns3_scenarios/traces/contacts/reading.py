@@ -77,9 +77,9 @@ def _read(path: Path, _: object, options: ContactOptions, device_limit: float) -
             f"{len(names):,} devices are more than the {MAX_DEVICES:,} that a run can have. Choose some with "
             "network.max_devices, network.ids, or network.start and network.end."
         )
-    for name, other in look_alikes(names):
-        file.tell(f"{name!r} and {other!r} are taken for two devices.")
-        break
+    if not options.ids and (alike := next(look_alikes(names), None)):
+        cause = f"{alike[0]!r} and {alike[1]!r} may be one device. Spell it one way, or list both in network.ids."
+        raise file.error(cause, max(_first_line(records, name) for name in alike))
     numbers = {name: number for number, name in enumerate(names)}
     renumbered = np.array([numbers.get(name, -1) for name in records.names], int)
     rows |= {end: renumbered[rows[end]] for end in ("sender", "receiver")}
@@ -163,8 +163,8 @@ def _devices(file: InputFile, format: str, records: Records, rows: Rows, options
     outsiders = _outsiders(records) if format == "haggle" and not options.ids else []
     if outsiders:
         file.tell(
-            f"{len(outsiders):,} devices after the last observer ({some(outsiders, 3)}) are taken for outsiders, and "
-            "are left out. network.ids can name them."
+            f"the ids after the last observer's ({some(outsiders, 3)}) are taken for outsiders, and are left out. "
+            "network.ids can name them."
         )
     wanted = set(options.ids) or known - set(outsiders)
     inside = np.array([name in wanted for name in records.names], bool)
@@ -183,6 +183,11 @@ def _devices(file: InputFile, format: str, records: Records, rows: Rows, options
         file.tell(f"left out, as they meet nobody from network.start to network.end: {some(absent)}.")
     earliest = set(sorted(names, key=lambda name: met.get(name, math.inf))[: options.max_devices])
     return [name for name in names if name in earliest]
+
+
+def _first_line(records: Records, name: str) -> int:
+    rows, own = records.rows, np.array(records.names) == name
+    return int(min(rows["line"][own[rows["sender"]] | own[rows["receiver"]]], default=0))
 
 
 def _outsiders(records: Records) -> list[str]:

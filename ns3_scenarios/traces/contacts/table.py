@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Callable
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from bridge.contract.rows import Rows
 from bridge.support import times
 from bridge.support.headers import Header, find_header, listed, split
 from bridge.support.input_file import InputFile, quoted
+from bridge.support.numbers import cell_number
 from bridge.support.parquet import is_parquet
 from bridge.support.tables import Floats, Table
 from ns3_scenarios.traces.contacts.columns import EXAMPLE, SHAPES, Column, choose, fit, shape_of
@@ -22,6 +24,10 @@ from ns3_scenarios.traces.contacts.records import Records
 # Such a contact has network.rate, or loses no frame.
 UNSTATED = dict.fromkeys(["", "na", "n/a", "nan", "null", "none", "-"], math.nan)
 MIN_RATE = 1e-6
+# In a first row it would pass for a comment.
+SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+# The days since 1900 by which a spreadsheet stores the dates from 1995 to 2064.
+SERIAL_DAYS = 35_000, 60_000
 
 
 def read(file: InputFile, options: ContactOptions) -> tuple[str, Records]:
@@ -38,7 +44,9 @@ def read(file: InputFile, options: ContactOptions) -> tuple[str, Records]:
     columns = choose(file, table.titles, table.line, SHAPES.get(format, {}) | named)
     table.require(column.place for role, column in columns.items() if role not in ("rate", "delivery_ratio"))
     table.choose_mark([column.place for role, column in columns.items() if role not in ("device", "other", "date")])
-    names, ends = _ids(table, columns["device"], columns["other"])
+    names, ends = _ids(table, columns["device"], columns["other"], numbered=format in SHAPES)
+    if not options.time_unit:
+        _doubt_seconds(table, columns.get("start") or columns["time"], whole=format == "haggle")
     clock, rows = _times(table, columns, options.time_unit)
     rows |= ends | _qualities(table, columns) | {"line": table.lines}
     titles, used = {role: column.title for role, column in columns.items()}, {each.place for each in columns.values()}
@@ -49,6 +57,9 @@ def read(file: InputFile, options: ContactOptions) -> tuple[str, Records]:
 
 def _header(file: InputFile, options: ContactOptions) -> Header:
     if header := find_header(file, lambda titles: fit(titles, dict(options.columns))):
+        for line, text in file.head:
+            if line < header.line and not header.has_titles and (error := SPREADSHEET_ERROR.match(text)):
+                raise file.error(f"{error[0]} is a spreadsheet's error, and no value.", line)
         return header
     line, text = next((each for each in file.head if not each[1].startswith(("#", "%"))), file.head[0])
     raise file.error(f"{quoted(text)} does not begin a contact trace, which has two ids and a time in each row.", line)
@@ -71,16 +82,39 @@ def _by_shape(file: InputFile, header: Header) -> str:
     )
 
 
-def _ids(table: Table, sender: Column, receiver: Column) -> tuple[list[str], Rows]:
+def _ids(table: Table, sender: Column, receiver: Column, numbered: bool) -> tuple[list[str], Rows]:
+    """In a format whose devices are `numbered`, a stray word among the numbers is a slip, and no device."""
     for column in sender, receiver:
         if not (filled := table.filled(column.place)).all():
             raise table.file.error(f"the id in {column.title!r} is missing.", table.lines[filled.argmin()])
     coded = pa.concat_arrays([table.columns[sender.place], table.columns[receiver.place]]).dictionary_encode()
+    if numbered and 2 * pc.sum(pc.ascii_is_decimal(coded.dictionary)).as_py() >= len(coded.dictionary):
+        both = [table.values(column.place, _whole_number) for column in (sender, receiver)]
+        coded = pa.array(np.concatenate(both).astype(int)).cast(pa.string()).dictionary_encode()
     # A data frame turns a column of whole numbers into 7.0 once it has had a gap.
-    spelled = [re.sub(r"^(\d+)[.,]0$", r"\1", name) for name in coded.dictionary.to_pylist()]
+    spelled = [re.sub(r"^(\d+)[.,]0$", r"\1", normalize("NFC", name)) for name in coded.dictionary.to_pylist()]
     names = {name: place for place, name in enumerate(dict.fromkeys(spelled))}
     senders, receivers = np.array([names[name] for name in spelled])[np.asarray(coded.indices)].reshape(2, -1)
     return list(names), {"sender": senders, "receiver": receivers}
+
+
+def _whole_number(text: str) -> float:
+    if (value := cell_number(text, "an id", ".")) % 1 or abs(value) > 2**53:
+        raise ValueError(f'the id {quoted(text)} is no whole number. For other ids, set network.format = "table".')
+    return value
+
+
+def _doubt_seconds(table: Table, column: Column, whole: bool) -> None:
+    """Refuse times that a spreadsheet may have made of dates or, in a format of `whole` seconds, of larger numbers."""
+    cells, line = table.columns[column.place], table.lines[0]
+    if column.unit or not pc.any(pc.match_substring_regex(cells[:100], r"^\d+[.,]\d{3,}$")).as_py():
+        return
+    advice = "If they are seconds after all, set network.time_unit = 1."
+    if whole and pc.all(pc.match_substring_regex(cells, r"^\d{1,3}(\.\d{3})?$")).as_py():
+        raise table.file.error(f"the points in the times may group thousands. Write them without. {advice}", line)
+    values = table.numbers(column.place)
+    if SERIAL_DAYS[0] < values.min() and values.max() < min(SERIAL_DAYS[1], values.min() + 400):
+        raise table.file.error(f"the times may be a spreadsheet's days. Save them as dates. {advice}", line)
 
 
 def _times(table: Table, columns: dict[str, Column], time_unit: float | None) -> tuple[str, Rows]:
