@@ -1,5 +1,7 @@
 """Whole runs on a contact trace, and the export of a run's contacts."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,3 +119,11 @@ def test_a_run_on_exported_contacts_has_those_contacts_and_nearly_the_same_deliv
     )
     assert len(one & other) > 0.95 * len(one | other) > 30
     assert "is not an earlier export" in invoked("export", radio.folder, "--out", radio.folder / "summary.json").stderr
+
+
+def test_the_manual_has_the_kept_results_of_the_hospital():
+    root = Path(__file__).parents[2]
+    pages = "".join(page.read_text() for page in [*root.glob("docs/*.md"), root / "results/README.md"])
+    for row in pd.read_csv(root / "results/reference/hospital/summary.csv").itertuples():
+        accuracy = f"{100 * row.final_accuracy:.1f} ± {100 * row.final_accuracy_ci95:.1f}"
+        assert f"| {row.method} | {accuracy} | {row.bytes_sent / 1e6:.0f} |" in pages

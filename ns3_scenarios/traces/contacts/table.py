@@ -40,6 +40,9 @@ def read(file: InputFile, options: ContactOptions) -> tuple[str, Records]:
     table = Table(file, header)
     if not len(table.lines):
         raise file.error("the table has no rows.", table.line)
+    if {"up", "down"} & {cell.lower() for cell in table.row(0)}:
+        advice = "Write them as the ONE does, with spaces, as in '12.5 CONN 3 7 up'."
+        raise file.error(f"the rows are events, in which a pair goes up or down. {advice}", table.lines[0])
     table.skip_totals()
     columns = choose(file, table.titles, table.line, SHAPES.get(format, {}) | named)
     table.require(column.place for role, column in columns.items() if role not in ("rate", "delivery_ratio"))
