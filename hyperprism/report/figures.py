@@ -176,7 +176,10 @@ def contact_graph(figure: Figure, sample: SampledRun) -> None:
     if len(shown):
         times = seconds[tuple(shown.T)]
         scale = LogNorm(min(times.min() / 2, times.max() / 10), times.max())
-        lines = LineCollection(list(places[shown]), array=times, cmap="Blues", norm=scale, linewidths=1)
+        # Straight lines between near devices would hide along the circle, so they bend inwards.
+        along = np.linspace(0, 1, 17)[:, None]
+        arcs = ((1 - along) * places[shown[:, :1]] + along * places[shown[:, 1:]]) * (1 - along * (1 - along))
+        lines = LineCollection(list(arcs), array=times, cmap="Blues", norm=scale, linewidths=1)
         bar = figure.colorbar(axes.add_collection(lines), label="time in contact (s)", shrink=0.8, format="{x:,g}")
         bar.ax.yaxis.set_minor_formatter("")
     axes.scatter(places[:, 0], places[:, 1], s=min(30, 2000 / len(places)), color="0.2", zorder=3)
@@ -191,7 +194,7 @@ def contact_graph(figure: Figure, sample: SampledRun) -> None:
 def _draw_infrastructure(axes: Axes, units: Places, cloud: Places, wires: Places, cover: Places) -> None:
     if len(cover):
         axes.plot(*cover.T, "o", color="#f6c28b", markersize=5, zorder=0.5, label="in range of a unit")
-    _segments(axes, wires, color="#b3400a", linewidth=1, linestyle="--", zorder=2.5, label="wire")
+    _segments(axes, wires, color="#b3400a", linewidth=1, linestyle="--", zorder=2.5, label="backhaul")
     for places, marker, label in ((units, "^", "unit"), (cloud, "s", "cloud")):
         if len(places):
             axes.plot(*places.T, marker, color="#b3400a", markeredgecolor="black", markersize=10, zorder=4, label=label)

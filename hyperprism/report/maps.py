@@ -68,6 +68,13 @@ def _pairs(sample: SampledRun, number: int) -> str:
     return base64.b64encode(zlib.compress(flags.tobytes(), 1)).decode()
 
 
+def _backhaul(sample: SampledRun, number: int) -> list[list[Any]]:
+    """A row (sender, receiver, outcome, messages) for what went over the backhaul in this round."""
+    rows, keys = sample.run.reader.table("network/deliveries", number), ["sender", "receiver", "outcome"]
+    counts = rows.filter(rows["wired"]).group_by(keys).aggregate([([], "count_all")]).select([*keys, "count_all"])
+    return sorted(list(row.values()) for row in counts.to_pylist())
+
+
 def roles(sample: SampledRun) -> dict[str, list[int]]:
     """The devices that have each."""
     devices, settings = sample.run.devices, sample.run.settings
@@ -116,23 +123,31 @@ def animation(sample: SampledRun) -> dict[str, Any]:
         if graph is None:
             return run.reader.rows("network/positions", number)
         present = run.reader.rows("network/presence", number)["device"]
-        return {"device": present, "x": 100 * graph[present, 0], "y": 100 * graph[present, 1]}
+        x, y = 100 * graph[present].T
+        return {"device": present, "x": x, "y": y, "z": np.zeros(len(present))}
+
+    placed = {number: places(number) for number in sample.rounds.tolist()}
+    has_heights = len(np.unique(np.concatenate([each["z"] for each in placed.values()]).round(1))) > 1
 
     def frame(number: int) -> dict[str, Any]:
-        positions, sent = places(number), run.reader.on_air("network/messages", number)
+        positions, sent = placed[number], run.reader.on_air("network/messages", number)
         senders, to_all = sent["sender"].to_numpy(), sent["destination"].to_numpy() == BROADCAST
+        every = run.reader.table("network/messages", number)
         return {
             "round": number,
             "time": float(metrics["time"][number]),
             "devices": positions["device"].tolist(),
             "x": positions["x"].round(1).tolist(),
             "y": positions["y"].round(1).tolist(),
+            "z": positions["z"].round(1).tolist() if has_heights else [],
             "scored": latest.get(number),
             "scores": numbers(shown[latest[number]][positions["device"]], 3 if score.percent else 4)
             if latest.get(number) in shown
             else [],
             "delivered": int(metrics["delivered"][number]),
             "senders": np.unique(senders).tolist(),
+            "others": np.setdiff1d(every["sender"], senders).tolist(),
+            "backhaul": _backhaul(sample, number) if "bytes_wired" in metrics else None,
             "broadcasters": [] if sample.served else np.unique(senders[to_all]).tolist(),
             "pairs": _pairs(sample, number),
         }
@@ -141,6 +156,7 @@ def animation(sample: SampledRun) -> dict[str, Any]:
         "name": sample.name,
         "names": [name[:MAX_NAME] for name in run.devices["name"]],
         "roles": {device: role for role, devices in roles(sample).items() for device in devices},
+        "steered": run.summary.get("steered", []),
         "graph": graph is not None,
         "churn": sample.has_churn,
         "buildings": _svg_path(outlines(run)),

@@ -8,6 +8,22 @@ function colourRange({ score }) {
   return extent(alike.flatMap((frame) => frame.scores).filter((value) => value !== null));
 }
 
+// A reader who comes back to the page finds the view as it was. A browser may refuse to store it.
+function keepView(view) {
+  try {
+    sessionStorage.setItem(location.pathname, JSON.stringify(view));
+  } catch {}
+}
+
+function keptView() {
+  if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return null;
+  try {
+    return JSON.parse(sessionStorage.getItem(location.pathname));
+  } catch {
+    return null;
+  }
+}
+
 async function connectMaps() {
   const { animations } = content;
   const [slider, play, back, forward, now, picker, direction, zoomIn, zoomOut] = [
@@ -15,8 +31,8 @@ async function connectMaps() {
   ].map((id) => document.getElementById(id));
   const rounds = [...new Set(animations.flatMap((each) => each.frames.map((frame) => frame.round)))].sort((a, b) => a - b);
   const section = document.querySelector(".maps");
-  const maps = [...section.querySelectorAll(".map")].map((holder, index) => mapView(holder, animations[index], colourRange(animations[index]), follow));
-  let [zoom, timer, outdated] = [1, null, false];
+  const maps = [...section.querySelectorAll(".map")].map((holder, index) => mapView(holder, animations[index], colourRange(animations[index]), follow, lookAt));
+  let [zoom, centre, timer, outdated] = [1, null, null, false];
 
   // Input that comes while the maps are drawn is shown straight after, all at once.
   async function show() {
@@ -27,7 +43,7 @@ async function connectMaps() {
     section.ariaBusy = "true";
     while (outdated) {
       outdated = false;
-      const controls = { round: rounds[slider.value], device: picker.value === "" ? null : Number(picker.value), direction: direction.value, zoom };
+      const controls = { round: rounds[slider.value], device: picker.value === "" ? null : Number(picker.value), direction: direction.value, zoom, centre };
       for (const map of maps) await map(controls);
     }
     section.ariaBusy = "false";
@@ -37,6 +53,7 @@ async function connectMaps() {
     // A name in a caption is about to be replaced, and would take the keyboard's place on the page with it.
     if (document.activeElement.closest(".followed")) picker.focus({ preventScroll: true });
     picker.value = device ?? "";
+    if (device !== null) centre = null;
     show();
   }
 
@@ -56,8 +73,10 @@ async function connectMaps() {
     goTo(slider.valueAsNumber + by);
   }
 
-  function magnify(factor) {
-    zoom = Math.min(MAX_ZOOM, Math.max(1, zoom * factor));
+  // Without a centre, the view is on the followed device.
+  function lookAt(closeness, place) {
+    zoom = Math.min(MAX_ZOOM, Math.max(1, closeness));
+    centre = zoom > 1 ? place : null;
     show();
   }
 
@@ -67,14 +86,18 @@ async function connectMaps() {
   slider.oninput = () => step(0);
   back.onclick = () => step(-1);
   forward.onclick = () => step(1);
-  picker.onchange = direction.onchange = show;
-  zoomIn.onclick = () => magnify(2);
-  zoomOut.onclick = () => magnify(0.5);
+  picker.onchange = () => follow(picker.value === "" ? null : picker.value);
+  direction.onchange = show;
+  zoomIn.onclick = () => lookAt(2 * zoom, centre);
+  zoomOut.onclick = () => lookAt(zoom / 2, centre);
   play.onclick = () => {
     if (timer !== null) return stop();
     if (slider.value === slider.max) goTo(0);
     play.textContent = "Pause";
     timer = setInterval(() => (slider.value === slider.max ? stop() : goTo(slider.valueAsNumber + 1)), FRAME_MILLISECONDS);
   };
+  addEventListener("pagehide", () => keepView([slider.value, picker.value, direction.value, zoom, centre]));
+  const kept = keptView();
+  if (kept) [slider.value, picker.value, direction.value, zoom, centre] = kept;
   await show();
 }
