@@ -11,6 +11,7 @@ from bridge.contract.plan import MAX_DEVICES
 from bridge.contract.rows import Rows
 from bridge.support.input_file import InputFile, quoted
 from bridge.support.numbers import number
+from bridge.support.times import MAX_SECONDS
 from ns3_scenarios.traces.contacts.records import Records
 from ns3_scenarios.traces.words import word_rows
 
@@ -37,9 +38,11 @@ def read(file: InputFile, time_unit: float) -> Records:
             if len(words) not in (5, 6) or words[1].upper() != "CONN" or words[4].lower() not in ("up", "down"):
                 raise ValueError(f"{quoted(' '.join(words))} is not like '12.5 CONN 3 7 up' or '20 CONN 3 7 down'.")
             one, other = hosts.setdefault(words[2], len(hosts)), hosts.setdefault(words[3], len(hosts))
-            events.extend((number(words[0], "time"), one, other, words[4].lower() == "up", line))
+            if abs(at := number(words[0], "time") * time_unit) > MAX_SECONDS:
+                raise ValueError("the time is too large for seconds. Its unit is set by network.time_unit.")
+            events.extend((at, one, other, words[4].lower() == "up", line))
     time, one, other, up, lines = np.reshape(events, (-1, 5)).T
-    time, length = time * time_unit, _stated(file, END_TIME) * time_unit
+    length = _stated(file, END_TIME) * time_unit
     origin = first if (first := float(time.min(initial=np.inf))) < 0 or POSIX < first < np.inf else 0.0
     rows = {"time": time, "pair": (np.minimum(one, other) * len(hosts) + np.maximum(one, other)).astype(int)}
     rows = _connections(file, rows | {"up": up > 0, "line": lines.astype(int)}, time.max(initial=origin + length))
