@@ -206,10 +206,12 @@ struct SidelinkSetup
     int64_t period, background_period; // of reservations, in slots
     int64_t retransmissions, sensing, congestion_control, in_band_emission;
     double keep_probability, rsrp_threshold;
-    double noise;        // on one subchannel
-    double sensitivity;  // a weaker signal is not decoded
-    double floor;        // a weaker signal is ignored altogether
-    double control_sinr; // the dB from which a control message is decoded
+    double noise;             // on one subchannel
+    double sensitivity;       // a weaker signal is not decoded
+    double floor;             // a weaker signal is ignored altogether
+    double control_sinr;      // the dB from which a control message is decoded
+    int64_t loss_by_distance; // this and the next are as in FramePowers
+    double fading_sigma;
     double background_interval;
     int64_t background_bytes;
 };

@@ -109,11 +109,17 @@ def _path_loss(radio: Propagation) -> tuple[str, Any]:
     return ("NAMED", factory(model.kind, model.attributes(radio))) if model.attributes else (model.kind, None)
 
 
-def _fading(radio: Propagation) -> Any:
+def sigma_for_each_frame(radio: Radio) -> float:
+    """The dB of the fading that is left to a C++ `FramePowers`, which only the sidelink uses."""
+    drawn = radio.is_sidelink and radio.model and radio.fading == "log-normal" and radio.coherence_time == 0
+    return radio.fading_sigma if drawn else 0.0
+
+
+def _fading(radio: Radio) -> Any:
     """A factory of ns-3's model that draws for each frame."""
     if radio.fading == "nakagami":
         return factory("ns3::NakagamiPropagationLossModel", dict.fromkeys(("m0", "m1", "m2"), radio.nakagami_m))
-    if radio.fading == "log-normal":
+    if radio.fading == "log-normal" and not sigma_for_each_frame(radio):
         variable = f"ns3::NormalRandomVariable[Mean=0|Variance={radio.fading_sigma**2}]"
         return factory("ns3::RandomPropagationLossModel", {"Variable": variable})
     return None

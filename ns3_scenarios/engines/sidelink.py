@@ -15,6 +15,8 @@ from ns3_scenarios.radio.transport_blocks import SUBCARRIERS
 
 # The largest error vector magnitude that a transmitter may have, by the bits of a symbol.
 EVM = {2: 0.175, 4: 0.125, 6: 0.08}
+# Between antennas of one height, these change with the distance alone, and slowly enough for a table.
+BY_DISTANCE = ("log-distance", "friis", "two-ray", "winner-b1")
 
 
 def bindings() -> Any:
@@ -55,6 +57,8 @@ def _setup(cpp: Any, scene: Scene) -> Any:
         background_period=round(beacon_period / radio.slot_seconds),
         background_interval=background.interval,
         background_bytes=background.frame_bytes,
+        loss_by_distance=radio.loss in BY_DISTANCE,
+        fading_sigma=medium.sigma_for_each_frame(radio),
         sensing=radio.resource_selection == "sensing",
         noise=block_errors.noise(radio, radio.subchannel_size),
         sensitivity=radio.sensitivity or -math.inf,

@@ -68,12 +68,18 @@ class WinnerB1LossModel final : public AntennaLossModel
     {
         double clutter = m_settings.clutter_height;
         double heights = (Height(one, clutter + 0.1) - clutter) * (Height(other, clutter + 0.1) - clutter);
+        if (heights != m_heights)
+        {
+            m_logHeights = std::log10(m_heights = heights);
+        }
         double distance = std::max(3.0, one.DistanceTo(other)), decades = std::log10(distance);
         double loss = distance < 4 * heights * m_settings.frequency / SPEED_OF_LIGHT
                           ? 22.7 * decades + 27 + 20 * m_logGigahertz
-                          : 40 * decades + 7.56 - 17.3 * std::log10(heights) + 2.7 * m_logGigahertz;
+                          : 40 * decades + 7.56 - 17.3 * m_logHeights + 2.7 * m_logGigahertz;
         return power - std::max(loss, 20 * decades + 46.4 + 20 * (m_logGigahertz - std::log10(5.0)));
     }
+
+    mutable double m_heights = NAN, m_logHeights = NAN; // most pairs have the same as the last
 };
 
 /// The direct ray and the one that the road reflects, added with their phases (Sommer, Joerer and Dressler, 2012).

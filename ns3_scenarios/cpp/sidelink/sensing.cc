@@ -3,8 +3,10 @@
 #include "propagation/pair-hash.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <numeric>
+#include <ranges>
 
 namespace hyperprism
 {
@@ -20,23 +22,31 @@ Sensing::Sensing(const ResourcePool& pool, int stations)
     : m_pool(pool),
       m_stations(stations),
       m_busyPower(std::max(0.0, FromDecibels(BUSY_DBM) - FromDecibels(pool.noise))),
-      m_records(pool.Slots(pool.is_nr ? 1100 : 1000) + 1)
+      m_window(pool.Slots(pool.is_nr ? 1100 : 1000)),
+      // No older message reaches into the future, since a block's transmissions lie within 32 slots.
+      m_messageSlots(
+          std::min(m_window, std::max(pool.period, pool.background_period) + 32 * (pool.retransmissions > 0))),
+      m_records(std::bit_ceil(size_t(std::max(pool.is_nr ? m_messageSlots : m_window, pool.Slots(100)) + 1)))
 {
 }
 
 SlotRecord& Sensing::Record(int64_t slot)
 {
-    SlotRecord& record = m_records[slot % m_records.size()];
+    for (; !m_withMessages.empty() && m_withMessages.front() < slot - m_messageSlots; m_withMessages.pop_front())
+    {
+        m_records[m_withMessages.front() & (m_records.size() - 1)].messages.clear();
+    }
+    m_withMessages.push_back(slot);
+    SlotRecord& record = m_records[slot & (m_records.size() - 1)];
     record.slot = slot;
     record.power.resize(m_stations * m_pool.subchannels);
-    record.messages.clear();
     return record;
 }
 
 // A slot in which nobody sent has no record.
 const SlotRecord* Sensing::Recorded(int64_t slot) const
 {
-    const SlotRecord& record = m_records[std::max<int64_t>(slot, 0) % m_records.size()];
+    const SlotRecord& record = m_records[slot & (m_records.size() - 1)];
     return slot >= 0 && record.slot == slot ? &record : nullptr;
 }
 
@@ -90,7 +100,8 @@ std::vector<float> Sensing::ReservedPowers(const Request& request) const
     int64_t window = request.last - request.now, stride = m_pool.subchannels + 1;
     std::vector<float> reserved(window * stride);
     auto reserve = [&](int64_t slot, int first, int width, float power) {
-        if (int64_t row = (slot - request.now - 1) % request.period; slot > request.now && row < window)
+        int64_t row = slot - request.now - 1;
+        if (row = row < request.period ? row : row % request.period; row >= 0 && row < window)
         {
             for (float& highest : std::span(reserved).subspan(row * stride + first, width))
             {
@@ -100,7 +111,9 @@ std::vector<float> Sensing::ReservedPowers(const Request& request) const
     };
     // A short period is taken to go on for a while, if it was heard within the last one.
     auto repeats = [&, horizon = m_pool.is_nr ? window : m_pool.Slots(100)](int64_t heard, int64_t period) {
-        return period == 0 ? 0 : request.now - heard <= period ? (horizon + period - 1) / period : 1;
+        return period == 0                                         ? 0
+               : period < horizon && request.now - heard <= period ? (horizon + period - 1) / period
+                                                                   : 1;
     };
     auto reserveUnheard = [&](int64_t slot) {
         for (int64_t period : {m_pool.period, m_pool.background_period})
@@ -115,9 +128,7 @@ std::vector<float> Sensing::ReservedPowers(const Request& request) const
     {
         reserveUnheard(request.now);
     }
-    // No older message reaches into the future, since a block's transmissions lie within 32 slots.
-    int64_t oldest = request.now - std::max(m_pool.period, m_pool.background_period) - 32;
-    for (int64_t slot = std::max(oldest, request.now + 1 - std::ssize(m_records)); slot < request.now; ++slot)
+    for (int64_t slot = request.now - m_messageSlots; slot < request.now; ++slot)
     {
         const SlotRecord* record = Recorded(slot);
         if (!record)
@@ -127,6 +138,13 @@ std::vector<float> Sensing::ReservedPowers(const Request& request) const
         if (std::isinf(record->power[request.station * m_pool.subchannels]))
         {
             reserveUnheard(slot);
+        }
+        if (const SlotRecord* later = Recorded(slot + 4))
+        {
+            for (const ControlMessage& message : later->messages)
+            {
+                __builtin_prefetch(&message.rsrp[request.station]);
+            }
         }
         for (const ControlMessage& message : record->messages)
         {
@@ -146,32 +164,48 @@ std::vector<float> Sensing::ReservedPowers(const Request& request) const
 // LTE ranks by the mean power (S-RSSI) at every 100 ms before, or at every period if that is shorter.
 void Sensing::KeepQuietest(const Request& request, uint64_t key, size_t count, std::vector<Resource>& resources) const
 {
-    int64_t step = std::min(request.period, m_pool.Slots(100)), oldest = request.now + 1 - std::ssize(m_records);
-    std::vector<std::tuple<double, uint64_t, size_t>> ranks;
-    for (size_t index = 0; index < resources.size(); ++index)
+    int64_t step = std::min(request.period, m_pool.Slots(100)), oldest = request.now - m_window;
+    struct Rank
     {
-        double sum = 0;
+        float sum = 0;
         int heard = 0;
-        for (int64_t slot = resources[index].slot - step; slot >= oldest; slot -= step)
+    };
+
+    // The records are seldom in the cache, and this lets the waits for them overlap.
+    for (int64_t slot = oldest; slot < request.now; ++slot)
+    {
+        if (const SlotRecord* record = Recorded(slot))
         {
-            double power = slot < request.now ? 0 : INFINITY;
-            if (const SlotRecord* record = Recorded(slot))
+            __builtin_prefetch(&record->power[request.station * m_pool.subchannels]);
+        }
+    }
+    std::vector<Rank> ranks(resources.size());
+    for (int64_t back = step; request.last - back >= oldest; back += step)
+    {
+        for (size_t index = 0; index < resources.size(); ++index)
+        {
+            auto [slot, subchannel] = resources[index];
+            float power = slot - back >= oldest && slot - back < request.now ? 0 : INFINITY;
+            if (const SlotRecord* record = Recorded(slot - back))
             {
-                auto first = record->power.begin() + request.station * m_pool.subchannels + resources[index].subchannel;
+                auto first = record->power.begin() + request.station * m_pool.subchannels + subchannel;
                 power = std::accumulate(first, first + request.width, power);
             }
-            sum += std::isinf(power) ? 0 : power;
-            heard += !std::isinf(power);
+            ranks[index].sum += std::isinf(power) ? 0 : power;
+            ranks[index].heard += !std::isinf(power);
         }
-        ranks.emplace_back(heard ? sum / heard : INFINITY, MixBits(key + index), index);
     }
-    std::ranges::partial_sort(ranks, ranks.begin() + count);
-    std::vector<Resource> quietest;
-    for (const auto& rank : std::span(ranks).first(count))
-    {
-        quietest.push_back(resources[std::get<2>(rank)]);
-    }
-    resources = std::move(quietest);
+    // The bits of a positive float rise with it, and random ones after them break ties.
+    auto order = [&](size_t index) {
+        float mean = ranks[index].heard ? ranks[index].sum / ranks[index].heard : INFINITY;
+        return uint64_t(std::bit_cast<uint32_t>(mean)) << 32 | uint32_t(MixBits(key + index));
+    };
+    std::vector<uint64_t> orders(resources.size());
+    std::ranges::transform(std::views::iota(size_t(0), orders.size()), orders.begin(), order);
+    std::vector<uint64_t> sorted = orders;
+    std::ranges::nth_element(sorted, sorted.begin() + count - 1);
+    std::erase_if(resources,
+                  [&](const Resource& each) { return orders[&each - resources.data()] > sorted[count - 1]; });
 }
 
 double Sensing::BusyRatio(int station, int64_t now) const

@@ -2,6 +2,8 @@
 
 #include "resource-pool.h"
 
+#include <deque>
+
 namespace hyperprism
 {
 
@@ -65,7 +67,9 @@ class Sensing
     const ResourcePool& m_pool;
     int m_stations;
     float m_busyPower;
-    std::vector<SlotRecord> m_records; // a ring
+    int64_t m_window, m_messageSlots;  // for how many slots the powers and the messages count
+    std::vector<SlotRecord> m_records; // a ring, whose size is a power of 2
+    std::deque<int64_t> m_withMessages;
 };
 
 } // namespace hyperprism

@@ -105,11 +105,6 @@ void SidelinkNetwork::Withdraw(int sender, size_t, const std::function<bool(uint
     m_macs[sender]->Remove([&](const SidelinkFrame& frame) { return !frame.answers && isChosen(frame.packet); });
 }
 
-void SidelinkNetwork::SetListeners(int sender, const std::vector<int>& listeners)
-{
-    m_phy->SetListeners(sender, listeners);
-}
-
 void SidelinkNetwork::Enqueue(int station, const SidelinkFrame& frame)
 {
     int64_t before = m_macs[station]->NextSlot();

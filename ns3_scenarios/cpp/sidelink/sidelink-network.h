@@ -39,7 +39,11 @@ class SidelinkNetwork final : public Technology
     void Acknowledge(int receiver, int sender, uint64_t packet, int64_t deadline) override;
     void Flush(int sender) override;
     void Withdraw(int sender, size_t count, const std::function<bool(uint64_t)>& isChosen) override;
-    void SetListeners(int sender, const std::vector<int>& listeners) override;
+
+    bool NeedsListeners() const override
+    {
+        return false;
+    }
 
     Rows<ResourceSelection> selections;
 

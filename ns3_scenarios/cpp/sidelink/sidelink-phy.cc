@@ -2,8 +2,6 @@
 
 #include "propagation/pair-hash.h"
 
-#include "ns3/propagation-loss-model.h"
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -15,16 +13,12 @@ SidelinkPhy::SidelinkPhy(Technology& network, ResourcePool& pool, Sensing& sensi
     : m_network(network),
       m_pool(pool),
       m_sensing(sensing),
-      m_errors(errors.begin(), errors.end()),
-      m_listeners(network.stations.size()),
+      m_errors(errors),
+      m_framePowers(network, pool.loss_by_distance, pool.fading_sigma),
       m_buffers(network.stations.size()),
+      m_audible(network.stations.size()),
       m_isPresent(network.stations.size())
 {
-}
-
-void SidelinkPhy::SetListeners(int sender, const std::vector<int>& listeners)
-{
-    m_listeners[sender] = listeners;
 }
 
 bool SidelinkPhy::IsPresent(int station, int64_t slot)
@@ -48,9 +42,12 @@ void SidelinkPhy::Receive(int64_t slot, std::vector<Signal>& signals, ReceptionO
     m_isSending.assign(stations, false);
     m_isReceiving.assign(stations, false);
     m_arrivals.resize(std::max(m_arrivals.size(), signals.size()));
+    for (const Signal& signal : signals)
+    {
+        m_isSending[signal.sender] = true;
+    }
     for (size_t index = 0; index < signals.size(); ++index)
     {
-        m_isSending[signals[index].sender] = true;
         Propagate(signals[index], m_arrivals[index]);
     }
     for (size_t index = 0; index < signals.size(); ++index)
@@ -62,28 +59,36 @@ void SidelinkPhy::Receive(int64_t slot, std::vector<Signal>& signals, ReceptionO
 
 void SidelinkPhy::Propagate(const Signal& signal, std::vector<Arrival>& arrivals)
 {
-    const std::vector<double>& spectrum = m_pool.Spectrum(*signal.format, signal.control.resources.front().subchannel);
-    const std::optional<std::vector<int>>& listeners = m_listeners[signal.sender];
-    const std::vector<Station>& stations = m_network.stations;
-    arrivals.clear();
-    for (int station : listeners ? *listeners : m_network.Near(signal.sender, m_network.clock.Now()))
+    int first = signal.control.resources.front().subchannel, subchannels = m_pool.subchannels;
+    const double* spectrum = m_pool.Spectrum(*signal.format, first).data();
+    int from = m_pool.in_band_emission ? 0 : first;
+    int until = m_pool.in_band_emission ? subchannels : first + signal.control.width;
+    float floor = m_pool.floor, weakest = Weakest(*signal.format);
+    double* powers = m_powers.data();
+    const char *isPresent = m_isPresent.data(), *isSending = m_isSending.data();
+    auto all = m_framePowers.Of(signal.sender, signal.frame.power, MixBits(signal.key + m_slot));
+    Arrival* next = m_audible.data();
+    for (auto [station, dbm] : all)
     {
-        if (station == signal.sender || !m_isPresent[station])
+        if (dbm < floor || !isPresent[station])
         {
             continue;
         }
-        double dbm =
-            m_network.loss->CalcRxPower(signal.frame.power, stations[signal.sender].path, stations[station].path);
-        if (dbm >= m_pool.floor)
+        float milliwatts = std::exp2(dbm * float(M_LN10 / M_LN2 / 10));
+        for (int subchannel = from; subchannel < until; ++subchannel)
         {
-            double milliwatts = FromDecibels(dbm), *powers = &m_powers[station * spectrum.size()];
-            arrivals.push_back({station, dbm, milliwatts});
-            for (size_t subchannel = 0; subchannel < spectrum.size(); ++subchannel)
-            {
-                powers[subchannel] += milliwatts * spectrum[subchannel];
-            }
+            powers[station * subchannels + subchannel] += milliwatts * spectrum[subchannel];
         }
+        *next = {station, dbm, milliwatts};
+        next += isSending[station] | (dbm >= weakest);
     }
+    arrivals.assign(m_audible.data(), next);
+}
+
+// The dBm under which the control message is lost even on a quiet channel.
+double SidelinkPhy::Weakest(const BlockFormat& format) const
+{
+    return std::max(m_pool.sensitivity, format.control_noise + m_pool.control_sinr);
 }
 
 void SidelinkPhy::Decode(Signal& signal, const std::vector<Arrival>& arrivals, ReceptionObserver& observer)
@@ -92,10 +97,12 @@ void SidelinkPhy::Decode(Signal& signal, const std::vector<Arrival>& arrivals, R
     const SidelinkFrame& frame = signal.frame;
     int width = format.subchannels, first = signal.control.resources.front().subchannel;
     double dataNoise = FromDecibels(format.data_noise), controlNoise = FromDecibels(format.control_noise);
-    double controlSinr = FromDecibels(m_pool.control_sinr);
+    double controlSinr = FromDecibels(m_pool.control_sinr), toCurve = FromDecibels(-format.sinr);
+    double quietGain = toCurve / dataNoise;
     int64_t start = m_pool.StartOf(m_slot), end = start + m_pool.Airtime(), devices = m_network.block.devices;
     std::vector<SoftBuffer>& buffers = m_buffers[signal.sender];
-    if (signal.isFirst && m_pool.retransmissions > 0)
+    bool combines = m_pool.retransmissions > 0;
+    if (combines && signal.isFirst)
     {
         buffers.assign(devices, {});
     }
@@ -104,51 +111,38 @@ void SidelinkPhy::Decode(Signal& signal, const std::vector<Arrival>& arrivals, R
     {
         // The control message is in the first subchannel.
         const double* powers = &m_powers[station * m_pool.subchannels + first];
-        double onControl = std::max(0.0, width * powers[0] - milliwatts);
-        bool isAudible = dbm >= m_pool.sensitivity && milliwatts >= controlSinr * controlNoise;
-        bool hasControl = isAudible && !m_isSending[station] && milliwatts >= controlSinr * (controlNoise + onControl);
-        if (hasControl)
-        {
-            signal.control.rsrp[station] = milliwatts * format.subcarrier_share;
-            m_isReceiving[station] = true;
-        }
-        if (station >= devices || !(isAudible || m_isSending[station]))
+        bool listens = !m_isSending[station];
+        bool hasControl = listens & (milliwatts >= controlSinr * (controlNoise + width * powers[0] - milliwatts));
+        signal.control.rsrp[station] = hasControl ? milliwatts * format.subcarrier_share : 0;
+        m_isReceiving[station] |= hasControl;
+        if (station >= devices)
         {
             continue;
         }
-        SoftBuffer once, &buffer = buffers.empty() ? once : buffers[station];
+        SoftBuffer buffer = combines ? buffers[station] : SoftBuffer();
         bool wasDecoded = buffer.isDecoded;
-        char fate = m_isSending[station] ? 'h' : 'w';
-        if (!wasDecoded && !m_isSending[station] && (frame.destination < 0 || frame.destination == station))
+        char fate = wasDecoded ? '+' : listens ? 'w' : 'h';
+        if (!wasDecoded && listens && (frame.destination < 0 || frame.destination == station))
         {
-            double onData = std::max(0.0, std::accumulate(powers, powers + width, -milliwatts));
-            buffer.sinr += hasControl ? milliwatts / (dataNoise + onData) : 0;
-            buffer.snr += milliwatts / dataNoise;
+            double interference = std::accumulate(powers, powers + width, -double(milliwatts));
+            buffer.sinr += hasControl ? milliwatts * toCurve / (dataNoise + interference) : 0;
+            buffer.snr += milliwatts * quietGain;
             // A block is lost to a collision if the same draw would have let it through on a quiet channel.
-            double needed = FromDecibels(format.sinr + SinrNeeded(HashToUniform(signal.key + station)));
-            buffer.isDecoded = buffer.sinr >= needed;
-            fate = buffer.snr >= needed ? 'c' : 'w';
+            double draw = HashToUniform(signal.key + station);
+            buffer.isDecoded = m_errors.IsDecoded(buffer.sinr, draw);
+            fate = buffer.isDecoded ? '+' : m_errors.IsDecoded(buffer.snr, draw) ? 'c' : 'w';
         }
-        observer.NotifyFate(station, frame.packet, dbm, start, end, buffer.isDecoded ? '+' : fate);
+        if (combines)
+        {
+            buffers[station] = buffer;
+        }
+        observer.NotifyFate(station, frame.packet, dbm, start, end, fate);
         if (buffer.isDecoded && !wasDecoded)
         {
             frame.answers ? observer.NotifyAcknowledgement(*frame.answers)
                           : observer.NotifyFrame(station, frame.packet, end);
         }
     }
-}
-
-// The dB at which the block error rate falls to this uniform draw. It is 1 before the first point, and that of the last
-// point after it.
-double SidelinkPhy::SinrNeeded(double draw) const
-{
-    auto after = std::ranges::find_if(m_errors, [=](ErrorPoint point) { return point.bler <= draw; });
-    if (after == m_errors.begin() || after == m_errors.end())
-    {
-        return after == m_errors.end() ? INFINITY : after->sinr;
-    }
-    auto before = after - 1;
-    return before->sinr + (after->sinr - before->sinr) * (before->bler - draw) / (before->bler - after->bler);
 }
 
 void SidelinkPhy::Measure(int64_t slot, std::vector<Signal>& signals)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "block-errors.h"
+#include "propagation/frame-powers.h"
 #include "sidelink-mac.h"
 #include "traffic/technology.h"
 
@@ -12,8 +14,6 @@ class SidelinkPhy
   public:
     SidelinkPhy(Technology& network, ResourcePool& pool, Sensing& sensing, std::span<const ErrorPoint> errors);
 
-    void SetListeners(int sender, const std::vector<int>& listeners);
-
     /// Whether the station is present throughout the slot.
     bool IsPresent(int station, int64_t slot);
 
@@ -24,7 +24,7 @@ class SidelinkPhy
     struct Arrival
     {
         int station;
-        double dbm, milliwatts;
+        float dbm, milliwatts;
     };
 
     /// A block at one receiver, with the linear SINRs of its transmissions added up, as in Chase combining.
@@ -35,22 +35,23 @@ class SidelinkPhy
     };
 
     void Propagate(const Signal& signal, std::vector<Arrival>& arrivals);
+    double Weakest(const BlockFormat& format) const;
     void Decode(Signal& signal, const std::vector<Arrival>& arrivals, ReceptionObserver& observer);
-    double SinrNeeded(double draw) const;
     void Measure(int64_t slot, std::vector<Signal>& signals);
 
     Technology& m_network;
     ResourcePool& m_pool;
     Sensing& m_sensing;
-    std::vector<ErrorPoint> m_errors;
-    std::vector<std::optional<std::vector<int>>> m_listeners; // by sender
-    std::vector<std::vector<SoftBuffer>> m_buffers;           // by sender, then by receiver
+    BlockErrors m_errors;
+    FramePowers m_framePowers;
+    std::vector<std::vector<SoftBuffer>> m_buffers; // by sender, then by receiver
+    std::vector<Arrival> m_audible;                 // room for those of one signal
 
     // The rest is about the latest slot.
     int64_t m_slot = -1;
     std::vector<char> m_isPresent, m_isSending, m_isReceiving; // by station
     std::vector<double> m_powers;                              // by station and subchannel, in mW
-    std::vector<std::vector<Arrival>> m_arrivals;              // by signal
+    std::vector<std::vector<Arrival>> m_arrivals; // by signal, those that could be decoded on a quiet channel
 };
 
 } // namespace hyperprism

@@ -154,6 +154,10 @@ void GossipSimulation::Withdraw(const MessageState* message)
 // A frame costs time at every radio that it is brought to, so it goes only to those that the message can affect.
 void GossipSimulation::SelectListeners(int device, Span during)
 {
+    if (!m_network.NeedsListeners())
+    {
+        return;
+    }
     DeviceState& state = m_devices[device];
     const TrajectoryMobilityModel& own = *m_network.stations[device].path;
     double reach = m_network.Reach() + own.MaxDisplacement(during.exit);
@@ -280,7 +284,7 @@ void GossipSimulation::NotifyFate(int receiver, uint64_t packet, double power, i
 {
     FrameId frame = FindFrame(packet);
     MessageState* message = frame.message;
-    if (fate != '+' && message && message->reported && (message->destination < 0 || message->destination == receiver) &&
+    if (message && message->reported && fate != '+' && (message->destination < 0 || message->destination == receiver) &&
         (power >= message->sentWith->threshold || message->receptions.contains(receiver)))
     {
         if (char& letter = ReceptionOf(*message, receiver).fates[frame.index]; letter != '+')

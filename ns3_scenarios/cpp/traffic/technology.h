@@ -91,7 +91,15 @@ class Technology : public Medium
 
     /// From now on, what this station sends reaches only these others, which are in ascending order. Until the first
     /// call it reaches all.
-    virtual void SetListeners(int sender, const std::vector<int>& listeners) = 0;
+    virtual void SetListeners(int /* sender */, const std::vector<int>& /* listeners */)
+    {
+    }
+
+    /// Otherwise it finds the stations within reach itself, and knows which are absent.
+    virtual bool NeedsListeners() const
+    {
+        return true;
+    }
 
     /// Count a time of sending or receiving, times the factor, towards the device's rounds.
     void AddRadioTime(int device, double RadioTime::* column, int64_t start, double seconds, double factor = 1);
