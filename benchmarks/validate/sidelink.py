@@ -34,7 +34,7 @@ def highway(setup: Setup, seed: int, seconds: float, /, **radio: Any) -> tuple[S
     radio |= {"tx_power": setup.dbm, "reservation_period": period} | (TWO_SUBCHANNELS if setup.subchannels == 2 else {})
     changes = {"seed": seed, "devices": setup.vehicles_per_km * ROAD // 1000, "rounds": rounds, "radio": radio}
     scenario = resolve("v2x-highway", [*changes.items(), ("schedule", {"period": period, "lifetime": period})])
-    if setup.subchannels == 2:
+    if setup.subchannels == 2 and scenario.applies("radio.rsrp_threshold"):
         own = scenario.radio
         on_a_subcarrier = own.sensitivity - 10 * math.log10(SUBCARRIERS * own.block(1).data_spread)
         scenario = scenario.changed([("radio.rsrp_threshold", round(on_a_subcarrier, 1))])
