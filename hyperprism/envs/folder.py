@@ -38,6 +38,7 @@ class EpisodeFolder(contextlib.AbstractContextManager["EpisodeFolder"]):
         summary, last = self._summary, dict[str, float]()
         with self._stack:
             self._writer.sync(done := summary.content["rounds"])
+            summary.content |= self._training.facts()
             if self.status in ("interrupted", "failed"):
                 summary.save(status=self.status)
                 return

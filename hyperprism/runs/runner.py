@@ -130,6 +130,7 @@ def _run(scenario: Scenario, path: Path, options: RunOptions, workers: int, summ
         display.stage(f"Resuming after round {done}" if done else "Waiting for round 1", done, scenario.rounds)
         loop = RoundLoop(scenario, training, folder, summary, display, roster)
         status = loop.follow(client, recorder, options.callback)
+        summary.content |= training.facts() if training else {}
         summary.content["notices"] += (found := training.last_notices() if training else [])
         display.warn(found)
     display.warn(

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from bridge.contract.recording import Recording
 from bridge.contract.report import Report, Roster, table
 from bridge.contract.rows import Rows
+from bridge.contract.steps import Course
 from bridge.support import plugins
 from bridge.support.errors import InputError
 from bridge.support.files import replacing
@@ -170,12 +171,14 @@ class Training:
         return self._learner.notices() if isinstance(self._learner, ProtocolLearner) else []
 
     def facts(self) -> dict[str, Any]:
-        """What summary.json says of the data and the attackers, if there is anything to say."""
+        """What summary.json says of the data, the attackers and the steered devices, if there is anything to say."""
         data = self.dataset
         form = {"shape": data.train_images.shape[1:], "outputs": data.classes, "whole": data.integers}
         if data.input_scaling and "input_means" not in data.columns:
             form["means"], form["deviations"] = (each.ravel().tolist() for each in data.input_scaling)
         facts = {"inputs": form, "columns": data.columns, "attackers": int(self._workload.attackers.mask.sum())}
+        commands = self._learner.controls.state.commands if isinstance(self._learner, ProtocolLearner) else []
+        facts["steered"] = sorted({each.device for each in commands if isinstance(each, Course)})
         return {name: value for name, value in facts.items() if value}
 
     def reports(self, client: Client, recording: Recording, done: int, last: int) -> Iterator[Report]:

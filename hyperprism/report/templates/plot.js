@@ -37,7 +37,7 @@ const axisOf = (axis, theme, more) => ({
   ...more,
 });
 
-const SYMBOLS = { circle: "●", "circle-open": "○", x: "✖", star: "★", square: "■", "triangle-up": "▲" };
+const SYMBOLS = { circle: "●", "circle-open": "○", "diamond-open": "◇", x: "✖", star: "★", square: "■", "triangle-up": "▲" };
 
 // Plotly's own legend would take its room from the plot, and on a phone leave little.
 function legendEntry(trace) {
