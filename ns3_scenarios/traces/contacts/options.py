@@ -1,4 +1,4 @@
-"""The settings that a contact trace is read with. docs/contacts.md describes them."""
+"""The settings that a contact trace is read with. docs/radio.md describes them."""
 
 from dataclasses import dataclass
 
