@@ -174,7 +174,9 @@ class Comparison:
             return self._in_rows(name, number, rows, repeats[: len(rows)] if cut_short else repeats)
         if file.suffix == ".json" and self.run.recording.manifest() == self.repeat.recording.manifest():
             return None
-        detail = _in_models(file, repeat, self.tolerance) if file.suffix == ".pt" else "the contents differ"
+        if file.suffix != ".pt":
+            return Difference(name, number, "the contents differ")
+        detail = _in_models(file, repeat, self.tolerance, self.run.has_frozen_layers)
         return Difference(name, number, detail) if detail else None
 
     def _in_rows(
@@ -209,13 +211,13 @@ def _cell(text: Any) -> Any:
         return text or None
 
 
-def _in_models(file: Path, repeat: Path, tolerance: float) -> str | None:
+def _in_models(file: Path, repeat: Path, tolerance: float, has_frozen_layers: bool) -> str | None:
     import torch
 
     models, repeats = (torch.load(each, weights_only=True) for each in (file, repeat))
     try:
-        # Frozen tensors, which have a stride of 0, are compared where the folder has them.
-        repeats = {name: each for name, each in repeats.items() if each.stride(0) or name in models}
+        # A frozen tensor has a stride of 0.
+        repeats = {name: each for name, each in repeats.items() if has_frozen_layers or each.stride(0)}
         torch.testing.assert_close(models, repeats, rtol=tolerance, atol=tolerance)
     except (AssertionError, TypeError) as error:
         return " ".join(str(error).split())

@@ -368,6 +368,7 @@ class _Format1Recording(_EarlierRecording):
 class _Format1Reader(RunReader):
     # The summary's results were worked out from metrics.csv, by a parser that rounds the last digits.
     rounding = 1e-12
+    has_frozen_layers = False
 
     def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
         super().__init__(folder, summary)

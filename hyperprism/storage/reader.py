@@ -34,6 +34,8 @@ class RunReader:
 
     rounding = 0.0
     """How far the results in the summary may be from those of the tables."""
+    has_frozen_layers = True
+    """Whether models.pt holds them."""
 
     def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
         self.folder, self.summary = folder, summary

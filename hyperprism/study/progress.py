@@ -30,7 +30,7 @@ class StudyDisplay(Display):
 
     def _text(self) -> str:
         parts = [f"runs {self._ended[True]}/{self._runs}"]
-        parts += [f"histories {self._ended[False]}/{count}"] if (count := len(self._tasks) - self._runs) else []
+        parts += [f"traces {self._ended[False]}/{count}"] if (count := len(self._tasks) - self._runs) else []
         parts += [f"{self._failed} failed"] if self._failed else []
         if self._seconds:
             left = (time.monotonic() - self._began) * max(0.0, self._total / self._seconds - 1)

@@ -111,9 +111,10 @@ def test_a_file_may_lack_a_frozen_layer_unless_that_is_random(trained, tmp_path)
     assert_equal(trained("fixed", "fixed", "rows", {"learning.weights": head})["0.weight"], whole["0.weight"])
     with pytest.raises(InputError, match=r"lacks .*0\.weight"):
         trained("random", "frozen", "rows", {"learning.weights": head})
-    assert _in_models(head, tmp_path / "first/models.pt", 0) is None
+    assert _in_models(head, tmp_path / "first/models.pt", 0, has_frozen_layers=False) is None
+    assert "0.weight" in _in_models(head, tmp_path / "first/models.pt", 0, has_frozen_layers=True)
     torch.save(whole | {"0.bias": whole["0.bias"] + 1}, head)
-    assert "0.bias" in _in_models(head, tmp_path / "first/models.pt", 0)
+    assert "0.bias" in _in_models(head, tmp_path / "first/models.pt", 0, has_frozen_layers=True)
 
 
 def test_a_layer_that_differs_between_devices_cannot_be_frozen(trained, tmp_path):
