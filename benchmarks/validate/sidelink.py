@@ -15,15 +15,18 @@ from hyperprism.scenario import resolve
 from ns3_scenarios.engines.scene import Scene, stage
 from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.fleet import Fleet, assemble
-from ns3_scenarios.radio.transport_blocks import SUBCARRIERS
 from ns3_scenarios.schedule.timetable import Timetable
 
 # Every vehicle has chosen a resource with a full sensing window by the end of the warm-up. Only the senders in the
 # middle third are measured, so that they and their receivers have interferers on both sides.
-ROAD, WARM_UP, SECONDS, SEEDS = 3000, 3, 3, range(3)
+ROAD, WARM_UP, SECONDS = 3000, 3, 3
+# A curve has as many seeds as make this many vehicles, and random selection a third of them.
+VEHICLES = 2700
 LIMITS = {4: 0.03, 2: 0.05}
-# Their 2 subchannels hold 12 resource blocks of data each.
-TWO_SUBCHANNELS = {"subchannels": 2, "subchannel_size": 15, "mcs": 8, "bler": HALF_RATE_BLER}
+# Their 2 subchannels hold 12 resource blocks of data each, whose SNR is the whole power over -101.2 dBm. On one
+# subcarrier, the sensing threshold is then a little lower than with 10.
+TWO_SUBCHANNELS = {"subchannels": 2, "subchannel_size": 15, "mcs": 8, "bler": HALF_RATE_BLER, "noise_figure": 8.2}
+TWO_SUBCHANNELS_SENSING = {"rsrp_threshold": -113.3}
 EDGES = np.append(METRES, METRES[-1] + METRES.step) - METRES.step / 2
 STYLES = {"delivered": "C0", "collision": "C3", "half-duplex": "C2"}
 
@@ -31,13 +34,11 @@ STYLES = {"delivered": "C0", "collision": "C3", "half-duplex": "C2"}
 def highway(setup: Setup, seed: int, seconds: float, /, **radio: Any) -> tuple[Scene, Fleet]:
     """So many seconds of the scenario `v2x-highway`, changed to one of their set-ups."""
     period, rounds = 1 / setup.hertz, round(seconds * setup.hertz)
-    radio |= {"tx_power": setup.dbm, "reservation_period": period} | (TWO_SUBCHANNELS if setup.subchannels == 2 else {})
+    radio |= {"tx_power": setup.dbm, "reservation_period": period}
+    if setup.subchannels == 2:
+        radio |= TWO_SUBCHANNELS | ({} if "resource_selection" in radio else TWO_SUBCHANNELS_SENSING)
     changes = {"seed": seed, "devices": setup.vehicles_per_km * ROAD // 1000, "rounds": rounds, "radio": radio}
     scenario = resolve("v2x-highway", [*changes.items(), ("schedule", {"period": period, "lifetime": period})])
-    if setup.subchannels == 2 and scenario.applies("radio.rsrp_threshold"):
-        own = scenario.radio
-        on_a_subcarrier = own.sensitivity - 10 * math.log10(SUBCARRIERS * own.block(1).data_spread)
-        scenario = scenario.changed([("radio.rsrp_threshold", round(on_a_subcarrier, 1))])
     fleet = assemble(scenario, rounds)
     return stage(scenario, Timetable(scenario.schedule, fleet, scenario.plan(), seed), range(1, rounds + 1)), fleet
 
@@ -57,7 +58,7 @@ def measure(setup: Setup, seed: int, seconds: float = SECONDS, /, **radio: Any) 
     return pd.DataFrame(counts | {"pairs": np.histogram(found["distance"], EDGES)[0]}, METRES)
 
 
-def curves(setup: Setup, seeds: range = SEEDS, /, **radio: Any) -> pd.DataFrame:
+def curves(setup: Setup, seeds: range, /, **radio: Any) -> pd.DataFrame:
     total = sum(measure(setup, seed, **radio) for seed in seeds)
     return total[list(STYLES)].div(total["pairs"], axis=0)
 
@@ -67,8 +68,9 @@ def validate(figure: Figure) -> list[Check]:
     checks, passed_at_random = [], 0
     panels = figure.subplots(2, 4, sharex=True, sharey=True).ravel()
     for axes, (setup, published) in zip(panels, SHARES.items(), strict=True):
-        theirs, ours = pd.DataFrame(published, METRES), curves(setup)
-        at_random = curves(setup, SEEDS[:1], resource_selection="random")["delivered"]
+        seeds = VEHICLES * 1000 // (setup.vehicles_per_km * ROAD)
+        theirs, ours = pd.DataFrame(published, METRES), curves(setup, range(seeds))
+        at_random = curves(setup, range(seeds // 3), resource_selection="random")["delivered"]
         gaps, random_gap = (ours - theirs).abs().mean(skipna=False), (at_random - theirs["delivered"]).abs().mean()
         losses = ", ".join(f"{fate} {ours[fate].mean():.3f} ({theirs[fate].mean():.3f})" for fate in list(STYLES)[1:])
         print(f"{setup}: mean losses (theirs) {losses}; difference with random selection {random_gap:.3f}", flush=True)

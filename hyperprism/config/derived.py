@@ -41,7 +41,7 @@ def _lifetime(own: Any) -> float:
 
 
 def _frame_bytes(own: Any) -> int:
-    return int(min(own.transport.frame_bytes, own.radio.mtu - FRAME_HEADER_BYTES))
+    return int(own.radio.mtu - FRAME_HEADER_BYTES if own.radio.is_sidelink else own.transport.frame_bytes)
 
 
 def _background_bytes(own: Any) -> int:
