@@ -8,9 +8,10 @@ from benchmarks.speed.commands import adhoc50, bursts, closed_loop, highway, len
 from benchmarks.speed.deep import cifar50, deep_protocol, training
 from benchmarks.speed.episodes import episodes
 from benchmarks.speed.on_disk import on_disk
+from benchmarks.speed.sidelink import sidelink
 from benchmarks.speed.steps import powers, steps
 
-LINEAR = adhoc50, highway, town, server, loads, closed_loop, steps, powers, length, sizes
+LINEAR = adhoc50, highway, sidelink, town, server, loads, closed_loop, steps, powers, length, sizes
 PARTS = {part.__name__: part for part in (*LINEAR, bursts, training, cifar50, deep_protocol, on_disk, episodes)}
 
 names = sys.argv[1:] or list(PARTS)

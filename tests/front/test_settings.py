@@ -98,11 +98,12 @@ def test_python_values_are_taken_as_toml_would_give_them():
 
 @pytest.mark.parametrize("name", scenarios.builtins())
 def test_what_show_prints_is_the_same_scenario(name, tmp_path):
-    shown, frames = invoked("show", name).stdout, {"cifar20": 120, "cifar50": 120, "cifar-city": 30}.get(name, 14)
+    shown = invoked("show", name).stdout
+    frames = {"cifar20": 120, "cifar50": 120, "cifar-city": 30, "v2x-highway": 1}.get(name, 14)
     (tmp_path / "shown.toml").write_text(shown)
     assert resolve(name=tmp_path / "shown.toml").tree() == resolve(name=name).tree()
     assert (f"frames per message: {frames} " in shown) == (name != "fedhc100")
-    assert "Warning" not in shown
+    assert re.findall(r"Warning: (\S+)", shown) == ["transport.message_bytes"] * (name == "v2x-highway")
     assert re.search(r"# time: about \d+:\d\d:\d\d on \d+ cores?\n# memory: about [\d.]+ GB", shown)
     assert tomllib.loads(shown)["format"] == 2
 
