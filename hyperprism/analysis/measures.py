@@ -95,7 +95,7 @@ IN_SUMMARY = {
     "bytes_on_air": _traffic(
         "frames on the air", "The size of all frames sent, with headers, retries, every hop and control traffic."
     ),
-    "bytes_wired": _traffic("messages on the wire", "The size of all messages between roadside units and the cloud."),
+    "bytes_wired": _traffic("messages on the backhaul", "The size of all messages between roadside units and the cloud."),
     "energy": Measure("energy", "What all devices used together.", "J", better=-1),
     "energy_above_idle": Measure(
         "energy above idle", "What sending, receiving and training added to idle listening.", "J", limits=ANY, better=-1
@@ -122,7 +122,7 @@ LATENCY = Measure(
 # The columns of metrics.csv that have a unit or limits. Any other is shown under its own name.
 IN_METRICS = {name.removeprefix("mean_"): each for name, each in IN_SUMMARY.items()} | {
     "latency_mean": LATENCY,
-    "wired_latency_mean": replace(LATENCY, words="latency on the wire"),
+    "wired_latency_mean": replace(LATENCY, words="latency on the backhaul"),
     "control_latency_mean": replace(LATENCY, words="latency of control messages"),
     "staleness_mean": Measure("staleness", unit="s", better=-1),
     "accuracy_std": _percentage("deviation of accuracy", better=-1),

@@ -70,7 +70,7 @@ class LoopState:
     held: dict[int, list[int]] = field(default_factory=dict)
     """While data arrives: how many samples each device held at the ends of those rounds."""
     wired: dict[int, bool] = field(default_factory=dict)
-    """The numbers of the messages that are still on the wire, where they can wait for many rounds."""
+    """The numbers of the messages that are still on the backhaul, where they can wait for many rounds."""
     trained: list[tuple[int, int, float]] = field(default_factory=list)
     """The round, the device and the seconds of each training that uses energy, until that round is reported."""
 
