@@ -36,7 +36,8 @@ class AgentLearner(ProtocolLearner):
         while not (report := self._exchange(ask)):
             pass
         self._done = report.round
-        super()._dispatch_before(self._moment)
+        while super()._is_due(self._moment):
+            self._dispatch(*heapq.heappop(self._state.events))
         self._handlers.finish()
         return report
 
@@ -73,10 +74,9 @@ class AgentLearner(ProtocolLearner):
         self._handlers.finish()
         return answers[0]
 
-    def _dispatch_before(self, time: float, reported: bool = False) -> None:
-        state, schedule = self._state, self.settings.schedule
-        end = (self._done + 1) * schedule.period
-        while state.events and (at := state.events[0][0]) < time:
-            if at >= end and (reported or at + schedule.reaction > state.now):
-                return
-            self._dispatch(*heapq.heappop(state.events))
+    def _is_due(self, before: float, reported: bool = False) -> bool:
+        if not super()._is_due(before):
+            return False
+        at, schedule = self._state.events[0][0], self.settings.schedule
+        can_wait = reported or at + schedule.reaction > self._state.now
+        return bool(at < (self._done + 1) * schedule.period or not can_wait)

@@ -143,7 +143,9 @@ class ProtocolLearner:
     def _exchange(self, ask: Ask) -> Report | None:
         """One step of the network, with the handlers that are due before and after it."""
         state = self._state
-        self._dispatch_before(state.quiet_until)
+        # A handler that sends brings `quiet_until` forward, so it is read anew for each event.
+        while self._is_due(state.quiet_until):
+            self._dispatch(*heapq.heappop(state.events))
         next_event = state.events[0][0] if state.events else None
         sends, trained, self._outbox, self._untold = self._outbox, self._untold, [], []
         wanted = {"departures": self._departures, "partial": self.settings.learning.partial_merge}
@@ -163,17 +165,17 @@ class ProtocolLearner:
         for part in answer.progress.parts:
             self._notify(Notification(part.time, part.message, part.receiver, part.rx_power, False), part.frames)
         state.now, state.quiet_until = answer.progress.now, answer.progress.quiet_until
-        self._dispatch_before(state.now, bool(answer.report))
+        while self._is_due(state.now, bool(answer.report)):
+            self._dispatch(*heapq.heappop(state.events))
         if answer.progress.agenda or answer.report:
             self._handlers.finish()
         if answer.progress.agenda:
             self._begin_round(answer.progress.agenda)
         return answer.report and self._with_control(answer.report)
 
-    def _dispatch_before(self, time: float, reported: bool = False) -> None:
-        events = self._state.events
-        while events and events[0][0] < time:
-            self._dispatch(*heapq.heappop(events))
+    def _is_due(self, before: float, reported: bool = False) -> bool:
+        """Whether the next event can be handled. `reported` says that the last step has brought a report."""
+        return bool(self._state.events) and self._state.events[0][0] < before
 
     def _with_control(self, report: Report) -> Report:
         """The network never sees a payload, so it cannot tell which messages carry a model."""

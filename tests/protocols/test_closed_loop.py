@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from loops import BUSY, TIMETABLED, play, same
+from loops import BUSY, TIMETABLED, play, same, scripted
 from support import IDEAL, joined, learn, network, scenario
 
 from bridge.contract.steps import Answer
@@ -92,3 +92,11 @@ def test_a_standard_that_only_stock_covers_runs_too():
     run = play(BUSY | {"radio.standard": "ax"})
     assert run.messages["acked_at"].notna().any()
     assert run.deliveries["frames"].str.len().nunique() == 2
+
+
+@pytest.mark.parametrize("links", [{}, IDEAL], ids=["radio", "ideal"])
+def test_an_idle_device_handles_a_message_as_it_arrives(links):
+    handlers = {"tick": "self.send(hello=True)", "receive": "self.used(message, message.arrived_at)"}
+    uses = scripted({"schedule.mode": "async", "rounds": 4} | links, **handlers).uses
+    assert len(uses) > 10
+    assert (uses["time"] == uses["weight"]).all()
