@@ -95,7 +95,9 @@ IN_SUMMARY = {
     "bytes_on_air": _traffic(
         "frames on the air", "The size of all frames sent, with headers, retries, every hop and control traffic."
     ),
-    "bytes_wired": _traffic("messages on the backhaul", "The size of all messages between roadside units and the cloud."),
+    "bytes_wired": _traffic(
+        "messages on the backhaul", "The size of all messages between roadside units and the cloud."
+    ),
     "energy": Measure("energy", "What all devices used together.", "J", better=-1),
     "energy_above_idle": Measure(
         "energy above idle", "What sending, receiving and training added to idle listening.", "J", limits=ANY, better=-1

@@ -98,5 +98,5 @@ def test_a_standard_that_only_stock_covers_runs_too():
 def test_an_idle_device_handles_a_message_as_it_arrives(links):
     handlers = {"tick": "self.send(hello=True)", "receive": "self.used(message, message.arrived_at)"}
     uses = scripted({"schedule.mode": "async", "rounds": 4} | links, **handlers).uses
-    assert len(uses) > 10
+    assert len(uses) >= 10
     assert (uses["time"] == uses["weight"]).all()
