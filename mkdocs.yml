@@ -29,6 +29,8 @@ theme:
   name: readthedocs
   highlightjs: false
 
+extra_css: [docs/site.css]
+
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
 
 plugins:

@@ -6,8 +6,8 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
-PUBLISHED = ("README.md", "CHANGELOG.md", "docs/*.md", "docs/img/*", "examples/**/*", "results/README.md")
-KEPT_RESULTS = tuple(f"results/reference/*/*.{kind}" for kind in ("png", "csv"))
+PUBLISHED = ("README.md", "CHANGELOG.md", "docs/*.md", "docs/*.css", "docs/img/*", "examples/**/*")
+KEPT_RESULTS = ("results/README.md", "results/reference/*/*.png", "results/reference/*/*.csv")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

@@ -59,7 +59,7 @@ _share = partial(Measure, limits=(0, 1), decimals=3)
 _percentage = partial(Measure, unit="%", scale=100, limits=(0, 1))
 _traffic = partial(Measure, unit="MB", scale=1e-6, better=-1)
 # A run that misses the target counts with what it had spent when it ended.
-UNTIL = "until a run first reached the target."
+UNTIL = "until a run, or the curve through its estimates, first reached the target."
 TO_TARGET = {
     "rounds_to_target": Measure("rounds to target", f"The rounds {UNTIL}", better=-1),
     "seconds_to_target": Measure("time to target", f"The simulated time {UNTIL}", "s", better=-1),
@@ -152,7 +152,9 @@ OVER_ROUNDS = {
     "mean": ("mean", "The mean over all rounds."),
     "total": ("total", "The sum over all rounds."),
     "worst": ("worst device's", "That of the worst device, after the last scored round."),
-    **dict.fromkeys(("max", "min"), ("best", "The best of any scored round.")),
+    **dict.fromkeys(
+        ("max", "min"), ("best", "The best of any round, where an estimate counts less three standard errors.")
+    ),
 }
 PREFIXES = ("final_", "late_", "mean_", "total_")
 OPTIONAL_COLUMNS = [

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from hyperprism.analysis import measures, sampling
+from hyperprism.analysis.sampling import errors
 from hyperprism.analysis.scores import Score, scores_of
 from hyperprism.report.charts import ROUND, Axis, Chart, Trace, colour, columns, line, lines
 from hyperprism.report.page import capitalised
@@ -86,18 +87,22 @@ def spreads(samples: Sequence[SampledRun]) -> list[Chart]:
         if sample.served or sample.score != score:
             return {}
         best = "highest" if score.percent else "lowest"
-        names = {"worst_tenth": "mean of the worst tenth", "median": "median", best: "best device"}
+        names = {"worst_tenth": "mean of the worst tenth", "median": "median"}
+        names |= {best: "best device"} if sample.spread[best].notna().all() else {}
         return {name: score.scale * sample.spread.set_index("round")[column] for column, name in names.items()}
 
     note, charts = "The worst tenth is the tenth of the devices that scored worst in that round.", []
-    note += " A line is their mean." if len(samples) > 1 else " The bands hold all devices, and their middle half."
-    if any("accuracy_se" in sample.metrics for sample in samples):
-        note += " Before the last round, devices were scored on slices, and the spread that this adds is taken out."
+    sliced = any(errors(sample.metrics).any() for sample in samples)
+    bands = " The band holds the middle half." if sliced else " The bands hold all devices, and their middle half."
+    note += " A line is their mean." if len(samples) > 1 else bands
+    if sliced:
+        note += " Before the last round these are estimates from slices, less the spread that slices add."
     for score in dict.fromkeys(sample.score for sample in samples):
         if (traces := lines(samples, partial(curves, score))) and len(samples) == 1:
             rounds, spread = samples[0].spread["round"], score.scale * samples[0].spread
             middle = _band(rounds, spread["lower_quartile"], spread["upper_quartile"], "middle half", "44")
-            traces = _band(rounds, spread["lowest"], spread["highest"], "all devices", "22") + middle + traces
+            whole = [] if sliced else _band(rounds, spread["lowest"], spread["highest"], "all devices", "22")
+            traces = whole + middle + traces
         y = _axis(samples, score, traces)
         charts.append(Chart(f"Spread of {score.label} between devices", ROUND, y, traces, note))
     return charts

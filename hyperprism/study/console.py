@@ -1,7 +1,8 @@
 """What a sweep prints: the preview of --dry-run, and the results and warnings at its end."""
 
 import contextlib
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
@@ -73,18 +74,23 @@ def notices(study: Study) -> Iterator[str]:
     yield from precision.notices(study)
     if (study.runs["status"] == "complete").any() and not study._has(study.measure):
         yield f"No run has a value for {study.measure}."
-    given: Counter[str] = Counter()
+    # Notices that differ only in their numbers are one, with a text for each run that has it.
+    given: defaultdict[str, dict[int, str]] = defaultdict(dict)
     makers = set()
     entries, folders = study._manifest.runs, RunFolders(study.folder / "histories")
-    histories = (folders.place(entry.history, "", entry.seed) for entry in entries)
-    for folder in {*histories, *(study.folder / entry.folder for entry in entries)}:
-        with contextlib.suppress(InputError):
-            summary = read_summary(folder)
-            # The notice of the area found for a target density is no warning, and each scenario.toml has that area.
-            given.update(notice for notice in summary.get("notices", []) if not notice.startswith("An area of"))
-            makers.add(str((summary.get("commit"), summary.get("versions"))))
-    for notice, count in sorted(given.items(), key=lambda each: (-each[1], each[0]))[:MAX_NOTICES]:
-        yield f"{notice} ({counted(count, 'folder')})"
+    for place, entry in enumerate(entries):
+        for folder in (folders.place(entry.history, "", entry.seed), study.folder / entry.folder):
+            with contextlib.suppress(InputError):
+                summary = read_summary(folder)
+                makers.add(str((summary.get("commit"), summary.get("versions"))))
+                # The area found for a target density is no warning, and each scenario.toml has it.
+                for notice in (each for each in summary.get("notices", []) if not each.startswith("An area of")):
+                    given[re.sub(r"\d[\d.,]*", "", notice)][place] = notice
+    for _, texts in sorted(given.items(), key=lambda each: (-len(each[1]), each[0]))[:MAX_NOTICES]:
+        values = [entries[place].values for place in texts]
+        shared = [f"{name} = {value}" for name, value in values[0].items() if all(own[name] == value for own in values)]
+        which = counted(len(texts), "run") + f" with {', '.join(shared)}" * bool(shared)
+        yield f"{texts[min(texts)]} ({which}{', whose numbers differ' * (len(set(texts.values())) > 1)})"
     if len(given) > MAX_NOTICES:
         yield f"{len(given) - MAX_NOTICES} more notices are in the summary.json files."
     if len(makers) > 1:

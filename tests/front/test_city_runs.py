@@ -101,3 +101,5 @@ def test_kaplan_meier_and_the_worst_tenth():
         [11, 0.5, 5],
         [2, 0.25, 0.375],
     ]
+    sliced = spread(scores.assign(accuracy_se=[0.1] * 11 + [0] * 3), Score("accuracy"))
+    assert sliced[["lowest", "highest"]].fillna(-1).to_numpy().tolist() == [[-1, -1], [0.25, 0.5]]

@@ -15,7 +15,7 @@ from support import has_tex
 
 import hyperprism
 from hyperprism.analysis.estimates import estimate, seeds_needed
-from hyperprism.study import figures, latex, panels, tables
+from hyperprism.study import console, figures, latex, panels, tables
 from hyperprism.study.definition import FigureSpec
 from hyperprism.study.folder import read_manifest
 
@@ -266,3 +266,13 @@ def test_steins_intervals_hold_the_truth_as_often_as_they_claim():
         widths.append(found.half_width)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.012)
     assert max(widths) <= 0.6
+
+
+def test_a_warning_stands_once_and_names_its_runs(tmp_path):
+    folder = made_up(tmp_path, {"a": [[0.5], [0.6]], "b": [[0.7], [0.8]]})
+    for place, load in (("1-0", 45), ("1-1", 46)):
+        file = folder / f"runs/{place}/summary.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"notices": [f"The load is {load}%."]}))
+    assert list(console.notices(hyperprism.load(folder))) == [
+        "The load is 45%. (2 runs with method = b, whose numbers differ)"
+    ]
