@@ -31,13 +31,23 @@ EDGES = np.append(METRES, METRES[-1] + METRES.step) - METRES.step / 2
 STYLES = {"delivered": "C0", "collision": "C3", "half-duplex": "C2"}
 
 
+def evenly_spaced(
+    rng: np.random.Generator, device: int, area: list[float], speed: list[float], count: int
+) -> list[tuple[float, float, float]]:
+    """Each starts within its own share of the road. At random places, the measured third would lack their density."""
+    x, lane = (device + rng.random()) * area[0] / count, device % 4
+    return [(time, x + time * speed[0] * (-1) ** (lane // 2), (lane + 0.5) * area[1] / 4) for time in (0.0, 100.0)]
+
+
 def highway(setup: Setup, seed: int, seconds: float, /, **radio: Any) -> tuple[Scene, Fleet]:
     """So many seconds of the scenario `v2x-highway`, changed to one of their set-ups."""
     period, rounds = 1 / setup.hertz, round(seconds * setup.hertz)
     radio |= {"tx_power": setup.dbm, "reservation_period": period}
     if setup.subchannels == 2:
         radio |= TWO_SUBCHANNELS | ({} if "resource_selection" in radio else TWO_SUBCHANNELS_SENSING)
-    changes = {"seed": seed, "devices": setup.vehicles_per_km * ROAD // 1000, "rounds": rounds, "radio": radio}
+    count = setup.vehicles_per_km * ROAD // 1000
+    mobility = {"model": f"{__file__}:evenly_spaced", "arguments": {"count": count}}
+    changes = {"seed": seed, "devices": count, "rounds": rounds, "radio": radio, "mobility": mobility}
     scenario = resolve("v2x-highway", [*changes.items(), ("schedule", {"period": period, "lifetime": period})])
     fleet = assemble(scenario, rounds)
     return stage(scenario, Timetable(scenario.schedule, fleet, scenario.plan(), seed), range(1, rounds + 1)), fleet

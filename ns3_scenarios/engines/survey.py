@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.contract.report import BROADCAST, arrays
-from bridge.contract.transport import Transport
+from bridge.contract.transport import FRAME_HEADER_BYTES, Transport
 from ns3_scenarios.engines.scene import Scene, Station
 from ns3_scenarios.engines.simulation import simulate
 from ns3_scenarios.radio.settings import Radio
@@ -23,7 +23,8 @@ class Survey(NamedTuple):
 
 def survey(radio: Radio, metres: Floats, frames: int = 20, frame_bytes: int = Transport().frame_bytes) -> Survey:
     message = {"message": 1, "round": 1, "sender": 0, "sent_at": 0.0, "destination": BROADCAST}
-    seconds, parts = 1 + frames / 100, []
+    frame_bytes = min(frame_bytes, radio.mtu - FRAME_HEADER_BYTES)
+    seconds, parts = 1 + (frames * radio.reservation_period if radio.is_sidelink else frames / 100), []
     for seed, start in enumerate(range(0, len(metres), RECEIVERS)):
         stations = [Station.fixed([x, 0.0], radio.tx_power) for x in [0.0, *metres[start : start + RECEIVERS]]]
         scene = Scene(

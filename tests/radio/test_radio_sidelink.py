@@ -19,6 +19,7 @@ from ns3_scenarios.bindings.records import from_cpp
 from ns3_scenarios.engines import gossip, simulation
 from ns3_scenarios.engines.calibration import threshold
 from ns3_scenarios.engines.scene import Station
+from ns3_scenarios.engines.survey import survey
 from ns3_scenarios.radio import block_errors, transport_blocks
 from ns3_scenarios.radio.link_budget import expected_range
 from ns3_scenarios.radio.settings import Background, Radio
@@ -156,6 +157,10 @@ def test_half_of_all_blocks_get_through_at_the_range(radio):
     np.testing.assert_allclose(frames_received(run.deliveries) / 400, [1, 0.5, 0], atol=0.08)
     assert set("".join(run.deliveries["frames"])) == {"+", "w"}
     assert run.messages["bytes_on_air"].item() == 400 * own.mtu * (1 + own.retransmissions)
+
+
+def test_a_survey_of_a_fitted_channel_sends_blocks_that_fit():
+    assert survey(Radio(standard="lte-v2x", reservation_period=0.1), np.array([100, 150])).delivery.tolist() == [1, 0]
 
 
 def test_a_table_of_block_errors_is_followed():
