@@ -24,14 +24,21 @@ def radio_alone(scene: Scene) -> float:
     return time.process_time() - started
 
 
+def with_tables(scene: Scene) -> tuple[float, int]:
+    """The seconds, and the rows of all tables."""
+    started = time.process_time()
+    tables = simulation.simulate(scene, threshold(scene.radio, scene.transport.frame_bytes))
+    return time.process_time() - started, sum(table.num_rows for table in tables.values())
+
+
 def sidelink(folder: Path) -> Iterator[Row]:
+    # This loads ns-3, which is not timed.
+    with_tables(highway(DENSEST._replace(vehicles_per_km=1), 0, 1)[0])
     scene = highway(DENSEST, 0, SECONDS)[0]
     seconds = sorted(radio_alone(scene) for _ in range(REPEATS))[REPEATS // 2]
     speed = f"{SECONDS / seconds:.1f} times as fast as real time"
     yield "900 vehicles beacon over LTE-V2X, the radio alone", f"{seconds:.2f} s for {SECONDS} s", speed
 
-    scene, started = highway(DENSEST, 0, SECONDS_WITH_TABLES)[0], time.process_time()
-    tables = simulation.simulate(scene, threshold(scene.radio, scene.transport.frame_bytes))
-    seconds, rows = time.process_time() - started, sum(table.num_rows for table in tables.values())
+    seconds, rows = with_tables(highway(DENSEST, 0, SECONDS_WITH_TABLES)[0])
     measured = f"{seconds:.2f} s for {SECONDS_WITH_TABLES} s and {rows / 1e6:.1f} million rows"
     yield "the same with all tables", measured, f"{SECONDS_WITH_TABLES / seconds:.2f} times as fast as real time"

@@ -113,14 +113,14 @@ std::span<const FramePowers::Arrival> FramePowers::Of(int sender, double txPower
     auto [x, y, z] = m_places[sender];
     const std::vector<Station>& stations = m_medium.stations;
     const PropagationLossModel *chain = PeekPointer(m_medium.loss), *rest = PeekPointer(m_medium.loss->GetNext());
-    double reach = m_medium.Reach(), sigma = m_fadingSigma;
+    double farthest = m_medium.Reach() * m_medium.Reach(), sigma = m_fadingSigma;
     bool hasTable = !m_gains.empty() && z == m_height;
     Arrival* next = m_arrivals.data();
     for (int station : near)
     {
         auto [theirX, theirY, theirZ] = m_places[station];
         double squared = (theirX - x) * (theirX - x) + (theirY - y) * (theirY - y);
-        if (station == sender || squared > reach * reach)
+        if (station == sender || squared > farthest)
         {
             continue;
         }
@@ -128,7 +128,7 @@ std::span<const FramePowers::Arrival> FramePowers::Of(int sender, double txPower
         double dbm = txPower + (sigma > 0 ? sigma * Normal(key + station) : 0);
         bool isInTable = hasTable && theirZ == z && squared >= NEAREST_SQUARED && squared < FARTHEST_SQUARED;
         dbm += isInTable ? PathGain(squared) : 0;
-        if (const PropagationLossModel* model = isInTable ? rest : chain)
+        if (const PropagationLossModel* model = isInTable ? rest : chain) [[unlikely]]
         {
             dbm = model->CalcRxPower(dbm, stations[sender].path, stations[station].path);
         }

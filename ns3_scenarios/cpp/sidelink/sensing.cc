@@ -53,6 +53,7 @@ const SlotRecord* Sensing::Recorded(int64_t slot) const
 Candidates Sensing::Find(const Request& request, uint64_t key) const
 {
     std::vector<Resource> all;
+    all.reserve((request.last - request.now) * m_pool.subchannels);
     for (int64_t slot = request.now + 1; slot <= request.last; ++slot)
     {
         for (int subchannel = 0; subchannel + request.width <= m_pool.subchannels; ++subchannel)
@@ -76,6 +77,7 @@ Candidates Sensing::Find(const Request& request, uint64_t key) const
     for (;; found.threshold += THRESHOLD_STEP)
     {
         found.resources.clear();
+        found.resources.reserve(all.size());
         std::ranges::copy_if(all, std::back_inserter(found.resources),
                              [&, most = FromDecibels(found.threshold)](Resource resource) {
                                  auto first = row(resource) + resource.subchannel;
@@ -216,7 +218,7 @@ double Sensing::BusyRatio(int station, int64_t now) const
         if (const SlotRecord* record = Recorded(slot))
         {
             auto own = std::span(record->power).subspan(station * m_pool.subchannels, m_pool.subchannels);
-            busy += std::ranges::count_if(own, [this](float power) { return IsBusy(power); });
+            busy += CountBusy(own);
         }
     }
     return double(busy) / (slots * m_pool.subchannels);

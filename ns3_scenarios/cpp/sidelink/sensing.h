@@ -3,6 +3,7 @@
 #include "resource-pool.h"
 
 #include <deque>
+#include <numeric>
 
 namespace hyperprism
 {
@@ -54,9 +55,10 @@ class Sensing
     /// The share of the subchannels of the last 100 ms that were busy (CBR).
     double BusyRatio(int station, int64_t now) const;
 
-    bool IsBusy(float power) const
+    int CountBusy(std::span<const float> powers) const
     {
-        return power > m_busyPower;
+        return std::accumulate(powers.begin(), powers.end(), 0,
+                               [this](int busy, float power) { return busy + (power > m_busyPower); });
     }
 
   private:

@@ -59,10 +59,10 @@ void SidelinkPhy::Receive(int64_t slot, std::vector<Signal>& signals, ReceptionO
 
 void SidelinkPhy::Propagate(const Signal& signal, std::vector<Arrival>& arrivals)
 {
-    int first = signal.control.resources.front().subchannel, subchannels = m_pool.subchannels;
+    int64_t first = signal.control.resources.front().subchannel, subchannels = m_pool.subchannels;
     const double* spectrum = m_pool.Spectrum(*signal.format, first).data();
-    int from = m_pool.in_band_emission ? 0 : first;
-    int until = m_pool.in_band_emission ? subchannels : first + signal.control.width;
+    int64_t from = m_pool.in_band_emission ? 0 : first;
+    int64_t until = m_pool.in_band_emission ? subchannels : first + signal.control.width;
     float floor = m_pool.floor, weakest = Weakest(*signal.format);
     double* powers = m_powers.data();
     const char *isPresent = m_isPresent.data(), *isSending = m_isSending.data();
@@ -75,9 +75,11 @@ void SidelinkPhy::Propagate(const Signal& signal, std::vector<Arrival>& arrivals
             continue;
         }
         float milliwatts = std::exp2(dbm * float(M_LN10 / M_LN2 / 10));
-        for (int subchannel = from; subchannel < until; ++subchannel)
+        double* own = powers + station * subchannels;
+        own[from] += milliwatts * spectrum[from];
+        for (int64_t subchannel = from + 1; subchannel < until; ++subchannel)
         {
-            powers[station * subchannels + subchannel] += milliwatts * spectrum[subchannel];
+            own[subchannel] += milliwatts * spectrum[subchannel];
         }
         *next = {station, dbm, milliwatts};
         next += isSending[station] | (dbm >= weakest);
@@ -107,14 +109,19 @@ void SidelinkPhy::Decode(Signal& signal, const std::vector<Arrival>& arrivals, R
         buffers.assign(devices, {});
     }
     signal.control.rsrp.resize(m_isPresent.size());
+    const double* onFirst = &m_powers[first];
+    const char* isSending = m_isSending.data();
+    char* isReceiving = m_isReceiving.data();
+    float* rsrp = signal.control.rsrp.data();
+    int64_t stride = m_pool.subchannels;
     for (auto [station, dbm, milliwatts] : arrivals)
     {
         // The control message is in the first subchannel.
-        const double* powers = &m_powers[station * m_pool.subchannels + first];
-        bool listens = !m_isSending[station];
+        const double* powers = onFirst + station * stride;
+        bool listens = !isSending[station];
         bool hasControl = listens & (milliwatts >= controlSinr * (controlNoise + width * powers[0] - milliwatts));
-        signal.control.rsrp[station] = hasControl ? milliwatts * format.subcarrier_share : 0;
-        m_isReceiving[station] |= hasControl;
+        rsrp[station] = hasControl ? milliwatts * format.subcarrier_share : 0;
+        isReceiving[station] |= hasControl;
         if (station >= devices)
         {
             continue;
@@ -161,7 +168,7 @@ void SidelinkPhy::Measure(int64_t slot, std::vector<Signal>& signals)
         auto own = std::span(record.power).subspan(row.device * width, width);
         row.tx_time += m_isSending[row.device] * seconds;
         row.rx_time += m_isReceiving[row.device] * seconds;
-        row.busy_time += share * std::ranges::count_if(own, [this](float power) { return m_sensing.IsBusy(power); });
+        row.busy_time += share * m_sensing.CountBusy(own);
     }
 }
 
