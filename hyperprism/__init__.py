@@ -1,4 +1,4 @@
-"""Decentralized learning over a simulated 802.11 ad-hoc radio."""
+"""Decentralized learning over a simulated radio."""
 
 import gc
 import importlib.util

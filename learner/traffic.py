@@ -25,7 +25,7 @@ class Traffic(Table):
         return self.pattern == "server"
 
     @property
-    def lock_step(self) -> bool:
+    def synchronous(self) -> bool:
         """Whether its messages can only be sent in `rounds` mode."""
         return self.in_step or self.exchanges > 1 or self.pattern in ("pairs", "peers", "server")
 

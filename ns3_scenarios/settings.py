@@ -9,8 +9,7 @@ from unicodedata import normalize
 from pydantic import Field, field_serializer, field_validator, model_validator
 
 from bridge.contract.federated import Server
-from bridge.contract.plan import MAX_DEVICES, MAX_ROUNDS, Plan
-from bridge.contract.steps import Power
+from bridge.contract.plan import MAX_DEVICES, MAX_ROUNDS, Plan, Power
 from bridge.contract.transport import FRAME_HEADER_BYTES, Transport
 from bridge.support.errors import InputError
 from bridge.support.plugins import REFERENCE
@@ -138,7 +137,7 @@ class Network(Table):
 
 class Schedule(Table):
     mode: Literal["async", "rounds"] = setting("async", label="timing")
-    """With "async" each device starts its cycles at its own phase. With "rounds" all start together (lock step)."""
+    """With "async" each device starts its cycles at its own phase. With "rounds" all start together (synchronous)."""
     period: float = setting(5.0, "s", ge=0.01, le=10_000)
     """The length of a round, in seconds."""
     train_time: float = setting(0.5, "s", label="training time", ge=0)
@@ -207,13 +206,13 @@ class Backhaul(Table):
     """The wire that roadside units share."""
 
     cloud: bool = False
-    """Whether a cloud is on the wire too. It is the last device, and has no radio, position or data."""
+    """Whether a cloud is on the backhaul too. It is the last device, and has no radio, position or data."""
     rate: float = setting(100.0, "Mb/s", ge=0.001, le=1e6)
-    """The rate in Mb/s that all messages on the wire share."""
+    """The rate in Mb/s that all messages on the backhaul share."""
     delay: float = setting(0.01, "s", ge=0, le=1000)
     """The seconds that a bit takes from any member to another."""
     buffer: int = setting(10_000_000, "bytes", ge=0)
-    """The bytes that may wait for the wire. A message that does not fit is lost."""
+    """The bytes that may wait for the backhaul. A message that does not fit is lost."""
 
 
 class Group(Table):

@@ -1,6 +1,6 @@
 """What the learner asks of the network."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,7 +13,9 @@ MAX_EXCHANGES = MAX_PEERS = 100
 HEADER_BYTES = 16
 # A message's number is its round times this, plus its place in the round.
 MESSAGES_PER_ROUND = 1_000_000
+LOWEST_POWER, HIGHEST_POWER = -200, 100
 
+Power = Annotated[float, Field(ge=LOWEST_POWER, le=HIGHEST_POWER)]
 Pattern = Literal["broadcast", "pairs", "peers", "none", "down", "up", "closed-loop"]
 DOWN, UP = 0, 1
 """The numbers of the two exchanges with a server."""
@@ -85,11 +87,11 @@ class Plan(Table):
 def describe(exchanges: list[Exchange]) -> str:
     first = exchanges[0]
     if first.pattern == "none":
-        return "no messages" + " in lock step" * first.in_step
+        return "no messages" + ", synchronous" * first.in_step
     if first.pattern == "closed-loop":
         return "the messages that a protocol decides"
     if first.pattern == "down":
         return f"messages of {first.bytes:,} bytes from a server and of {exchanges[UP].bytes:,} to it"
     whom = {"broadcast": "by broadcast", "pairs": "between pairs", "peers": f"to {first.peers} peers"}[first.pattern]
     times = f" {len(exchanges)} times a cycle" if len(exchanges) > 1 else ""
-    return f"messages of {first.bytes:,} bytes {whom}{times}{' in lock step' * first.in_step}"
+    return f"messages of {first.bytes:,} bytes {whom}{times}{', synchronous' * first.in_step}"

@@ -9,13 +9,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer, model_validator
 
-from bridge.contract.plan import HEADER_BYTES, MAX_DEVICES, MAX_MESSAGE_BYTES
+from bridge.contract.plan import HEADER_BYTES, MAX_DEVICES, MAX_MESSAGE_BYTES, Power
 from bridge.contract.report import BROADCAST, Report
 
 MAX_SENDS, MAX_COMMANDS = 20_000, 5000
-LOWEST_POWER, HIGHEST_POWER = -200, 100
 Device = Annotated[int, Field(ge=0, lt=MAX_DEVICES)]
-Power = Annotated[float, Field(ge=LOWEST_POWER, le=HIGHEST_POWER)]
 Vector = tuple[float, float, float]
 Leg = tuple[float, float, float, float, float, float, float]
 """A time, a position and a velocity."""

@@ -16,7 +16,7 @@ from hyperprism.config.resolved import Scenario
 from hyperprism.config.toml_files import check_storable, to_toml
 
 app = typer.Typer(
-    help="Decentralized learning over a simulated 802.11 ad-hoc radio.",
+    help="Decentralized learning over a simulated radio.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -9,8 +9,9 @@ from typing import Any
 
 from torch import Tensor
 
+from bridge.contract.plan import HIGHEST_POWER, LOWEST_POWER
 from bridge.contract.report import Roster
-from bridge.contract.steps import HIGHEST_POWER, LOWEST_POWER, Course, Retuning, Turn
+from bridge.contract.steps import Course, Retuning, Turn
 from bridge.support.errors import RunError
 from learner.protocols.device import Device, number_of
 

@@ -72,7 +72,7 @@ class Learner:
         self.state = self.algorithm.init(self.models[:, : self._size].clone())
         self._degrees = np.zeros(count, np.int64)
         self._mailbox = Mailbox(max_age, settings.learning.partial_merge, traffic.served, transport.segment_count)
-        self._acknowledgements = Acknowledgements(count, traffic.lock_step)
+        self._acknowledgements = Acknowledgements(count, traffic.synchronous)
         self._store = MessageStore(traffic, settings.learning, transport, self._size, self._shared, count)
 
     def advance(self, report: Report) -> Rows:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from bridge.contract.steps import Power
+from bridge.contract.plan import Power
 from bridge.support.settings import Table, one_of, setting
 from ns3_scenarios.radio.standards import NAMES, SIDELINK_BAND, SIDELINK_WIDTH, SIDELINKS, STANDARDS
 

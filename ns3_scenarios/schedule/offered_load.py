@@ -160,7 +160,7 @@ def _on_sidelink(settings: NetworkSettings, exchanges: list[Exchange], around: N
 
 
 def _window(schedule: Schedule, message_seconds: float) -> float:
-    """Seconds over which a round's messages are spread. In lock step nobody sends while all are training."""
+    """Seconds over which a round's messages are spread. In "rounds" mode nobody sends while all are training."""
     if schedule.mode == "async":
         return schedule.period
     return max(schedule.period - schedule.train_time - schedule.expiry, message_seconds)

@@ -104,7 +104,7 @@ class Timetable:
         return self.schedule.mode == "rounds" or self.plan.in_step
 
     def _round(self, cycles: Rows, time: str) -> NDArray[np.int64]:
-        # In lock step a merge falls exactly on its round's end, so the clock cannot tell its round.
+        # A synchronous merge falls exactly on its round's end, so the clock cannot tell its round.
         numbers = cycles["cycle"] if self._in_step else cycles[time] // self.schedule.period
         return np.asarray(numbers, dtype=np.int64) + 1
 
