@@ -92,7 +92,7 @@ def test_threads_give_the_results_of_one_device_after_another(method, own, tmp_p
     run(tmp_path / "one", changes | {"rounds": 2}, workers=1)
     assert_same_tables(many, run(tmp_path / "one", changes, workers=1, resume=True))
 
-    monkeypatch.setattr("learner.rounds.workload.Options", lambda *options: Options(*options[:-1]))
+    monkeypatch.setattr("learner.rounds.workload.Options", lambda *options, lazy: Options(*options[:-1], lazy=lazy))
     plain = run(tmp_path / "plain", changes)
     torch.testing.assert_close(*(torch.load(each.folder / "models.pt") for each in (many, plain)), atol=1e-4, rtol=1e-3)
 

@@ -6,10 +6,9 @@ from benchmarks import defaults
 from benchmarks.results import markdown
 from hyperprism.config.toml_files import to_toml
 from hyperprism.scenario import resolve
-from learner.registry import METHODS
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", defaults.TUNED)
 def test_a_default_rate_is_near_the_best_of_those_around_it(name):
     means, rate = defaults.means()[name], resolve("roadside", [("learning.algorithm", name)]).learning.learning_rate
     assert set(defaults.around(rate)) <= set(means.index)

@@ -75,13 +75,13 @@ def test_other_code_does_the_runs_again_and_finishes_no_sweep_that_it_did_not_be
 
 
 def test_a_finished_job_leaves_no_data_in_its_workers_memory(tmp_path, monkeypatch):
-    workloads, make = [], training.make_learner
+    workloads, make = [], training.Workload
 
-    def noting(scenario, workload, roster):
-        workloads.append(weakref.ref(workload))
-        return make(scenario, workload, roster)
+    def noting(*arguments, **options):
+        workloads.append(weakref.ref(workload := make(*arguments, **options)))
+        return workload
 
-    monkeypatch.setattr(training, "make_learner", noting)
+    monkeypatch.setattr(training, "Workload", noting)
     file = study_file(tmp_path, IDEAL | {"rounds": 1, "learning.algorithm": "event-triggered"})
     carried_out(planned(file), tmp_path / "out")
     assert [workload() for workload in workloads] == [None]
