@@ -72,6 +72,9 @@ class Reader:
         self.page.evaluate("new Promise(requestAnimationFrame)")
         return self.page.evaluate("scrollY") - before
 
+    def tap(self, locator):
+        self.page.touchscreen.tap(*self.centre(locator))
+
     def count_in_print(self, selector):
         self.page.emulate_media(media="print")
         count = self.page.locator(selector).filter(visible=True).count()
@@ -93,6 +96,9 @@ class FirefoxReader(Reader):
 
     def swipe_up(self, locator):
         pytest.skip("Playwright cannot swipe in Firefox")
+
+    def tap(self, locator):
+        pytest.skip("Playwright's taps do not reach a page in Firefox")
 
     def count_in_print(self, selector):
         pytest.skip("Playwright cannot apply print styles in Firefox")

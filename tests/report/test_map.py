@@ -88,7 +88,7 @@ def test_a_tap_names_the_device_below_the_map_and_a_mouse_beside_it(roadside, re
     reader.open(roadside[1])
     reader.resize(NARROW)
     page = reader.show(2)
-    page.touchscreen.tap(*reader.centre(dot(reader, "scored")))
+    reader.tap(dot(reader, "scored"))
     page.wait_for_selector(".followed b")
     plot, words = (reader.settled().locator(each).bounding_box() for each in (".map", ".tapped"))
     assert words["y"] >= plot["y"] + plot["height"]

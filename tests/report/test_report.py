@@ -64,6 +64,8 @@ def tab(tmp_path_factory):
         with api.sync_playwright() as playwright:
             downloads = tmp_path_factory.mktemp("downloads")
             options = {"channel": "moz-firefox", "executable_path": shutil.which(firefox), "downloads_path": downloads}
+            # Playwright waits for ever for a page that comes from the back-forward cache.
+            options["firefox_user_prefs"] = {"browser.sessionhistory.max_total_viewers": 0}
             yield FirefoxReader(playwright.firefox.launch(**options), downloads)
         return
     # On Ubuntu the second may be a script that only says how to install it.
