@@ -8,20 +8,9 @@ function colourRange({ score }) {
   return extent(alike.flatMap((frame) => frame.scores).filter((value) => value !== null));
 }
 
-// A reader who comes back to the page finds the view as it was. A browser may refuse to store it.
-function keepView(view) {
-  try {
-    sessionStorage.setItem(location.pathname, JSON.stringify(view));
-  } catch {}
-}
-
+// A reader who comes back to the page finds the view as it was. It is stored with the page's entry in the history.
 function keptView() {
-  if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return null;
-  try {
-    return JSON.parse(sessionStorage.getItem(location.pathname));
-  } catch {
-    return null;
-  }
+  return performance.getEntriesByType("navigation")[0]?.type === "back_forward" ? history.state : null;
 }
 
 async function connectMaps() {
@@ -96,7 +85,7 @@ async function connectMaps() {
     play.textContent = "Pause";
     timer = setInterval(() => (slider.value === slider.max ? stop() : goTo(slider.valueAsNumber + 1)), FRAME_MILLISECONDS);
   };
-  addEventListener("pagehide", () => keepView([slider.value, picker.value, direction.value, zoom, centre]));
+  addEventListener("beforeunload", () => history.replaceState([slider.value, picker.value, direction.value, zoom, centre], ""));
   const kept = keptView();
   if (kept) [slider.value, picker.value, direction.value, zoom, centre] = kept;
   await show();
