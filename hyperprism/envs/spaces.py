@@ -33,8 +33,8 @@ class Spaces:
                 'learning.algorithm = "power-control" is one.'
             )
         assert kind
-        protocol, device = object.__new__(kind), SimpleNamespace(loop=SimpleNamespace(settings=scenario))
-        vars(protocol).update(_device=device, options=protocols.options_of(kind, scenario))
+        device = SimpleNamespace(loop=SimpleNamespace(settings=scenario))
+        protocol = protocols.instance(kind, device, protocols.options_of(kind, scenario))
         with plugins.blaming(scenario.learning.algorithm):
             found = [getattr(protocol, each) for each in NEEDED[:2]]
         if not all(isinstance(each, Space) and each.is_np_flattenable for each in found):

@@ -1,6 +1,7 @@
 """What a sweep prints: the preview of --dry-run, and the results and warnings at its end."""
 
 import contextlib
+import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -76,12 +77,12 @@ def notices(study: Study) -> Iterator[str]:
         yield f"No run has a value for {study.measure}."
     # Notices that differ only in their numbers are one, with a text for each run that has it.
     given: defaultdict[str, dict[int, str]] = defaultdict(dict)
-    makers = set()
+    makers, summary_of = set(), functools.cache(read_summary)
     entries, folders = study._manifest.runs, RunFolders(study.folder / "histories")
     for place, entry in enumerate(entries):
         for folder in (folders.place(entry.history, "", entry.seed), study.folder / entry.folder):
             with contextlib.suppress(InputError):
-                summary = read_summary(folder)
+                summary = summary_of(folder)
                 makers.add(str((summary.get("commit"), summary.get("versions"))))
                 # The area found for a target density is no warning, and each scenario.toml has it.
                 for notice in (each for each in summary.get("notices", []) if not each.startswith("An area of")):

@@ -24,6 +24,13 @@ def find(name: str) -> type[Protocol] | None:
     return kind
 
 
+def instance(kind: type[Protocol], device: Any, options: Any) -> Protocol:
+    """A device's own. Its class refuses new attributes, and its constructor is not called."""
+    protocol = object.__new__(kind)
+    vars(protocol).update(_device=device, options=options)
+    return protocol
+
+
 def options_of(kind: type[Protocol], settings: LearnerSettings) -> Any:
     if (name := settings.learning.algorithm) in PROTOCOLS:
         return getattr(settings, name.replace("-", "_"), None)

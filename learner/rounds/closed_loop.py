@@ -109,9 +109,7 @@ class ProtocolLearner:
         kind = protocols.find(self._name)
         assert kind
         options = protocols.options_of(kind, settings)
-        self._protocols = [object.__new__(kind) for _ in self.devices]
-        for protocol, device in zip(self._protocols, self.devices, strict=True):
-            vars(protocol).update(_device=device, options=options)
+        self._protocols = [protocols.instance(kind, device, options) for device in self.devices]
         self._is_plugin = self._name not in PROTOCOLS
         self._departures = kind.on_sent is not Protocol.on_sent
         self.models = torch.stack([device.results()[0] for device in self.devices])

@@ -154,9 +154,7 @@ def test_a_swipe_scrolls_the_page_and_a_tap_follows_a_device(sent_alone, reader)
     assert page.locator("#slider").bounding_box()["y"] < 0, "the Play bar has left with the map"
     assert page.locator("#slider").bounding_box()["width"] > 300
     scored = reader.layers()["scored"]
-    page.touchscreen.tap(
-        *reader.centre(page.locator(".map .trace").nth(list(reader.layers()).index("scored")).locator(".point").last)
-    )
+    reader.tap(page.locator(".map .trace").nth(list(reader.layers()).index("scored")).locator(".point").last)
     page.wait_for_selector(".followed b")
     assert page.input_value("#device") == str(scored["customdata"][-1])
 
