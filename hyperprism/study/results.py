@@ -19,7 +19,7 @@ from hyperprism.study.folder import ListedRun, read_manifest
 from hyperprism.study.points import Comparison, Point, Reaches, Row, comparisons
 
 # Of summary.json's single values, these are not results. `network` would say "replay" of every run over the radio.
-NOT_FIGURES = ("format", "status", "error", "network", "commit", "platform", "processor")
+NOT_FIGURES = ("format", "status", "error", "network", "platform", "processor")
 # What a run has spent by a round, in the order of TO_TARGET.
 SPENT = ("round", "time", "bytes_sent", "bytes_on_air")
 DIFFERENCES = ["compared", "baseline", "same_history", "pairs", "difference", "difference_ci95"]
@@ -57,10 +57,11 @@ class Study:
         """A row for each run: what varies, `seed`, `status`, its results, `history`, `folder`, `error` and `command`.
 
         `status` is a run's own, or `missing` if it has not begun. Runs with equal `history` got the same reports.
+        `commit` is that of the testbed which made the run.
         The `_to_target` columns are NaN for a run that has not `reached` the target.
         """
         rows = [row if row.get("reached") else row | dict.fromkeys(self._to_target) for row, _ in self._read]
-        last = [*["reached"] * bool(self._target), *self._to_target, "history", "folder", "error", "command"]
+        last = [*["reached"] * bool(self._target), *self._to_target, "history", "folder", "error", "commit", "command"]
         first = dict.fromkeys(name for row in rows for name in row if name not in last)
         return pd.DataFrame(rows, columns=[*first, *last]).astype(dict.fromkeys(self._to_target, float))
 

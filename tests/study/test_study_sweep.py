@@ -16,6 +16,7 @@ from support import IDEAL, SMALL, assert_same_tables, invoked, run, scenario
 
 import hyperprism
 from hyperprism.runs import resources
+from hyperprism.storage import provenance
 from hyperprism.study import folder as folders
 from hyperprism.study.jobs import OTHER_CODE, StudyJob
 from hyperprism.study.local import LocalExecutor
@@ -88,6 +89,7 @@ def test_bad_runs_stop_no_other_and_are_listed_with_their_commands(tmp_path):
         assert "2 of 3 runs did not complete" in text
         assert "--set mobility.speed=13 --set seed=0" in text
     assert study.runs["command"][1] in printed
+    assert study.runs["commit"][2] == study.run(2).summary["commit"] == provenance.commit()
     assert all((out / name).is_file() for name in TABLES)
     again = invoked(*shlex.split(study.runs["command"][0])[1:], cwd=out.parent)
     assert "unlucky" in again.stderr
