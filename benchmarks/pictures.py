@@ -1,0 +1,100 @@
+"""Figures of the kept results that a study cannot draw, because they show published figures or several studies.
+
+Run from the repository root: python -m benchmarks.pictures
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from benchmarks.paper import METHODS, PUBLISHED, REFERENCE
+from hyperprism.report import drawing
+from hyperprism.study.figures import COLUMN, LOOKS, PAGE, STYLE
+
+Dot = tuple[str, str, str, float, float]
+"""The panel, the row, the marker's name, the value and the half-width of its interval."""
+BEST = "best test accuracy (%)"
+# The documentation of EPFL's decentralized learning simulator, for the methods of gn-lenet in their order.
+EPFL = {"IID": (35.3, 44.1, 44.2), "alpha 0.1": (19.3, 20.9, 25.2)}
+
+
+def draw(found: list[Dot], label: str, width: float) -> Figure:
+    dots = pd.DataFrame(found, columns=["panel", "row", "marker", "value", "interval"])
+    panels, rows, markers = (list(dots[name].unique()) for name in ("panel", "row", "marker"))
+    columns = min(len(panels), 4 if width > COLUMN else 1)
+    stacked, height = math.ceil(len(panels) / columns), 0.45 + len(rows) * (0.11 + 0.04 * len(markers))
+    figure = Figure(figsize=(width, stacked * height + 0.6), layout="constrained")
+    grid = list(figure.subplots(stacked, columns, squeeze=False, sharex=True, sharey=True).flat)
+    handles = {}
+    for axes, panel in zip(grid, panels, strict=False):
+        for place, marker in enumerate(markers):
+            own = dots[(dots["panel"] == panel) & (dots["marker"] == marker)]
+            spots = own["row"].map(rows.index) + (place - (len(markers) - 1) / 2) * 0.7 / len(markers)
+            look: dict[str, Any] = LOOKS[place] | {"linestyle": ""}
+            handles[marker] = axes.errorbar(own["value"], spots, xerr=own["interval"], elinewidth=0.7, **look)[0]
+        axes.set(title=panel, ylim=(len(rows) - 0.5, -0.5))
+        axes.set_yticks(range(len(rows)), rows)
+        axes.tick_params(labelbottom=True)
+        axes.yaxis.grid(False)
+        for stripe in range(0, len(rows), 2):
+            axes.axhspan(stripe - 0.5, stripe + 0.5, color="0.95", linewidth=0, zorder=0)
+    for unused in grid[len(panels) :]:
+        unused.remove()
+    figure.supxlabel(label, fontsize=9)
+    if len(markers) > 1:
+        figure.legend(handles.values(), handles, loc="outside upper center", ncols=len(markers), frameon=False)
+    return figure
+
+
+def summary(study: str) -> Iterator[dict[Any, Any]]:
+    yield from pd.read_csv(REFERENCE / study / "summary.csv").to_dict("records")
+
+
+def percent(row: dict[Any, Any], measure: str) -> tuple[float, float]:
+    return 100 * row[measure], 100 * row[f"{measure}_ci95"]
+
+
+def mnist(study: str, plain: str) -> Iterator[Dot]:
+    """`plain` is the reading of a method whose name states none."""
+    for condition, values in PUBLISHED.items():
+        yield from ((condition, name, "paper", value, 0) for name, value in zip(METHODS, values, strict=True))
+    for row in summary(study):
+        method, _, reading = row["method"].partition(", ")
+        yield row["condition"], method, reading or plain, *percent(row, "max_accuracy")
+
+
+def gaps() -> Iterator[Dot]:
+    for row in summary("paper-gaps"):
+        method, condition, _ = row["reading"].split(", ", 2)
+        yield "", row["reading"], "paper", PUBLISHED[condition][METHODS.index(method)], 0
+        yield "", row["reading"], "ours", *percent(row, "max_accuracy")
+
+
+def gn_lenet() -> Iterator[Dot]:
+    for row, theirs in zip(summary("gn-lenet"), (value for split in EPFL.values() for value in split), strict=True):
+        yield row["split"], row["method"], "EPFL", theirs, 0
+        yield row["split"], row["method"], "ours", *percent(row, "final_accuracy")
+
+
+def roadside() -> Iterator[Dot]:
+    yield from (("", row["method"], "", *percent(row, "late_accuracy")) for row in summary("roadside"))
+
+
+PICTURES = {
+    "paper-ideal/methods": (mnist("paper-ideal", "raw"), BEST, PAGE),
+    "paper-normalised/methods": (mnist("paper-normalised", "normalised"), BEST, PAGE),
+    "paper-radio/methods": (mnist("paper-radio", "raw"), BEST, PAGE),
+    "paper-gaps/readings": (gaps(), BEST, PAGE),
+    "gn-lenet/methods": (gn_lenet(), "final accuracy (%)", COLUMN),
+    "roadside/methods": (roadside(), "late accuracy (%)", COLUMN),
+}
+
+if __name__ == "__main__":
+    for name, (dots, label, width) in PICTURES.items():
+        files = [REFERENCE / f"{name}.{kind}" for kind in ("png", "pdf")]
+        for notice in drawing.save(functools.partial(draw, list(dots), label, width), files, 220, STYLE):
+            print(notice)
