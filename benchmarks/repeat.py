@@ -20,7 +20,7 @@ ROUNDING = 0.005
 def holds(study: str, kept: pd.Series) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", *shlex.split(kept["command"]), "--out", folder]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         now = hyperprism.load(folder).summary
     moved = now["final_accuracy"] - kept["final_accuracy"]
     other = [name for name in ("bytes_sent", "bytes_on_air") if pd.notna(kept[name]) and now[name] != kept[name]]

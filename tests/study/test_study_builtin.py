@@ -15,9 +15,12 @@ KEPT = sorted(file.parent.name for file in paper.REFERENCE.glob("*/study.toml"))
 
 
 @pytest.mark.parametrize("name", definition.builtins())
-def test_every_run_has_valid_settings_and_every_figure_some_runs(name, tmp_path):
+def test_every_run_has_valid_settings_and_a_kept_run_has_todays_command(name, tmp_path):
     made = definition.read(name)
-    assert {run.scenario.seed for run in design(made, Snapshot(tmp_path), dry_run=True).runs} == set(made.seeds)
+    runs = design(made, Snapshot(tmp_path), dry_run=True).runs
+    assert {run.scenario.seed for run in runs} == set(made.seeds)
+    if name in KEPT and not made.tune:
+        assert set(pd.read_csv(paper.REFERENCE / name / "runs.csv")["command"]) == {run.command for run in runs}
 
 
 @pytest.mark.parametrize("name", KEPT)
