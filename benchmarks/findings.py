@@ -23,15 +23,16 @@ def mean(row: pd.Series, name: str, scale: float = 100, decimals: int = 1) -> st
     return f"{bound}{scale * row[name]:.{decimals}f} ± {scale * row[f'{name}_ci95']:.{decimals}f}"
 
 
-def difference(row: pd.Series) -> str:
+def points(difference: float, half_width: float) -> str:
     """In bold if its interval excludes 0."""
-    words = f"{100 * row['difference']:+z.1f} ± {100 * row['difference_ci95']:.1f}".replace("-", "\N{MINUS SIGN}")
-    return f"**{words}**" if abs(row["difference"]) > row["difference_ci95"] else words
+    words = f"{100 * difference:+z.1f} ± {100 * half_width:.1f}".replace("-", "\N{MINUS SIGN}")
+    return f"**{words}**" if abs(difference) > half_width else words
 
 
 def differences(study: str, compared: str, *index: str) -> dict[object, str]:
     found = read(study, "differences", *index)
-    return {key: difference(row) for key, row in found[found["compared"] == compared].iterrows()}
+    rows = found[found["compared"] == compared].iterrows()
+    return {key: points(row["difference"], row["difference_ci95"]) for key, row in rows}
 
 
 def costs(row: pd.Series) -> list[str]:
@@ -61,11 +62,13 @@ def mobility() -> Rows:
 
 
 def server_or_gossip() -> Rows:
-    gaps = differences("server-or-gossip", "method", "area", "method")
-    yield ["Square", "Method", "Late accuracy, %", "Minus D-PSGD", "Seconds to 80%", "MB on the air to 80%"]
-    for (area, method), row in read("server-or-gossip", "summary", "area", "method").to_dict("index").items():
-        gap, own = gaps.get((area, method), ""), pd.Series(row)
-        yield ["" if gap else area, method, mean(own, "late_accuracy"), gap, *costs(own)]
+    costs_to_target = "Seconds to 80%", "MB on the air to 80%"
+    yield ["Square", "Method", "Updates in time, %", "Late accuracy, %", "Minus D-PSGD", *costs_to_target]
+    for area, study in {"100 m": "server-or-gossip", "280 m": "server-or-gossip-sparse"}.items():
+        gaps = differences(study, "method", "method")
+        for method, row in read(study, "summary", "method").iterrows():
+            gap, in_time = gaps.get(method, ""), mean(row, "updates_in_time", decimals=0)
+            yield ["" if gap else area, str(method), in_time, mean(row, "late_accuracy"), gap, *costs(row)]
 
 
 def roadside() -> Rows:
