@@ -7,7 +7,7 @@ from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = ("README.md", "CHANGELOG.md", "docs/*.md", "docs/*.css", "docs/img/*", "examples/**/*")
-KEPT_RESULTS = ("results/README.md", "results/reference/*/*.png", "results/reference/*/*.csv")
+KEPT_RESULTS = ("results/README.md", *(f"results/reference/*/*.{kind}" for kind in ("png", "pdf", "csv")))
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

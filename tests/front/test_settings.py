@@ -99,7 +99,7 @@ def test_python_values_are_taken_as_toml_would_give_them():
 @pytest.mark.parametrize("name", scenarios.builtins())
 def test_what_show_prints_is_the_same_scenario(name, tmp_path):
     shown = invoked("show", name).stdout
-    frames = {"cifar20": 120, "cifar50": 120, "cifar-city": 30, "v2x-highway": 1}.get(name, 14)
+    frames = {"cifar20": 120, "cifar50": 120, "best-cifar50": 31, "cifar-city": 30, "v2x-highway": 1}.get(name, 14)
     (tmp_path / "shown.toml").write_text(shown)
     assert resolve(name=tmp_path / "shown.toml").tree() == resolve(name=name).tree()
     assert (f"frames per message: {frames} " in shown) == (name != "fedhc100")

@@ -1,11 +1,12 @@
 """The built-in studies, and the results of them that the repository keeps."""
 
 import math
+import re
 
 import pandas as pd
 import pytest
 
-from benchmarks import findings, paper
+from benchmarks import deep, findings, paper
 from hyperprism import scenario as scenarios
 from hyperprism.study import definition
 from hyperprism.study.design import design
@@ -40,7 +41,17 @@ def test_best50_has_the_radio_the_messages_and_the_data_of_adhoc50():
 
 def test_the_manual_has_the_tables_of_the_kept_results():
     text = (paper.REFERENCE.parent / "README.md").read_text()
-    assert [table for table in paper.tables() + findings.tables() if table not in text] == []
+    assert [table for table in paper.tables() + findings.tables() + deep.tables() if table not in text] == []
+
+
+def test_the_manual_gives_every_kept_result_a_commit_and_a_figure():
+    text = (paper.REFERENCE.parent / "README.md").read_text()
+    rows = re.findall(r"^\| `([\w-]+)` \| ([0-9a-f]{7})(†?) \| \[\w+\]\((reference/\1/\w+\.p\w+)\)", text, re.MULTILINE)
+    assert [name for name, *_ in rows] == sorted(each.name for each in paper.REFERENCE.iterdir() if each.is_dir())
+    for name, commit, unrecorded, figure in rows:
+        assert (paper.REFERENCE.parent / figure).is_file()
+        if name in KEPT and not unrecorded:
+            assert set(pd.read_csv(paper.REFERENCE / name / "runs.csv")["commit"].str[:7]) == {commit}
 
 
 def test_the_manual_has_the_kept_results_of_the_attacks():
