@@ -54,11 +54,17 @@ def beside_the_paper() -> Rows:
             yield [condition if method == METHODS[0] else "", method, f"{accuracy:.2f}", *on_ideal, *on_radio]
 
 
+def published_figure(name: str) -> float:
+    """The paper's figure for a variant of paper-gaps, which is named "method, condition, reading"."""
+    method, condition, _ = name.split(", ", 2)
+    return PUBLISHED[condition][METHODS.index(method)]
+
+
 def other_readings() -> Rows:
     yield ["Method and condition", "Paper", "Reading", "Ours"]
     for name, ours in best_accuracies("paper-gaps", "reading").items():
         method, condition, reading = name.split(", ", 2)
-        yield [f"{method}, {condition}", f"{PUBLISHED[condition][METHODS.index(method)]:.2f}", reading, ours]
+        yield [f"{method}, {condition}", f"{published_figure(name):.2f}", reading, ours]
 
 
 def beside_fedhcs_table_7() -> Rows:

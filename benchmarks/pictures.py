@@ -1,4 +1,4 @@
-"""Figures of the kept results that a study cannot draw, because they show published figures or several studies.
+"""Figures that are drawn from the kept summaries, most of them beside published figures.
 
 Run from the repository root: python -m benchmarks.pictures
 """
@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.paper import METHODS, PUBLISHED, REFERENCE
+from benchmarks.paper import METHODS, PUBLISHED, REFERENCE, published_figure
 from hyperprism.report import drawing
 from hyperprism.study.figures import COLUMN, LOOKS, PAGE, STYLE
 
@@ -69,8 +69,7 @@ def mnist(study: str, plain: str) -> Iterator[Dot]:
 
 def gaps() -> Iterator[Dot]:
     for row in summary("paper-gaps"):
-        method, condition, _ = row["reading"].split(", ", 2)
-        yield "", row["reading"], "paper", PUBLISHED[condition][METHODS.index(method)], 0
+        yield "", row["reading"], "paper", published_figure(row["reading"]), 0
         yield "", row["reading"], "ours", *percent(row, "max_accuracy")
 
 

@@ -20,7 +20,7 @@ def test_every_run_has_valid_settings_and_a_kept_run_has_todays_command(name, tm
     made = definition.read(name)
     runs = design(made, Snapshot(tmp_path), dry_run=True).runs
     assert {run.scenario.seed for run in runs} == set(made.seeds)
-    if name in KEPT and not made.tune:
+    if name in KEPT:
         assert set(pd.read_csv(paper.REFERENCE / name / "runs.csv")["command"]) == {run.command for run in runs}
 
 
