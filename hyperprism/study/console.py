@@ -41,6 +41,8 @@ def preview(work: PendingWork, workers: int, planned: Design) -> Iterator[str]:
             timedelta(seconds=round(work.pace * sum(seconds) / n)) for n in (1, min(workers, len(seconds)))
         )
         yield f"Roughly {whole} of one core, or {shared} with {counted(workers, 'worker')}."
+        if any(task.learn and task.scenario.evaluation.stop_at for task in work.missing):
+            yield "That is the time for all rounds. A run that reaches evaluation.stop_at ends sooner."
         yield f"A worker needs up to {max(task.memory for task in work.missing) / 1e9:.1f} GB of memory."
     if further := sum(map(len, planned.further)):
         yield f"The precision may need up to {counted(further, 'further run')}."

@@ -46,12 +46,12 @@ def test_the_manual_has_the_tables_of_the_kept_results():
 
 def test_the_manual_gives_every_kept_result_a_commit_and_a_figure():
     text = (paper.REFERENCE.parent / "README.md").read_text()
-    rows = re.findall(r"^\| `([\w-]+)` \| ([0-9a-f]{7})(†?) \| \[\w+\]\((reference/\1/\w+\.p\w+)\)", text, re.MULTILINE)
+    rows = re.findall(r"^\| `([\w-]+)` \| ([0-9a-f, ]+)(†?) \| \[\w+\]\((reference/\1/\w+\.p\w+)\)", text, re.MULTILINE)
     assert [name for name, *_ in rows] == sorted(each.name for each in paper.REFERENCE.iterdir() if each.is_dir())
-    for name, commit, unrecorded, figure in rows:
+    for name, commits, unrecorded, figure in rows:
         assert (paper.REFERENCE.parent / figure).is_file()
         if name in KEPT and not unrecorded:
-            assert set(pd.read_csv(paper.REFERENCE / name / "runs.csv")["commit"].str[:7]) == {commit}
+            assert set(pd.read_csv(paper.REFERENCE / name / "runs.csv")["commit"].str[:7]) == set(commits.split(", "))
 
 
 def test_the_manual_has_the_kept_results_of_the_attacks():

@@ -144,12 +144,17 @@ def test_a_folder_that_is_not_a_studys_is_left_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "counts"),
-    [("mobility", "160 runs and 160 delivery traces"), ("radio-or-graph", "120 runs and 30 delivery")],
+    [
+        ("mobility", "160 runs and 160 delivery traces"),
+        ("radio-or-graph", "120 runs and 30 delivery"),
+        ("fedhc-table7", "18 runs and 0 delivery"),
+    ],
 )
 def test_a_dry_run_lists_a_built_in_study_even_without_its_data(tmp_path, capsys, name, counts):
     _, printed = swept(name, tmp_path / "out", dry_run=True)
     assert counts in printed
     assert "Roughly" in printed
+    assert ("ends sooner" in printed) == (name == "fedhc-table7")
     assert "cannot run without it" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
     with pytest.raises(InputError, match="MNIST is not in"):
