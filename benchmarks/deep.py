@@ -55,8 +55,16 @@ def best() -> Rows:
         yield [str(name), mean(row, "final_accuracy"), ", ".join(f"{100 * each:.1f}" for each in runs[name]), gap]
 
 
+def power() -> Rows:
+    runs = by_seed("cifar-power", "power")
+    yield ["Power", "Final accuracy, %", "Minus a power of 1", "Minus a power of 3"]
+    for name, row in read("cifar-power", "summary", "power").iterrows():
+        gaps = ("" if name == other else paired(runs[name] - runs[other]) for other in ("1", "3"))
+        yield [str(name), mean(row, "final_accuracy"), *gaps]
+
+
 def tables() -> list[str]:
-    return list(map(markdown, (sparse(), transport(), best())))
+    return list(map(markdown, (sparse(), transport(), best(), power())))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 Run from the repository root: python -m benchmarks.paper
 """
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,16 @@ PUBLISHED = {
     "20 devices": (84.74, 80.65, 88.68, 89.01, 90.01),
     "100 devices": (81.54, 71.57, 84.13, 90.73, 90.75),
 }
+# Table 2, on CIFAR-10.
+PUBLISHED_CIFAR = {"base": (18.24, 18.04, 20.16, 10.57, 20.45), "alpha 10": (72.22, 69.2, 70.79, 12.32, 75.74)}
 FEDERATED = ("FedAvg", "FedProx", "SCAFFOLD", "FedDyn", "FedDC", "FedHC (reconstructed)")
-# The supplement of FedHC, Table 7: rounds to 96%.
-FEDHC_TABLE_7 = {"Dirichlet 0.3": (35, 34, 23, 23, 60, 17), "IID": (23, 23, 16, 18, 21, 11)}
+# The supplement of FedHC, Table 7: each method's rounds to a target accuracy. Runs end after LAST_ROUND.
+LAST_ROUND = 600
+FEDHC_TABLE_7 = {
+    "Dirichlet 0.6": {0.96: (32, 31, 20, 21, 43, 15), 0.98: (361, 383, 62, 122, 78, 42)},
+    "Dirichlet 0.3": {0.96: (35, 34, 23, 23, 60, 17), 0.98: (math.inf, 418, 72, 153, 134, 61)},
+    "IID": {0.96: (23, 23, 16, 18, 21, 11), 0.98: (158, 149, 50, 71, 50, 36)},
+}
 
 
 def best_accuracies(study: str, *index: str) -> dict[Any, str]:
@@ -67,27 +75,48 @@ def other_readings() -> Rows:
         yield [f"{method}, {condition}", f"{published_figure(name):.2f}", reading, ours]
 
 
+def beside_the_paper_on_cifar() -> Rows:
+    step, epoch = (best_accuracies(f"paper-cifar-{name}", "condition", "method") for name in ("base", "epoch"))
+    radio = {("base", method): each for method, each in best_accuracies("paper-cifar-radio", "method").items()}
+    yield ["", "Method", "Paper", "One step", "One step, tuned", "The same over the radio", "Epoch", "Epoch, tuned"]
+    for condition, published in PUBLISHED_CIFAR.items():
+        for method, accuracy in zip(METHODS, published, strict=True):
+            plain, tuned = (condition, method), (condition, f"{method}, tuned")
+            ours = step[plain], step[tuned], radio.get(tuned, ""), epoch.get(plain, ""), epoch.get(tuned, "")
+            yield [condition if method == METHODS[0] else "", method, f"{accuracy:.2f}", *ours]
+
+
+def rounds_to_targets(study: str) -> pd.DataFrame:
+    """A target that no run reached takes infinitely many rounds."""
+    rows = pd.read_csv(REFERENCE / study / "targets.csv", na_values="not reached").fillna({"round": math.inf})
+    return rows.set_index(["split", "method", "target_accuracy"])
+
+
 def beside_fedhcs_table_7() -> Rows:
-    ours = pd.read_csv(REFERENCE / "fedhc-table7-96/targets.csv").set_index(["split", "method"]).to_dict("index")
-    yield [
-        "Split",
-        "Method",
-        "Published rounds",
-        "Our rounds",
-        "Ours / published",
-        "Published speed-up",
-        "Our speed-up",
-    ]
+    def count(rounds: float) -> str:
+        return f"{rounds:.0f}" if rounds <= LAST_ROUND else f"> {LAST_ROUND}"
+
+    def speed_up(fedavg: float, own: float) -> str:
+        bound = "> " if fedavg > LAST_ROUND else ""
+        return f"{bound}{min(fedavg, LAST_ROUND) / own:.1f}" if own <= LAST_ROUND else ""
+
+    ours = rounds_to_targets("fedhc-table7")["round"]
+    seeds = rounds_to_targets("fedhc-table7-96").to_dict("index")
+    to_96, to_98 = ["To 96%: published", "Ours", "Ours, three seeds"], ["To 98%: published", "Ours"]
+    yield ["Split", "Method", *to_96, *to_98, "Speed-up to 98%: published", "Ours"]
     for split, published in FEDHC_TABLE_7.items():
-        for method, rounds in zip(FEDERATED, published, strict=True):
-            row, first = ours[split, method], method == FEDERATED[0]
-            measured = f"{row['round']:.1f} ± {row['round_ci95']:.1f}", f"{row['round'] / rounds:.2f}"
-            speed_ups = (f"{value:.2f}" for value in (published[0] / rounds, row["speed_up"]))
-            yield [split if first else "", method, str(rounds), *measured, *speed_ups]
+        for method, low, high in zip(FEDERATED, published[0.96], published[0.98], strict=True):
+            mean = seeds.get((split, method, 0.96))
+            own, fedavg = ours[split, method, 0.98], ours[split, FEDERATED[0], 0.98]
+            yield [
+                *(split if method == FEDERATED[0] else "", method, count(low), count(ours[split, method, 0.96])),
+                f"{mean['round']:.1f} ± {mean['round_ci95']:.1f}" if mean else "",
+                *(count(high), count(own), speed_up(published[0.98][0], high), speed_up(fedavg, own)),
+            ]
 
 
 def tables() -> list[str]:
-    made = beside_the_paper(), other_readings(), beside_fedhcs_table_7()
+    made = beside_the_paper(), other_readings(), beside_the_paper_on_cifar(), beside_fedhcs_table_7()
     return list(map(markdown, made))
 
 

@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.paper import METHODS, PUBLISHED, REFERENCE, published_figure
+from benchmarks import paper
+from benchmarks.paper import METHODS, PUBLISHED, PUBLISHED_CIFAR, REFERENCE, published_figure
 from hyperprism.report import drawing
 from hyperprism.study.figures import COLUMN, LOOKS, PAGE, STYLE
 
@@ -67,10 +68,29 @@ def mnist(study: str, plain: str) -> Iterator[Dot]:
         yield row["condition"], method, reading or plain, *percent(row, "max_accuracy")
 
 
+def cifar() -> Iterator[Dot]:
+    for condition, values in PUBLISHED_CIFAR.items():
+        yield from ((condition, name, "paper", value, 0) for name, value in zip(METHODS, values, strict=True))
+    for study, reading in (("base", "one step"), ("radio", "radio"), ("epoch", "epoch")):
+        for row in summary(f"paper-cifar-{study}"):
+            method = row["method"].removesuffix(", tuned")
+            if method in METHODS and row["complete"]:
+                marker = reading + row["method"].removeprefix(method)
+                yield row.get("condition", "base"), method, marker, *percent(row, "max_accuracy")
+
+
 def gaps() -> Iterator[Dot]:
     for row in summary("paper-gaps"):
         yield "", row["reading"], "paper", published_figure(row["reading"]), 0
         yield "", row["reading"], "ours", *percent(row, "max_accuracy")
+
+
+def fedhc() -> Iterator[Dot]:
+    ours = paper.rounds_to_targets("fedhc-table7")["round"]
+    for split, published in paper.FEDHC_TABLE_7.items():
+        for method, rounds in zip(paper.FEDERATED, published[0.98], strict=True):
+            yield split, method, "published", min(rounds, paper.LAST_ROUND), 0
+            yield split, method, "ours", min(ours[split, method, 0.98], paper.LAST_ROUND), 0
 
 
 def gn_lenet() -> Iterator[Dot]:
@@ -88,6 +108,8 @@ PICTURES = {
     "paper-normalised/methods": (mnist("paper-normalised", "normalised"), BEST, PAGE),
     "paper-radio/methods": (mnist("paper-radio", "raw"), BEST, PAGE),
     "paper-gaps/readings": (gaps(), BEST, PAGE),
+    "paper-cifar-base/methods": (cifar(), BEST, PAGE),
+    "fedhc-table7/methods": (fedhc(), f"rounds to 98%, or {paper.LAST_ROUND} if it was not reached", PAGE),
     "gn-lenet/methods": (gn_lenet(), "final accuracy (%)", COLUMN),
     "roadside/methods": (roadside(), "late accuracy (%)", COLUMN),
 }
