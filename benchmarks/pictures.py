@@ -34,6 +34,8 @@ def draw(found: list[Dot], label: str, width: float) -> Figure:
     for axes, panel in zip(grid, panels, strict=False):
         for place, marker in enumerate(markers):
             own = dots[(dots["panel"] == panel) & (dots["marker"] == marker)]
+            if own.empty:
+                continue
             spots = own["row"].map(rows.index) + (place - (len(markers) - 1) / 2) * 0.7 / len(markers)
             look: dict[str, Any] = LOOKS[place] | {"linestyle": ""}
             handles[marker] = axes.errorbar(own["value"], spots, xerr=own["interval"], elinewidth=0.7, **look)[0]
