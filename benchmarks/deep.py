@@ -26,6 +26,10 @@ def paired(differences: pd.Series) -> str:
     return points(found.mean, found.half_width) + f" ({seeds_needed(found, PRECISION)} seeds)" * undecided
 
 
+def minus(runs: pd.DataFrame, name: object, other: object) -> str:
+    return "" if name == other else paired(runs[name] - runs[other])
+
+
 def sparse() -> Rows:
     means, runs = read("cifar-sparse", "summary", "model", "links"), by_seed("cifar-sparse", "model", "links")
     models, (first, *others) = means.index.unique("model"), means.index.unique("links")
@@ -43,7 +47,7 @@ def transport() -> Rows:
     yield ["Transport", "Rounds", "MB on the air", "Delivery ratio", "Final accuracy, %", *against]
     for name, row in read("cifar-transport", "summary", "transport").iterrows():
         spent = f"{row['rounds']}", f"{row['bytes_on_air'] / 1e6:.0f}", f"{row['mean_delivery_ratio']:.2f}"
-        gaps = ("" if name == other else paired(runs[name] - runs[other]) for other in (whole, best))
+        gaps = (minus(runs, name, other) for other in (whole, best))
         yield [str(name), *spent, mean(row, "final_accuracy"), *gaps]
 
 
@@ -51,7 +55,7 @@ def best() -> Rows:
     runs = by_seed("best-cifar50", "method")
     yield ["Method", "Final accuracy, %", "Seeds 0, 1 and 2", "Minus centralized"]
     for name, row in read("best-cifar50", "summary", "method").iterrows():
-        gap = "" if name == "centralized" else paired(runs[name] - runs["centralized"])
+        gap = minus(runs, name, "centralized")
         yield [str(name), mean(row, "final_accuracy"), ", ".join(f"{100 * each:.1f}" for each in runs[name]), gap]
 
 
@@ -59,7 +63,7 @@ def power() -> Rows:
     runs = by_seed("cifar-power", "power")
     yield ["Power", "Final accuracy, %", "Minus a power of 1", "Minus a power of 3"]
     for name, row in read("cifar-power", "summary", "power").iterrows():
-        gaps = ("" if name == other else paired(runs[name] - runs[other]) for other in ("1", "3"))
+        gaps = (minus(runs, name, other) for other in ("1", "3"))
         yield [str(name), mean(row, "final_accuracy"), *gaps]
 
 

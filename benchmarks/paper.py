@@ -88,7 +88,7 @@ def beside_the_paper_on_cifar() -> Rows:
 
 def rounds_to_targets(study: str) -> pd.DataFrame:
     """A target that no run reached takes infinitely many rounds."""
-    rows = pd.read_csv(REFERENCE / study / "targets.csv", na_values="not reached").fillna({"round": math.inf})
+    rows = pd.read_csv(REFERENCE / study / "targets.csv").fillna({"round": math.inf})
     return rows.set_index(["split", "method", "target_accuracy"])
 
 

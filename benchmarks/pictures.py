@@ -5,7 +5,7 @@ Run from the repository root: python -m benchmarks.pictures
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -61,18 +61,21 @@ def percent(row: dict[Any, Any], measure: str) -> tuple[float, float]:
     return 100 * row[measure], 100 * row[f"{measure}_ci95"]
 
 
+def papers(figures: Mapping[str, Sequence[float]]) -> Iterator[Dot]:
+    for condition, values in figures.items():
+        yield from ((condition, name, "paper", value, 0) for name, value in zip(METHODS, values, strict=True))
+
+
 def mnist(study: str, plain: str) -> Iterator[Dot]:
     """`plain` is the reading of a method whose name states none."""
-    for condition, values in PUBLISHED.items():
-        yield from ((condition, name, "paper", value, 0) for name, value in zip(METHODS, values, strict=True))
+    yield from papers(PUBLISHED)
     for row in summary(study):
         method, _, reading = row["method"].partition(", ")
         yield row["condition"], method, reading or plain, *percent(row, "max_accuracy")
 
 
 def cifar() -> Iterator[Dot]:
-    for condition, values in PUBLISHED_CIFAR.items():
-        yield from ((condition, name, "paper", value, 0) for name, value in zip(METHODS, values, strict=True))
+    yield from papers(PUBLISHED_CIFAR)
     for study, reading in (("base", "one step"), ("radio", "radio"), ("epoch", "epoch")):
         for row in summary(f"paper-cifar-{study}"):
             method = row["method"].removesuffix(", tuned")

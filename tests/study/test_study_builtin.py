@@ -46,7 +46,8 @@ def test_the_manual_has_the_tables_of_the_kept_results():
 
 def test_the_manual_gives_every_kept_result_a_commit_and_a_figure():
     text = (paper.REFERENCE.parent / "README.md").read_text()
-    rows = re.findall(r"^\| `([\w-]+)` \| ([0-9a-f, ]+)(†?) \| \[\w+\]\((reference/\1/\w+\.p\w+)\)", text, re.MULTILINE)
+    row = r"^\| `([\w-]+)` \| ([0-9a-f]{7}(?:, [0-9a-f]{7})*)(†?) \| \[\w+\]\((reference/\1/\w+\.p\w+)\)"
+    rows = re.findall(row, text, re.MULTILINE)
     assert [name for name, *_ in rows] == sorted(each.name for each in paper.REFERENCE.iterdir() if each.is_dir())
     for name, commits, unrecorded, figure in rows:
         assert (paper.REFERENCE.parent / figure).is_file()
